@@ -1,0 +1,139 @@
+/* The CPU at run time: which instruction sets it has, and how it treats denormal numbers. */
+#pragma once
+
+#include <stdint.h>
+
+#include "runtime_min/platform.h"
+
+enum { RT_CPU_KNOWN = 1, RT_CPU_AVX2 = 2, RT_CPU_AVX512 = 4 };
+
+/* The cpuid instruction, and the mask of the registers that the operating system saves. Zeros on other CPUs. */
+#if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
+RT_INLINE void rt_cpu_identify(uint32_t leaf, uint32_t words[4]) {
+    __asm__ __volatile__("cpuid" : "=a"(words[0]), "=b"(words[1]), "=c"(words[2]), "=d"(words[3]) : "a"(leaf), "c"(0));
+}
+RT_INLINE uint32_t rt_cpu_saved_registers(void) {
+    uint32_t low, high;
+    __asm__ __volatile__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#elif defined(_M_X64) && defined(_MSC_VER) && !defined(_M_ARM64EC)
+#include <intrin.h>
+RT_INLINE void rt_cpu_identify(uint32_t leaf, uint32_t words[4]) {
+    __cpuidex((int *)words, (int)leaf, 0);
+}
+RT_INLINE uint32_t rt_cpu_saved_registers(void) {
+    return (uint32_t)_xgetbv(0);
+}
+#else
+RT_INLINE void rt_cpu_identify(uint32_t leaf, uint32_t words[4]) {
+    (void)leaf;
+    words[0] = words[1] = words[2] = words[3] = 0;
+}
+RT_INLINE uint32_t rt_cpu_saved_registers(void) {
+    return 0;
+}
+#endif
+
+RT_FUNCTION int rt_cpu_probe(void) {
+    const uint32_t fma_xsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5;
+    const uint32_t avx512_f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
+    const uint32_t ymm = 0x06, zmm = 0xe6;
+    uint32_t words[4], saved;
+    rt_cpu_identify(0, words);
+    if (words[0] < 7) return RT_CPU_KNOWN;
+    rt_cpu_identify(1, words);
+    if ((words[2] & fma_xsave_avx) != fma_xsave_avx) return RT_CPU_KNOWN;
+    saved = rt_cpu_saved_registers();
+    rt_cpu_identify(7, words);
+    if ((saved & ymm) != ymm || !(words[1] & avx2)) return RT_CPU_KNOWN;
+    if ((saved & zmm) != zmm || (words[1] & avx512_f_dq_bw_vl) != avx512_f_dq_bw_vl) return RT_CPU_KNOWN | RT_CPU_AVX2;
+    return RT_CPU_KNOWN | RT_CPU_AVX2 | RT_CPU_AVX512;
+}
+
+/* Cached, because cpuid takes microseconds in a virtual machine. Threads that race here store the same value. */
+RT_FUNCTION int rt_cpu_features(void) {
+    static volatile int cache;
+#if defined(__GNUC__) || defined(__clang__)
+    int features = __atomic_load_n(&cache, __ATOMIC_RELAXED);
+    if (!features) __atomic_store_n(&cache, features = rt_cpu_probe(), __ATOMIC_RELAXED);
+#else
+    int features = cache;
+    if (!features) cache = features = rt_cpu_probe();
+#endif
+    return features;
+}
+
+/* AVX2 and FMA, enabled by the operating system. */
+RT_FUNCTION int rt_cpu_has_avx2(void) {
+    return (rt_cpu_features() & RT_CPU_AVX2) != 0;
+}
+
+/* AVX-512 F, DQ, BW and VL, enabled by the operating system. */
+RT_FUNCTION int rt_cpu_has_avx512(void) {
+    return RT_EMULATE_AVX512 || (rt_cpu_features() & RT_CPU_AVX512) != 0;
+}
+
+/* The calling thread's floating-point control register. */
+typedef uintptr_t rt_float_mode;
+
+#if defined(__SSE2__) && (defined(__GNUC__) || defined(__clang__))
+#define RT_FLUSH_BITS 0x8040u
+RT_INLINE rt_float_mode rt_get_float_mode(void) {
+    uint32_t word;
+    __asm__ __volatile__("stmxcsr %0" : "=m"(word));
+    return word;
+}
+RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
+    uint32_t word = (uint32_t)mode;
+    __asm__ __volatile__("ldmxcsr %0" : : "m"(word) : "memory");
+}
+#elif defined(_M_X64) && defined(_MSC_VER)
+#include <intrin.h>
+#define RT_FLUSH_BITS 0x8040u
+RT_INLINE rt_float_mode rt_get_float_mode(void) {
+    return _mm_getcsr();
+}
+RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
+    _mm_setcsr((unsigned)mode);
+}
+#elif defined(__aarch64__) && (defined(__GNUC__) || defined(__clang__))
+#define RT_FLUSH_BITS 0x1000000u
+RT_INLINE rt_float_mode rt_get_float_mode(void) {
+    uint64_t word;
+    __asm__ __volatile__("mrs %0, fpcr" : "=r"(word));
+    return (rt_float_mode)word;
+}
+RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
+    __asm__ __volatile__("msr fpcr, %0" : : "r"((uint64_t)mode) : "memory");
+}
+#elif defined(__arm__) && defined(__ARM_FP) && (defined(__GNUC__) || defined(__clang__))
+#define RT_FLUSH_BITS 0x1000000u
+RT_INLINE rt_float_mode rt_get_float_mode(void) {
+    rt_float_mode mode;
+    __asm__ __volatile__("vmrs %0, fpscr" : "=r"(mode));
+    return mode;
+}
+RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
+    __asm__ __volatile__("vmsr fpscr, %0" : : "r"(mode) : "memory");
+}
+#else
+#define RT_FLUSH_BITS 0u
+RT_INLINE rt_float_mode rt_get_float_mode(void) {
+    return 0;
+}
+RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
+    (void)mode;
+}
+#endif
+
+/* Makes this thread treat denormals as zero, since they can be a hundred times slower. Returns the mode to restore. */
+RT_INLINE rt_float_mode rt_flush_denormals(void) {
+    rt_float_mode mode = rt_get_float_mode();
+    rt_set_float_mode(mode | RT_FLUSH_BITS);
+    return mode;
+}
+
+RT_INLINE void rt_restore_float_mode(rt_float_mode mode) {
+    rt_set_float_mode(mode);
+}

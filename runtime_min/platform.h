@@ -1,0 +1,141 @@
+/* What differs between C compilers: attributes, pragmas, and the instruction sets that each can build. */
+#pragma once
+
+#include <stddef.h>
+
+/* A function that may go unused. */
+#if defined(__GNUC__) || defined(__clang__)
+#define RT_FUNCTION static __attribute__((unused))
+#else
+#define RT_FUNCTION static
+#endif
+
+/* Inlining is forced only when optimising: at -O0 each inlined copy would get its own stack slots. */
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__OPTIMIZE__)
+#define RT_INLINE static inline __attribute__((always_inline, unused))
+#elif defined(__GNUC__) || defined(__clang__)
+#define RT_INLINE static inline __attribute__((unused))
+#elif defined(_MSC_VER)
+#define RT_INLINE static __forceinline
+#else
+#define RT_INLINE static inline
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+#define RT_NOINLINE __attribute__((noinline))
+#elif defined(_MSC_VER)
+#define RT_NOINLINE __declspec(noinline)
+#else
+#define RT_NOINLINE
+#endif
+
+/* Goes before the type in a declaration. */
+#if defined(__GNUC__) || defined(__clang__) || defined(__TINYC__)
+#define RT_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#elif defined(_MSC_VER)
+#define RT_ALIGNED(bytes) __declspec(align(bytes))
+#else
+#define RT_ALIGNED(bytes)
+#endif
+
+#if defined(_MSC_VER) || defined(__cplusplus)
+#define RT_RESTRICT __restrict
+#else
+#define RT_RESTRICT restrict
+#endif
+
+/* A hint that the address will be read soon. It never faults. */
+#if defined(__GNUC__) || defined(__clang__)
+#define RT_PREFETCH(address) __builtin_prefetch(address)
+#elif defined(_MSC_VER) && defined(_M_X64)
+#include <xmmintrin.h>
+#define RT_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define RT_PREFETCH(address) ((void)(address))
+#endif
+
+/* Goes before a loop that must stay a loop. */
+#if defined(__clang__)
+#define RT_NO_UNROLL _Pragma("clang loop unroll(disable)")
+#elif defined(__GNUC__) && __GNUC__ >= 8 && defined(__OPTIMIZE__)
+#define RT_NO_UNROLL _Pragma("GCC unroll 1")
+#else
+#define RT_NO_UNROLL
+#endif
+
+/* Goes before a loop of at most 16 turns, known at compile time. Only gcc needs telling. */
+#if !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8 && defined(__OPTIMIZE__)
+#define RT_UNROLL _Pragma("GCC unroll 16")
+#else
+#define RT_UNROLL
+#endif
+
+RT_INLINE ptrdiff_t rt_min(ptrdiff_t a, ptrdiff_t b) {
+    return a < b ? a : b;
+}
+
+RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
+    return a > b ? a : b;
+}
+
+/* Lets one function use an instruction set that the command line does not enable. MSVC always allows that. */
+#if defined(__GNUC__) || defined(__clang__)
+#define RT_TARGET(features) __attribute__((target(features)))
+#else
+#define RT_TARGET(features)
+#endif
+
+/* For tests: define as 1 to build the AVX-512 code through SIMDe, and to run it on any CPU. */
+#ifndef RT_EMULATE_AVX512
+#define RT_EMULATE_AVX512 0
+#endif
+
+/* Whether this compiler can build the SSE2 code. Define as 0 to leave it out. */
+#ifndef RT_HAS_SSE2
+#if (defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))) && !defined(__TINYC__)
+#define RT_HAS_SSE2 1
+#else
+#define RT_HAS_SSE2 0
+#endif
+#endif
+
+/* Whether single functions can use 256-bit and 512-bit registers. Clang in MSVC mode hides their types, and gcc for
+   Windows does not align the stack for them. */
+#if RT_EMULATE_AVX512 || defined(__TINYC__) || !(defined(__x86_64__) || defined(_M_X64)) || defined(_M_ARM64EC)
+#define RT_HAS_WIDE_X86 0
+#elif defined(__clang__) && !defined(_MSC_VER)
+#define RT_HAS_WIDE_X86 (__clang_major__ >= 6)
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define RT_HAS_WIDE_X86 (__GNUC__ >= 7)
+#elif defined(_MSC_VER) && !defined(__clang__)
+#define RT_HAS_WIDE_X86 (_MSC_VER >= 1920)
+#else
+#define RT_HAS_WIDE_X86 0
+#endif
+
+/* Whether this compiler can build the AVX2 code. Define as 0 to leave it out. */
+#ifndef RT_HAS_AVX2
+#if RT_HAS_WIDE_X86 || (defined(__clang__) && defined(__x86_64__) && defined(__AVX2__) && !RT_EMULATE_AVX512)
+#define RT_HAS_AVX2 1
+#else
+#define RT_HAS_AVX2 0
+#endif
+#endif
+
+/* Whether this compiler can build the AVX-512 code. Define as 0 to leave it out. */
+#ifndef RT_HAS_AVX512
+#if RT_HAS_WIDE_X86 || RT_EMULATE_AVX512 || (defined(__clang__) && defined(__x86_64__) && defined(__AVX512VL__))
+#define RT_HAS_AVX512 1
+#else
+#define RT_HAS_AVX512 0
+#endif
+#endif
+
+/* Whether this compiler can build the NEON code. Define as 0 to leave it out. */
+#ifndef RT_HAS_NEON
+#if (defined(__ARM_NEON) || defined(_M_ARM64)) && !defined(__TINYC__)
+#define RT_HAS_NEON 1
+#else
+#define RT_HAS_NEON 0
+#endif
+#endif
