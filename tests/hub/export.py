@@ -1,0 +1,109 @@
+"""Fetches models from Hugging Face and exports them with PyTorch's default exporter: python -m tests.hub.export FOLDER"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+import transformers
+
+CACHE_NAMES = [f"{kind}_{layer}" for layer in range(6) for kind in ("key", "value")]
+
+
+class Fields(torch.nn.Module):
+    """A model that returns some fields of its result as a tuple."""
+
+    def __init__(self, model: torch.nn.Module, *fields: str) -> None:
+        super().__init__()
+        self.model, self.fields = model, fields
+
+    def forward(self, data: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        result = self.model(data)
+        return tuple(result[field] for field in self.fields)
+
+
+class CachedDecoder(torch.nn.Module):
+    """A language model whose key-value cache goes in and out as plain tensors."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, past: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        cache = transformers.DynamicCache(list(zip(past[0::2], past[1::2])))
+        result = self.model(input_ids=input_ids, past_key_values=cache, use_cache=True)
+        return result.logits, *(part for layer in result.past_key_values.layers for part in (layer.keys, layer.values))
+
+
+def export(model: torch.nn.Module, example: tuple[Any, ...], path: Path, **options: Any) -> None:
+    torch.onnx.export(model.eval(), example, path, verbose=False, **options)
+
+
+def export_fields(model: torch.nn.Module, name: str, shape: tuple[int, ...], path: Path, *fields: str) -> None:
+    export(Fields(model, *fields), (torch.zeros(shape),), path, input_names=[name], output_names=fields)
+
+
+def minilm(path: Path) -> None:
+    """A link into the download cache, which is itself all links."""
+    path.unlink(missing_ok=True)
+    path.symlink_to(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+def vit_base(path: Path) -> None:
+    model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    export_fields(model, "pixel_values", (1, 3, 224, 224), path, "logits")
+
+
+def detr_resnet50(path: Path) -> None:
+    model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    export_fields(model, "pixel_values", (1, 3, 480, 640), path, "logits", "pred_boxes")
+
+
+def whisper_tiny_encoder(path: Path) -> None:
+    model = transformers.AutoModel.from_pretrained("openai/whisper-tiny").encoder
+    export_fields(model, "input_features", (1, 80, 3000), path, "last_hidden_state")
+
+
+def distilgpt2(path: Path) -> None:
+    model = CachedDecoder(transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"))
+    export(
+        model,
+        (torch.ones(1, 3, dtype=torch.int64), [torch.zeros(1, 12, 5, 64) for _ in CACHE_NAMES]),
+        path,
+        input_names=["input_ids", *(f"past_{name}" for name in CACHE_NAMES)],
+        output_names=["logits", *(f"present_{name}" for name in CACHE_NAMES)],
+        dynamic_shapes=({1: "tokens"}, [{2: "past"} for _ in CACHE_NAMES]),
+    )
+
+
+def table() -> str:
+    def sentence(length: int) -> str:
+        ranges = {"input_ids": "1000..20000", "attention_mask": "1", "token_type_ids": "0"}
+        return "; ".join(f"{name}:int64[1,{length}]={data}" for name, data in ranges.items())
+
+    step = "input_ids:int64[1,1]=0..50000; " + "; ".join(f"past_{name}:float32[1,12,32,64]" for name in CACHE_NAMES)
+    rows = [
+        ("name", "file", "group", "inputs"),
+        ("minilm_16", "minilm.onnx", "sequence", sentence(16)),
+        ("minilm_128", "minilm.onnx", "sequence", sentence(128)),
+        ("", "vit_base.onnx", "hub", "pixel_values:float32[1,3,224,224]"),
+        ("", "detr_resnet50.onnx", "hub", "pixel_values:float32[1,3,480,640]=text"),
+        ("", "whisper_tiny_encoder.onnx", "hub", "input_features:float32[1,80,3000]"),
+        ("", "distilgpt2.onnx", "hub", step),
+    ]
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for make in (minilm, vit_base, whisper_tiny_encoder, distilgpt2, detr_resnet50):
+        path = folder / f"{make.__name__}.onnx"
+        if not path.exists():
+            print(f"Making {path}", flush=True)
+            make(path)
+    (folder / "models.tsv").write_text(table())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,107 @@
+"""Folders of real models.
+
+A folder's models.tsv has the columns `file`, `group` and `inputs`. Inputs are separated by `;`, and each reads
+`name:type[shape]`, then `=value`, `=low..high` for the range of random data, or `=text` for a picture of a page.
+In a folder without that table every .onnx file is taken, with the shapes that it declares."""
+
+import csv
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from .graphs import random_array, random_inputs
+from .oracle import COARSE_SLACK, FLOAT_SLACK, Tensors
+
+
+@dataclasses.dataclass(frozen=True)
+class ListedInput:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    data: str = ""
+
+    def array(self, seed: int) -> np.ndarray:
+        if self.data == "text":
+            return np.broadcast_to(page_of_text(self.shape[-2], self.shape[-1], seed), self.shape).astype(self.dtype)
+        low, is_range, high = (self.data or "-1..1").partition("..")
+        if not is_range:
+            return np.full(self.shape, float(low), self.dtype)
+        return random_array(self.shape, self.dtype, float(low), float(high), seed=f"{seed} {self.name}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Listed:
+    name: str
+    path: Path
+    group: str
+    declared: tuple[ListedInput, ...]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def flags(self) -> list[str]:
+        """aotc's flags for the listed shapes."""
+        shapes = (f"{each.name}={','.join(map(str, each.shape))}" for each in self.declared if each.shape)
+        return [word for shape in shapes for word in ("--shape", shape)]
+
+    @property
+    def slack(self) -> float:
+        return COARSE_SLACK if self.group in ("fp16", "int8") else FLOAT_SLACK
+
+    def inputs(self, seed: int = 0) -> Tensors:
+        return {each.name: each.array(seed) for each in self.declared}
+
+
+def page_of_text(height: int, width: int, seed: int = 0) -> np.ndarray:
+    """Lines of dark, letter-like strokes on a light page, from -1 to 1: enough for a text detector to answer."""
+    generator = np.random.default_rng(seed)
+    page = np.full((height, width), 0.9)
+    strokes = [np.s_[:, :2], np.s_[:, 7:], np.s_[:2, :], np.s_[6:8, :], np.s_[12:, :], np.s_[:, 4:6]]
+    for top in range(8, height - 18, 40):
+        for left in range(8, width - 12, 12):
+            if generator.random() > 0.15:
+                for stroke in generator.choice(len(strokes), 3, replace=False):
+                    page[top : top + 14, left : left + 9][strokes[stroke]] = -0.9
+    return page + generator.uniform(-0.05, 0.05, page.shape)
+
+
+def parse_input(text: str) -> ListedInput:
+    match = re.fullmatch(r"(.+):(\w+)\[([\d,]*)\](?:=(.+))?", text.strip())
+    if not match:
+        raise ValueError(f"models.tsv: {text!r} does not read name:type[shape]")
+    return ListedInput(match[1], match[2], tuple(int(size) for size in match[3].split(",") if size), match[4] or "")
+
+
+def models_in(folder: Path) -> list[Listed]:
+    """The ONNX models of one folder. A table may name them in a column `name`, to list one file at several shapes."""
+    if not folder.is_dir():
+        raise FileNotFoundError(f"{folder} is not a folder of models")
+    if not (folder / "models.tsv").exists():
+        return [unlisted(path) for path in sorted(folder.glob("*.onnx"))]
+    rows = csv.DictReader((folder / "models.tsv").read_text().splitlines(), delimiter="\t")
+    return [
+        Listed(
+            row.get("name") or Path(row["file"]).stem,
+            folder / row["file"],
+            row["group"],
+            tuple(parse_input(text) for text in row["inputs"].split(";")),
+        )
+        for row in rows
+        if row["file"].endswith(".onnx")
+    ]
+
+
+def unlisted(path: Path) -> Listed:
+    declared = (ListedInput(name, array.dtype.name, array.shape) for name, array in random_inputs(path).items())
+    return Listed(path.stem, path, path.parent.name, tuple(declared))
+
+
+def listed_models(*groups: str, folders: str | None = None) -> list[Listed]:
+    """The models in the folders that MODELS names, separated by `:`; only those of the given groups, if any."""
+    names = os.environ.get("MODELS", "") if folders is None else folders
+    models = [model for name in names.split(":") if name for model in models_in(Path(name).absolute())]
+    return [model for model in models if not groups or model.group in groups]

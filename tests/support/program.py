@@ -1,0 +1,104 @@
+"""A generated model, built into a program that runs under the guards of harness.c."""
+
+import io
+import math
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from .binding import binding, parse_info, struct_fields
+from .compiler import Generated, Model, Word, generate, succeed
+from .graphs import random_inputs
+from .oracle import Tensors, assert_agree, reference
+from .toolchains import NATIVE, Toolchain
+
+HARNESS = Path(__file__).with_name("harness.c")
+
+
+class StatusError(AssertionError):
+    """net_run returned something other than NET_OK."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"net_run returned status {status}")
+        self.status = status
+
+
+def numbers(*values: int) -> bytes:
+    return struct.pack(f"{len(values)}q", *values)
+
+
+class Program:
+    def __init__(self, generated: Generated, toolchain: Toolchain = NATIVE) -> None:
+        self.generated, self.folder = generated, generated.folder
+        (self.folder / "binding.c").write_text(binding(generated.header, generated.name))
+        roomy = any(flag.startswith("-fsanitize") or "EMULATE" in flag for flag in toolchain.flags)
+        harness = toolchain.cached("harness.o", "#define STACK_BYTES (8 << 20)\n" * roomy + HARNESS.read_text())
+        model = toolchain.compile(self.folder / f"{generated.name}.c")
+        executable = self.folder / f"run-{toolchain.name}"
+        objects = [model, harness]
+        succeed([*toolchain.command, "-O0", "binding.c", *objects, "-lm", "-pthread", "-o", executable], self.folder)
+        self.command: list[Word] = [*toolchain.emulator, executable]
+        self.info = parse_info(succeed([*self.command, "describe"]).decode())
+
+    @property
+    def source(self) -> str:
+        return self.generated.source
+
+    def run(self, inputs: Tensors, **sizes: int) -> Tensors:
+        """The outputs by name. Run-time sizes that are not given are read off the inputs' shapes."""
+        answer = io.BytesIO(succeed(self.command, self.folder, self._encode_call(inputs, sizes)))
+
+        def read(count: int, dtype: np.dtype) -> np.ndarray:
+            return np.frombuffer(answer.read(count * dtype.itemsize), dtype)
+
+        if status := int(read(1, np.dtype(np.int64))[0]):
+            raise StatusError(status)
+        outputs = {}
+        for tensor in self.info.outputs:
+            shape = read(len(tensor.shape), np.dtype(np.int64)).tolist()
+            outputs[tensor.name] = read(math.prod(shape), tensor.dtype).reshape(shape)
+        return outputs
+
+    def status(self, inputs: Tensors, **sizes: int) -> int:
+        """What net_run returns."""
+        try:
+            self.run(inputs, **sizes)
+        except StatusError as error:
+            return error.status
+        return 0
+
+    def _encode_call(self, inputs: Tensors, given_sizes: dict[str, int]) -> bytes:
+        arrays = [np.asarray(inputs[tensor.name]) for tensor in self.info.inputs]
+        for tensor, array in zip(self.info.inputs, arrays):
+            assert array.dtype == tensor.dtype, f"input {tensor.name} is {tensor.dtype}, not {array.dtype}"
+            assert self.info.sizes or array.shape == tensor.shape, f"{tensor.name} is {tensor.shape}, not {array.shape}"
+        assert set(given_sizes) <= {size.name for size in self.info.sizes}, f"the sizes are {self.info.sizes}"
+        sizes = [
+            given_sizes[size.name] if size.name in given_sizes else arrays[size.input].shape[size.axis]
+            for size in self.info.sizes
+        ]
+        buffers = [array.tobytes() for array in arrays]
+        if struct_fields(self.generated.header, f"{self.generated.name}_inputs").count(("weights", "pointer")):
+            weights = (self.folder / f"{self.generated.name}.bin").read_bytes()
+            buffers.append(weights + bytes(-len(weights) % 64))  # ends at a page, so this aligns its start
+            sizes.append(len(weights))
+        parts = [numbers(self.info.workspace_size, len(sizes), *sizes, len(buffers))]
+        parts += [part for buffer in buffers for part in (numbers(len(buffer)), buffer)]
+        parts += [numbers(len(self.info.outputs))]
+        parts += [numbers(tensor.dtype.itemsize, len(tensor.shape), *tensor.shape) for tensor in self.info.outputs]
+        return b"".join(parts)
+
+
+def build(model: Model, *flags: Word, toolchain: Toolchain = NATIVE) -> Program:
+    """Compiles a model for the toolchain's target and builds it. A warning from the C compiler is a failure."""
+    return Program(generate(model, "--target", toolchain.target, *flags), toolchain)
+
+
+def check(model: Model, *flags: Word, inputs: Tensors | None = None, toolchain: Toolchain = NATIVE) -> Program:
+    """Asserts that the generated code agrees with the reference, on random inputs where none are given."""
+    inputs = random_inputs(model, given=inputs)
+    expected = reference(model, inputs)
+    program = build(model, *flags, toolchain=toolchain)
+    assert_agree(program.run(inputs), expected)
+    return program

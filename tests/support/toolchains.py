@@ -1,0 +1,92 @@
+"""The ways in which generated C is built and run."""
+
+import dataclasses
+import functools
+import hashlib
+import os
+import platform
+from pathlib import Path
+
+from .compiler import ROOT, succeed
+
+STRICT = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror")
+CACHE = ROOT / "build" / "test-cache"
+
+
+@dataclasses.dataclass(frozen=True)
+class Toolchain:
+    """A value for aotc's --target, a C compiler with its flags, and an emulator if one is needed."""
+
+    name: str
+    target: str
+    compiler: str = "gcc"
+    flags: tuple[str, ...] = ("-O1",)
+    emulator: tuple[str, ...] = ()
+    precompiled: bool = False  # gcc spends half a second on <immintrin.h> unless it is precompiled
+
+    def __str__(self) -> str:
+        return self.name
+
+    def but(self, *flags: str, compiler: str | None = None, target: str | None = None) -> "Toolchain":
+        """This toolchain with more flags, which override the earlier ones, or another compiler or target."""
+        return dataclasses.replace(
+            self,
+            name="-".join(Path(word).name.lstrip("-") for word in (self.name, compiler, target, *flags) if word),
+            compiler=compiler or self.compiler,
+            target=target or self.target,
+            flags=self.flags + flags,
+            precompiled=self.precompiled and not compiler,
+        )
+
+    @property
+    def command(self) -> list[str]:
+        return [self.compiler, *STRICT, *self.flags]
+
+    def compile(self, source: Path) -> Path:
+        """Compiles a file, which must raise no warning, and returns the object beside it."""
+        header = []
+        if self.precompiled and b"#include <immintrin.h>" in source.read_bytes():
+            compiled = self.cached("intrinsics.h.gch", "#include <immintrin.h>\n", "c-header")
+            header = ["-include", str(compiled.with_suffix(""))]
+        succeed([*self.command, *header, "-c", source.name], source.parent)
+        return source.with_suffix(".o")
+
+    def cached(self, name: str, text: str, language: str = "c") -> Path:
+        """The result of compiling a text, made once for all tests and processes."""
+        key = hashlib.sha256(repr((compiler_version(self.compiler), self.command, text)).encode()).hexdigest()
+        result = CACHE / key[:16] / name
+        if not result.exists():
+            result.parent.mkdir(parents=True, exist_ok=True)
+            draft = result.with_name(f"{os.getpid()}.{name}")
+            succeed([*self.command, "-x", language, "-c", "-", "-o", draft], stdin=text.encode())
+            draft.replace(result)
+        return result
+
+
+@functools.cache
+def compiler_version(compiler: str) -> bytes:
+    return succeed([compiler, "--version"])
+
+
+def cpu_has(*features: str) -> bool:
+    description = Path("/proc/cpuinfo")
+    return description.exists() and set(features) <= set(description.read_text().split())
+
+
+X86 = platform.machine() == "x86_64"
+
+DEFAULT = Toolchain("default", "any", flags=("-O2",))  # as a user builds it
+NATIVE = Toolchain("native", "native", precompiled=X86)
+PORTABLE = Toolchain("portable", "portable")
+SSE2 = Toolchain("sse2", "sse2", precompiled=X86)
+AVX2 = Toolchain("avx2", "avx2", precompiled=X86)
+AVX512 = (
+    Toolchain("avx512", "avx512", precompiled=True)
+    if cpu_has("avx512f", "avx512bw", "avx512dq", "avx512vl")
+    else Toolchain("avx512", "avx512", flags=("-O1", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi"))
+)
+NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O1", "-static"), ("qemu-aarch64",))
+ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O1", "-static", "-mfpu=neon"), ("qemu-arm",))
+SANITIZED = Toolchain("sanitized", "native", flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
+
+EVERY_TARGET = (PORTABLE, SSE2, AVX2, AVX512, NEON) if X86 else (PORTABLE, NATIVE)

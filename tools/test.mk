@@ -1,0 +1,25 @@
+# The tests. MODELS names folders of real models, separated by `:`; TESTS passes words on to pytest.
+
+.PHONY: test test-unit test-python test-wide test-packages
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PYTEST = AOTC=$(BUILD)/aotc MODELS=$(MODELS) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+         $(PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
+
+test: test-packages ## Run the tests, after installing what they need
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) $(BUILD)/aotc test-unit python
+	@$(MAKE) --no-print-directory test-python
+
+test-packages:
+	@tools/packages.sh install build test
+
+test-unit: $(UNIT_TESTS:=.run) ## Run only the C unit tests
+
+$(BUILD)/tests/%.run: $(BUILD)/tests/% always
+	@if $< > $<.log 2>&1; then echo "$*: $$(grep -c '^\[       OK' $<.log) passed, 0 failed"; else cat $<.log; exit 1; fi
+
+test-python: $(BUILD)/aotc python
+	$(PYTEST) $(TESTS)
+
+test-wide: test-packages $(BUILD)/aotc python ## Run the longer sweeps, and the models in MODELS
+	$(PYTEST) -m wide $(TESTS)
