@@ -1,0 +1,25 @@
+/* What the user chose about the generated kernels, and the targets that they can be generated for. */
+#pragma once
+
+#include "ir/context.h"
+
+/* A vector vocabulary, and what the cost models need to know about the machines that have it. */
+typedef struct {
+    const char *name;      /* its vocabulary is runtime_min/vector/<name>.h */
+    const char *can_build; /* a preprocessor condition */
+    const char *can_run;   /* a C condition, or NULL if whatever builds it runs it */
+    int lanes, registers;
+    bool has_fma;
+} emit_target;
+
+enum { EMIT_MAX_TARGETS = 8 };
+
+typedef struct kernel_options {
+    const emit_target *targets[EMIT_MAX_TARGETS]; /* the best first */
+    int target_count;
+    int threads; /* the most that the workspace serves; at least 1 */
+    bool optimize_size, strict_math;
+} kernel_options;
+
+/* Sets the targets from the text of --target, or fails as bad usage. */
+void emit_choose_targets(ir_context *context, kernel_options *options, const char *list);

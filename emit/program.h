@@ -1,0 +1,40 @@
+/* The computing part of a generated file: its kernels for every target, and the schedule that calls them.
+ *
+ * The text is written with the placeholder prefixes of runtime_min, and with `net_` and `NET_` for the model's own,
+ * and is renamed when the file is put together. */
+#pragma once
+
+#include "passes/pass.h"
+
+/* How the schedule reaches what lies outside it. */
+typedef struct {
+    const char *const *inputs;  /* a C expression for each input's pointer: "in->image" */
+    const char *const *outputs; /* likewise: "out->boxes" */
+    const char *const *symbols; /* a C identifier for each symbol, by index: a ptrdiff_t field of net_sizes */
+    struct emit_weights *weights;
+} emit_links;
+
+/* Kernels written over one vocabulary. */
+typedef struct {
+    const char *name;       /* what `vec` is renamed by: "avx2", "int64" */
+    const char *vocabulary; /* "avx2", "portable" */
+    const char *element;    /* VEC_ELEMENT's value, for the portable vocabulary */
+    const char *condition;  /* the section goes under this #if; NULL for always */
+    bool uses_libm;         /* vector/math_libm.h in place of vector/math.h */
+    ir_buffer text;
+} emit_section;
+
+typedef struct {
+    ir_buffer declarations; /* goes before the sections */
+    IR_LIST(emit_section) sections;
+    /* Goes after them, and defines
+     *   static const net_kernels *net_choose_kernels(void);     NULL on a CPU with none of the targets; has ->target
+     *   static int net_schedule(const net_kernels *kernels, const net_inputs *in, net_outputs *out, net_sizes *size,
+     *                           const char *weights, char *workspace);
+     * The caller sets and checks the sizes that it was given, and aligns the workspace to 64 bytes. */
+    ir_buffer schedule;
+    int kernel_count;
+    int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
+} emit_program;
+
+emit_program *emit_program_create(pass_state *state, const emit_links *links);

@@ -1,0 +1,45 @@
+/* A model: its graph, and what the source file says about the graph's edges.
+ *
+ * A frontend delivers a graph of foreign nodes in running order, with only its constants typed. The driver then types
+ * the inputs from their declarations and the options, and the first pass replaces the graph by a typed one. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct {
+    int64_t size;     /* -1 if not given */
+    const char *name; /* the model's symbol for it, or NULL */
+} ir_declared_dim;
+
+/* An input or an output. */
+typedef struct {
+    const char *name;
+    ir_dtype dtype; /* IR_UNTYPED if not declared */
+    int rank;       /* -1 if not declared */
+    ir_declared_dim dims[IR_MAX_RANK];
+    IR_LIST(const char *) labels; /* the classes along its last axis, if the model names them */
+} ir_port;
+
+/* A function local to the model. In its body an attribute may stand for one of the caller's. */
+typedef struct {
+    const char *name; /* as its callers' operator is named */
+    ir_graph *body;
+    IR_LIST(ir_attribute) defaults;
+    IR_LIST(struct ir_attribute_reference {
+        ir_node *node;
+        const char *name, *callers_name;
+    })
+    references;
+} ir_function;
+
+typedef struct {
+    ir_context *context;
+    const char *path;
+    uint64_t hash; /* of the source file */
+    ir_graph *graph;
+    IR_LIST(ir_port) inputs;  /* in step with graph->inputs */
+    IR_LIST(ir_port) outputs; /* in step with the inputs of graph->sink */
+    IR_LIST(ir_function) functions;
+    int source_node_count;
+    bool has_data_dependent_sizes; /* an operator of the source model has; set by the first pass */
+} ir_model;

@@ -1,0 +1,66 @@
+/* The operator table. Each family file in ir/ops/ holds its operators' rows beside their code.
+ *
+ * An operator has one meaning, that of the newest opset, and its nodes have one canonical form, which inference
+ * establishes: no negative axes, no auto_pad, and no attribute stated that has its default value. */
+#pragma once
+
+#include <string.h>
+
+#include "ir/graph.h"
+
+typedef struct ir_builder ir_builder;
+
+typedef enum {
+    IR_CLASS_ELEMENTWISE = 1 << 0, /* one result, each element from the same element of the broadcast inputs */
+    IR_CLASS_COMMUTATIVE = 1 << 1,
+    IR_CLASS_VIEW = 1 << 2, /* only renumbers the elements of its first input */
+    IR_CLASS_REDUCTION = 1 << 3,
+    IR_CLASS_LIBRARY = 1 << 4, /* runs as a call into runtime_min */
+    IR_CLASS_EFFECT = 1 << 5,  /* never folded, merged with its twin, or removed for want of readers */
+    IR_CLASS_FOREIGN = 1 << 6, /* as a file spells it; gone after the first pass */
+} ir_class;
+
+typedef struct {
+    const char *name;
+    ir_attribute_kind kind;
+    double number;    /* the default; in a list, that of every element */
+    const char *text; /* the default of a string */
+    bool required;
+} ir_attribute_spec;
+
+struct ir_op {
+    const char *name;   /* with its domain, unless that is ONNX's default: "Conv", "com.microsoft.Gelu" */
+    const char *inputs; /* their names: "x w b?", "parts..." */
+    const ir_attribute_spec *attributes; /* ends with a null name; may be NULL */
+    unsigned classes;
+    /* Checks the node, makes it canonical, and types its results. */
+    void (*infer)(ir_builder *builder, ir_node *node);
+    /* The reference. An omitted input has null data. The results come typed and allocated at their largest. */
+    void (*evaluate)(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs);
+    const void *detail; /* whatever else the family wants to know about this operator */
+    int opset;          /* of a foreign operator */
+};
+
+/* NULL if there is none. */
+const ir_op *ir_op_find(ir_context *context, const char *name);
+/* For names that aotc itself spells: the operator must exist. */
+const ir_op *ir_op_named(ir_context *context, const char *name);
+/* Adds an operator, or replaces the one of its name. */
+void ir_op_register(ir_context *context, const ir_op *op);
+/* What a frontend puts in a node: nothing but a name and the opset that gives it meaning. */
+const ir_op *ir_op_foreign(ir_context *context, const char *name, int opset);
+
+static inline bool ir_is(const ir_node *node, const char *op_name) {
+    return node && strcmp(node->op->name, op_name) == 0;
+}
+static inline bool ir_has_class(const ir_node *node, unsigned classes) {
+    return node && (node->op->classes & classes);
+}
+
+/* A node's attribute, or its default. */
+int64_t ir_int(const ir_node *node, const char *name);
+double ir_float(const ir_node *node, const char *name);
+const char *ir_string(const ir_node *node, const char *name);
+int64_t ir_int_at(const ir_node *node, const char *name, int index);
+ir_size ir_size_at(const ir_node *node, const char *name, int index);
+ir_graph *ir_subgraph(const ir_node *node, const char *name);

@@ -1,0 +1,37 @@
+/* The passes, from a frontend's graph to a planned one, and the driver that runs, dumps, times and verifies them. */
+#pragma once
+
+#include "ir/buffer.h"
+#include "ir/model.h"
+
+typedef struct {
+    ir_context *context;
+    ir_model *model;
+    struct script *script;
+    struct rule_set *rules;
+    const struct kernel_options *kernel_options;
+    struct memory_plan *memory; /* the last pass's result */
+    const char *dump;           /* a pass's name, "all", or NULL */
+    bool verify, time;          /* after each pass */
+    ir_buffer *log;             /* takes the dumps and the times */
+} pass_state;
+
+/* The name of the pass at this place in the table, or NULL past its end. */
+const char *pass_name(int index);
+/* Runs the passes from the one named `first` to the one named `last`. NULL means that end of the table. */
+void pass_run(pass_state *state, const char *first, const char *last);
+
+/* Types the graph, in one sweep that upgrades old opsets, expands definitions, infers and folds. */
+void pass_resolve(pass_state *state);
+/* Makes float16 and bfloat16 arithmetic float32. */
+void pass_widen(pass_state *state);
+/* Removes dead and duplicate nodes. */
+void pass_clean(pass_state *state);
+/* Applies the rules of one phase until none fires. */
+void pass_rules(pass_state *state, const char *phase);
+/* Gathers elementwise operators into epilogues and maps. */
+void pass_fuse(pass_state *state);
+/* Gives each node that computes its kernel. */
+void pass_select(pass_state *state);
+/* Gives each value its place, and the workspace its layout. */
+void pass_plan(pass_state *state);
