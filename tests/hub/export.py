@@ -1,4 +1,4 @@
-"""Fetches models from Hugging Face and exports them with PyTorch's default exporter: python -m tests.hub.export FOLDER"""
+"""Exports models from Hugging Face with PyTorch's default exporter: python -m tests.hub.export FOLDER"""
 
 import sys
 from pathlib import Path

@@ -57,8 +57,9 @@ class Toolchain:
         result = CACHE / key[:16] / name
         if not result.exists():
             result.parent.mkdir(parents=True, exist_ok=True)
-            draft = result.with_name(f"{os.getpid()}.{name}")
-            succeed([*self.command, "-x", language, "-c", "-", "-o", draft], stdin=text.encode())
+            source, draft = (result.with_name(f"{os.getpid()}.{suffix}") for suffix in ("txt", "out"))
+            source.write_text(text)
+            succeed([*self.command, "-x", language, "-c", source, "-o", draft])
             draft.replace(result)
         return result
 
