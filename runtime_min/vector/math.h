@@ -1,0 +1,169 @@
+/* Elementary functions and activations for float vectors, once for all targets. Read after derived.h.
+
+   tools/fit_vector_math.py makes the coefficients, and docs/runtime.md lists the errors. A NaN stays a NaN because
+   every clamp has its argument second. No step rounds by adding a magic constant, or passes through an infinity on
+   the way to a finite answer: -ffast-math would break both. */
+#pragma once
+
+#include <float.h>
+
+VEC_INLINE vec vec_clamp(vec v, float low, float high) {
+    return vec_min(vec_splat(high), vec_max(vec_splat(low), v));
+}
+
+/* One step of Horner's rule. */
+VEC_INLINE vec vec_horner(vec sum, vec x, float coefficient) {
+    return vec_fma(sum, x, vec_splat(coefficient));
+}
+
+/* 2^(n + offset), for sums from -127, which gives zero, to 127. */
+VEC_INLINE vec vec_power_of_two(vec_int n, int offset) {
+    return vec_from_bits(vec_to_exponent(vec_int_add(n, vec_int_splat(127 + offset))));
+}
+
+/* Splits x into n ln 2 + r with |r| <= ln 2 / 2, and returns r. */
+VEC_INLINE vec vec_split_by_ln2(vec x, vec_int *n) {
+    vec whole;
+    *n = vec_to_int(vec_mul(x, vec_splat(1.44269504f)));
+    whole = vec_from_int(*n);
+    if (VEC_FUSED) return vec_fnma(whole, vec_splat(0.693147181f), x);
+    /* The first part of ln 2 is short enough for its product to be exact. */
+    return vec_fnma(whole, vec_splat(-2.12194440e-4f), vec_fnma(whole, vec_splat(0.693359375f), x));
+}
+
+/* exp(x) for x up to 89, at one instruction less than in general. Results under 2e-38 become zero. */
+VEC_INLINE vec vec_exp_bounded(vec x) {
+    vec_int n;
+    vec r = vec_split_by_ln2(vec_max(vec_splat(-87.3f), x), &n);
+    vec twice = vec_horner(vec_splat(0.01658058f), r, 0.08379612f);
+    twice = vec_horner(twice, r, 0.33335274f);
+    twice = vec_horner(twice, r, 0.99998295f);
+    twice = vec_horner(twice, r, 1.9999994f);
+    twice = vec_horner(twice, r, 2.0f);
+    return vec_mul(twice, vec_power_of_two(n, -1));
+}
+
+VEC_INLINE vec vec_exp(vec x) {
+    return vec_exp_bounded(vec_min(vec_splat(89.0f), x));
+}
+
+/* exp(x) - 1, accurate near zero. It is worked out at half size, so that n = 128 does not overflow early. */
+VEC_INLINE vec vec_expm1(vec x) {
+    vec_int n;
+    vec r = vec_split_by_ln2(vec_clamp(x, -20.0f, 89.0f), &n);
+    vec scale = vec_power_of_two(n, -1), half;
+    vec p = vec_horner(vec_splat(0.0013882519f), r, 0.008366534f);
+    p = vec_horner(p, r, 0.0416672f);
+    p = vec_horner(p, r, 0.16666543f);
+    p = vec_horner(p, r, 0.49999997f);
+    half = vec_fma(vec_fma(vec_mul(p, r), r, r), scale, vec_sub(scale, vec_splat(0.5f)));
+    return vec_add(half, half);
+}
+
+VEC_INLINE vec vec_log(vec x) {
+    const int32_t root_half = 0x3f3504f3, quiet_nan = 0x7fc00000, minus_infinity = -0x800000;
+    vec_mask denormal = vec_less(x, vec_splat(FLT_MIN));
+    vec_int bits = vec_to_bits(vec_select(denormal, vec_mul(x, vec_splat(8388608.0f)), x));
+    /* x = 2^n (1 + f), with 1 + f between the roots of 1/2 and 2. */
+    vec_int biased = vec_from_exponent(vec_int_add(bits, vec_int_splat(0x3f800000 - root_half)));
+    vec_int n = vec_int_sub(biased, vec_int_splat(127));
+    vec f = vec_sub(vec_from_bits(vec_int_sub(bits, vec_to_exponent(n))), vec_splat(1.0f));
+    vec whole = vec_sub(vec_from_int(n), vec_select(denormal, vec_splat(23.0f), vec_zero()));
+    vec y = vec_horner(vec_splat(-0.10082372f), f, 0.161805f);
+    y = vec_horner(y, f, -0.17243226f);
+    y = vec_horner(y, f, 0.19906883f);
+    y = vec_horner(y, f, -0.24971229f);
+    y = vec_horner(y, f, 0.33334714f);
+    y = vec_horner(y, f, -0.5000032f);
+    y = vec_fma(whole, vec_splat(0.693147181f), vec_fma(vec_mul(y, f), f, f));
+    y = vec_select(vec_less_equal(x, vec_splat(FLT_MAX)), y, x);
+    y = vec_select(vec_equal(x, vec_zero()), vec_from_bits(vec_int_splat(minus_infinity)), y);
+    return vec_select(vec_less(x, vec_zero()), vec_from_bits(vec_int_splat(quiet_nan)), y);
+}
+
+/* The sigmoid of x >= -88, where it reaches zero. With exp(r) = (even + odd) / (even - odd), one division serves
+   both the exponential and the sigmoid. */
+VEC_INLINE vec vec_sigmoid_bounded(vec x) {
+    vec_int n;
+    vec r = vec_split_by_ln2(vec_min(vec_splat(20.0f), x), &n);
+    vec even = vec_horner(r, r, 12.0300412f), slope = vec_splat(6.01498327f);
+    vec top = vec_mul(vec_fma(r, slope, even), vec_power_of_two(n, 0));
+    return vec_div(top, vec_add(top, vec_fnma(r, slope, even)));
+}
+
+VEC_INLINE vec vec_sigmoid(vec x) {
+    return vec_sigmoid_bounded(vec_max(vec_splat(-88.0f), x));
+}
+
+/* x sigmoid(x) */
+VEC_INLINE vec vec_silu(vec x) {
+    x = vec_max(vec_splat(-88.0f), x);
+    return vec_mul(x, vec_sigmoid_bounded(x));
+}
+
+/* The quotient rises past 1 just beyond the range that was fitted, so the last clamp makes the limits exact. */
+VEC_INLINE vec vec_tanh(vec v) {
+    vec x = vec_clamp(v, -12.0f, 12.0f), square = vec_mul(x, x);
+    vec p = vec_horner(vec_splat(1.335464e-08f), square, 2.0609064e-05f);
+    vec q = vec_horner(vec_splat(7.776549e-07f), square, 0.0003285633f);
+    p = vec_horner(vec_horner(vec_horner(p, square, 0.003495587f), square, 0.13381025f), square, 1.0f);
+    q = vec_horner(vec_horner(vec_horner(q, square, 0.025876978f), square, 0.46714342f), square, 1.0f);
+    return vec_clamp(vec_div(vec_mul(x, p), q), -1.0f, 1.0f);
+}
+
+/* Its limits are made exact in the same way as those of tanh. */
+VEC_INLINE vec vec_erf(vec v) {
+    vec x = vec_clamp(v, -4.1f, 4.1f), square = vec_mul(x, x);
+    vec p = vec_horner(vec_horner(vec_splat(-1.5749633e-06f), square, 0.00027814746f), square, 0.011011921f);
+    vec q = vec_horner(vec_splat(0.002594391f), square, 0.02975541f);
+    p = vec_horner(vec_horner(vec_horner(p, square, 0.07491721f), square, 0.38246658f), square, 1.1283795f);
+    q = vec_horner(vec_horner(vec_horner(q, square, 0.19052808f), square, 0.67228055f), square, 1.0f);
+    return vec_clamp(vec_div(vec_mul(x, p), q), -1.0f, 1.0f);
+}
+
+/* max(x, 0) - |x| tail(|x|), where the normal distribution's tail is 2 to the power of a polynomial. Unlike
+   1 + erf, this does not cancel for negative x. At the clamp the power is -127, and the tail exactly zero. */
+VEC_INLINE vec vec_gelu(vec x) {
+    vec size = vec_min(vec_splat(11.4649f), vec_abs(x)), f, p;
+    vec power = vec_horner(vec_splat(-0.0005028711f), size, 0.0073006814f);
+    vec_int n;
+    power = vec_horner(power, size, -0.05238807f);
+    power = vec_horner(power, size, -0.45936817f);
+    power = vec_horner(power, size, -1.1510701f);
+    power = vec_horner(power, size, -1.0f);
+    n = vec_to_int(power);
+    f = vec_sub(power, vec_from_int(n));
+    p = vec_horner(vec_splat(0.0013264727f), f, 0.009671513f);
+    p = vec_horner(p, f, 0.055507336f);
+    p = vec_horner(p, f, 0.24022242f);
+    p = vec_horner(p, f, 0.693147f);
+    p = vec_horner(p, f, 1.0f);
+    return vec_fnma(vec_mul(size, vec_power_of_two(n, 0)), p, vec_max(vec_zero(), x));
+}
+
+/* x (1 + tanh(u)) / 2 is x sigmoid(2 u). At the clamp, 2 u is -88. */
+VEC_INLINE vec vec_gelu_tanh(vec v) {
+    vec x = vec_max(vec_splat(-10.028f), v), inner = vec_min(vec_splat(10.0f), x);
+    inner = vec_mul(inner, vec_horner(vec_mul(inner, inner), vec_splat(0.0713548163f), 1.59576912f));
+    return vec_mul(x, vec_sigmoid_bounded(inner));
+}
+
+/* log(1 + exp(x)), as max(x, 0) + log(1 + exp(-|x|)). */
+VEC_INLINE vec vec_softplus(vec x) {
+    vec u = vec_exp_bounded(vec_neg(vec_abs(x)));
+    vec p = vec_horner(vec_splat(-0.008539199f), u, 0.044089597f);
+    p = vec_horner(p, u, -0.10768166f);
+    p = vec_horner(p, u, 0.17745239f);
+    p = vec_horner(p, u, -0.24495462f);
+    p = vec_horner(p, u, 0.3327548f);
+    p = vec_horner(p, u, -0.49997404f);
+    p = vec_horner(p, u, 0.9999998f);
+    return vec_fma(p, u, vec_max(vec_zero(), x));
+}
+
+/* x tanh(softplus(x)), which is x w / (w + 2) with w = exp(x) (exp(x) + 2). */
+VEC_INLINE vec vec_mish(vec v) {
+    vec x = vec_max(vec_splat(-87.3f), v), two = vec_splat(2.0f);
+    vec e = vec_exp_bounded(vec_min(vec_splat(20.0f), x)), w = vec_mul(e, vec_add(e, two));
+    return vec_mul(x, vec_div(w, vec_add(w, two)));
+}
