@@ -111,9 +111,9 @@ VEC_INLINE vec vec_tanh(vec v) {
     return vec_clamp(vec_div(vec_mul(x, p), q), -1.0f, 1.0f);
 }
 
-/* Its limits are made exact in the same way as those of tanh. */
+/* At 3.78 the quotient is just over 1, so the last clamp makes the limits exact. */
 VEC_INLINE vec vec_erf(vec v) {
-    vec x = vec_clamp(v, -4.1f, 4.1f), square = vec_mul(x, x);
+    vec x = vec_clamp(v, -3.78f, 3.78f), square = vec_mul(x, x);
     vec p = vec_horner(vec_horner(vec_splat(-1.5749633e-06f), square, 0.00027814746f), square, 0.011011921f);
     vec q = vec_horner(vec_splat(0.002594391f), square, 0.02975541f);
     p = vec_horner(vec_horner(vec_horner(p, square, 0.07491721f), square, 0.38246658f), square, 1.1283795f);

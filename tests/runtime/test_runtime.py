@@ -1,0 +1,61 @@
+"""The vector vocabulary, the vector maths and the thread pool, built as they stand for every target."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from tests.support import ARMV7, EVERY_TARGET, NATIVE, PORTABLE, ROOT, Toolchain
+from tests.support.compiler import execute, succeed
+from tests.support.toolchains import X86
+
+TARGETS = [*EVERY_TARGET, ARMV7] if X86 else [PORTABLE, NATIVE.but(target="neon")]
+# SIMDe overflows signed integers, and under clang it rounds halves away from zero.
+HOSTED = [each for each in TARGETS if not each.emulator and "-DNET_RT_EMULATE_AVX512=1" not in each.flags]
+VARIANTS = [
+    *(each.but("-O3", "-ffast-math") for each in TARGETS),
+    *(each.but("-O0") for each in TARGETS),
+    *(each.but("-O2", compiler="clang") for each in HOSTED),
+    *(each.but("-O3", "-ffast-math", compiler="clang") for each in HOSTED),
+    *(each.but("-fsanitize=address,undefined", "-fno-sanitize-recover=all") for each in HOSTED),
+    *([ARMV7.but("-mfpu=neon-vfpv4")] if X86 else []),
+]
+TOOLCHAINS = [*TARGETS, *(pytest.param(each, marks=pytest.mark.wide) for each in VARIANTS)]
+
+
+def run(source: str, toolchain: Toolchain, folder: Path, *flags: str, argument: str = "") -> None:
+    command = [word.replace("-DNET_RT_", "-DRT_") for word in toolchain.command]
+    vocabulary = f'-DVOCABULARY="runtime_min/vector/{toolchain.target}.h"'
+    succeed([*command, f"-I{ROOT}", vocabulary, *flags, ROOT / "tests/runtime" / source, "-o", folder / "check", "-lm"])
+    done = execute([*toolchain.emulator, folder / "check", argument])
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS, ids=str)
+def test_vocabulary(toolchain, tmp_path):
+    run("check_vocabulary.c", toolchain, tmp_path)
+
+
+@pytest.mark.parametrize("element", ["double", "int8_t", "uint16_t", "int32_t", "int64_t", "uint64_t"])
+def test_portable_vocabulary_of_other_types(element, tmp_path):
+    toolchain = PORTABLE.but("-O0", "-fsanitize=undefined", "-fno-sanitize-recover=all")
+    run("check_vocabulary.c", toolchain, tmp_path, f"-DVEC_ELEMENT={element}")
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS, ids=str)
+def test_maths(toolchain, tmp_path):
+    step = "200003" if toolchain.emulator else "20011"
+    run("check_math.c", toolchain, tmp_path, '-DMATHS="runtime_min/vector/math.h"', argument=step)
+
+
+@pytest.mark.parametrize("toolchain", TARGETS[:2], ids=str)
+def test_maths_through_libm(toolchain, tmp_path):
+    run("check_math.c", toolchain, tmp_path, '-DMATHS="runtime_min/vector/math_libm.h"', argument="200003")
+
+
+@pytest.mark.wide
+def test_pool_under_thread_sanitizer(tmp_path):
+    source = ROOT / "tests/unit/test_pool.c"
+    succeed([*NATIVE.command, "-fsanitize=thread", f"-I{ROOT}", source, "-o", tmp_path / "check", "-lcmocka"])
+    # ThreadSanitizer cannot start where the kernel spreads mappings widely.
+    succeed(["setarch", platform.machine(), "--addr-no-randomize", tmp_path / "check"])
