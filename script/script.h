@@ -1,0 +1,31 @@
+/* The Lua sandbox: no files, no clock, no bytecode, a fixed order for `pairs`, and caps on instructions and memory.
+ *
+ * Lua's errors unwind through C, so code that runs under script_protect holds only arena memory. */
+#pragma once
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "ir/size.h"
+
+typedef struct script script;
+
+/* The state closes with the context. */
+script *script_create(ir_context *context);
+lua_State *script_state(const script *sandbox);
+ir_context *script_context(lua_State *lua);
+
+/* Runs body on an empty Lua stack, and drops what it leaves there. Inside it, ir_fail and Lua's errors both end the
+ * body, and come out of here as an ir_fail. Calls may nest; the outermost starts a fresh budget of instructions. */
+void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument);
+
+/* Compiles source text and pushes it as a function whose first upvalue is the sandbox's globals. Messages call the
+ * text `name`. Raises a Lua error if the syntax is bad. */
+void script_load(lua_State *lua, const char *text, size_t length, const char *name);
+
+/* A constant size is a Lua integer. Any other is an interned object with + - * // %, unary minus, ==, and < and <=
+ * that mean "provably". The globals min, max, low, high and is_fixed take both. */
+void script_push_size(lua_State *lua, ir_size size);
+bool script_is_size(lua_State *lua, int index);
+/* Raises a Lua error if it is not one. */
+ir_size script_to_size(lua_State *lua, int index);
