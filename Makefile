@@ -20,6 +20,10 @@ LANGUAGE := -std=c11 -ffp-contract=off -D_XOPEN_SOURCE=700 -I. -I$(BUILD)/gen $(
 COMPILE = $(CC) $(LANGUAGE) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS)
 
+# For an inner make: every processor, unless the outer one was given -j.
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
 # V=1 prints whole commands.
 SAY = $(if $(V),,@echo "  $(1) $@";)
 

@@ -1,13 +1,12 @@
 # The Python environment of the tests, the linters and the benchmark. VENV names a ready one, which is left as it is.
 
-.PHONY: python python-bench python-export
+.PHONY: python python-bench
 
 PYTHON3 ?= python3
 PYTHON = $(or $(VENV),build/venv)/bin/python
 
 python: $(if $(VENV),,build/venv/test.installed)
 python-bench: python $(if $(VENV),,build/venv/bench.installed)
-python-export: python $(if $(VENV),,build/venv/export.installed)
 
 build/venv/pyvenv.cfg:
 	@PYTHON3="$(PYTHON3)" tools/packages.sh install python
@@ -20,4 +19,3 @@ build/venv/%.installed: tools/requirements/%.txt | build/venv/pyvenv.cfg
 
 # One pip at a time.
 build/venv/bench.installed: | build/venv/test.installed
-build/venv/export.installed: | build/venv/bench.installed

@@ -2,12 +2,11 @@
 
 .PHONY: test test-unit test-python test-wide test-packages
 
-JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PYTEST = AOTC=$(BUILD)/aotc MODELS=$(MODELS) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
          $(PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 
 test: test-packages ## Run the tests, after installing what they need
-	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) $(BUILD)/aotc test-unit python
+	@$(MAKE) --no-print-directory $(PARALLEL) $(BUILD)/aotc test-unit python
 	@$(MAKE) --no-print-directory test-python
 
 test-packages:

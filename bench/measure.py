@@ -1,0 +1,91 @@
+"""Timing one model: every engine in one process, in turns, and none whose answer is wrong."""
+
+import dataclasses
+import functools
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tests.support import Listed, assert_agree
+
+from .engines import PEERS, Aotc, Engine, Kernel, Task, load_timer
+from .prepare import Build, load_data
+
+TURN_SECONDS = 0.02
+LEAST_TURNS = 3
+SETTLE_SECONDS = 0.1  # for the last engine's threads to stop spinning
+
+
+@dataclasses.dataclass
+class Result:
+    """`seconds` holds each engine's median, and `faults` why the others have none. The rest is of the first build."""
+
+    name: str
+    group: str
+    seconds: dict[str, float] = dataclasses.field(default_factory=dict)
+    faults: dict[str, str] = dataclasses.field(default_factory=dict)
+    kernels: list[Kernel] = dataclasses.field(default_factory=list)
+    target: str = ""
+    bandwidth: float = 0  # of reading a buffer as large as the weights and the workspace
+
+
+def checked_engines(makers: dict[str, Callable[[], Engine]], slack: float, result: Result) -> dict[str, Engine]:
+    engines = {}
+    for label, make in makers.items():
+        stage = "cannot run"
+        try:
+            engine = make()
+            answer, stage = engine.answer(), "wrong answer"
+            assert_agree(answer, engine.task.expected, slack)
+            engines[label] = engine
+        except AssertionError as error:
+            result.faults[label] = f"{stage}: {' '.join(str(error).split())[:200]}"
+    return engines
+
+
+def calls_in_a_turn(engine: Engine) -> int:
+    count = 1
+    while (seconds := engine.time(count)) * count < TURN_SECONDS / 8:
+        count *= 4
+    return max(1, round(TURN_SECONDS / seconds))
+
+
+def take_turns(engines: dict[str, Engine], seconds: float, threads: int) -> dict[str, float]:
+    """The median over turns. A turn starts with a call that is not timed, to bring the engine back into the caches."""
+    counts = {label: calls_in_a_turn(engine) for label, engine in engines.items()}
+    samples: list[list[float]] = []
+    end = time.monotonic() + seconds
+    while engines and (len(samples) < LEAST_TURNS or time.monotonic() < end):
+        samples.append([])
+        for label, engine in engines.items():
+            time.sleep(SETTLE_SECONDS if threads > 1 else 0)
+            engine.time(max(1, counts[label] // 8))
+            samples[-1].append(engine.time(counts[label]))
+    return {label: statistics.median(turns) for label, turns in zip(engines, zip(*samples))}
+
+
+def profile(engine: Aotc, turns: int) -> list[Kernel]:
+    count = calls_in_a_turn(engine)
+    rounds = [engine.kernels(count) for _ in range(turns)]
+    return [
+        dataclasses.replace(same[0], seconds=statistics.median(kernel.seconds for kernel in same))
+        for same in zip(*rounds)
+    ]
+
+
+def measure(
+    cache: Path, model: Listed, builds: list[Build], peers: list[str], threads: int, seconds: float, kernels: bool
+) -> Result:
+    task = Task(cache / model.name, *load_data(cache, model), threads, load_timer(cache))
+    makers: dict[str, Callable[[], Engine]] = {
+        build.label: functools.partial(Aotc, task, build.folder(cache, model)) for build in builds
+    }
+    makers |= {peer: functools.partial(PEERS[peer], task) for peer in peers}
+    result = Result(model.name, model.group)
+    engines = checked_engines(makers, model.slack, result)
+    result.seconds = take_turns(engines, seconds, threads)
+    if isinstance(first := engines.get(builds[0].label), Aotc):
+        result.kernels, result.target = profile(first, 7) if kernels else first.kernels(1), first.info.target
+        result.bandwidth = first.bandwidth() if kernels else 0
+    return result

@@ -1,0 +1,28 @@
+# The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
+
+.PHONY: bench test-zoo test-hub
+
+ZOO ?= build/zoo
+HUB ?= build/hub
+
+$(ZOO)/models.tsv:
+	@$(MAKE) --no-print-directory python-bench
+	$(PYTHON) -m bench.zoo $(ZOO)
+
+$(HUB)/models.tsv:
+	@$(MAKE) --no-print-directory python-bench
+	$(PYTHON) -m tests.hub.export $(HUB)
+
+bench: ## Time the zoo and the models in MODELS beside ONNX Runtime and OpenVINO
+	@tools/packages.sh install build
+	@$(MAKE) --no-print-directory $(PARALLEL) $(BUILD)/aotc python-bench
+	@$(MAKE) --no-print-directory $(ZOO)/models.tsv
+	AOTC=$(BUILD)/aotc $(PYTHON) -m bench --models $(ZOO):$(MODELS) $(BENCH)
+
+test-zoo: override MODELS = $(ZOO)
+test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv ## Test seven torchvision classifiers
+	$(PYTEST) -m wide tests/models $(TESTS)
+
+test-hub: override MODELS = $(HUB)
+test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test five transformers from Hugging Face
+	$(PYTEST) -m hub $(TESTS)
