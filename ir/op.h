@@ -1,4 +1,5 @@
-/* The operator table. Each family file in ir/ops/ holds its operators' rows beside their code.
+/* The operator table. Each family file in ir/ops/ holds its operators' rows beside their code, in an array
+ * `const ir_op ir_FAMILY_ops[]` that ends with a null name. The build finds these arrays by that spelling.
  *
  * An operator has one meaning, that of the newest opset, and its nodes have one canonical form, which inference
  * establishes: no negative axes, no auto_pad, and no attribute stated that has its default value. */
@@ -7,8 +8,10 @@
 #include <string.h>
 
 #include "ir/graph.h"
+#include "runtime_min/call.h"
 
 typedef struct ir_builder ir_builder;
+typedef struct ir_evaluator ir_evaluator;
 
 typedef enum {
     IR_CLASS_ELEMENTWISE = 1 << 0, /* one result, each element from the same element of the broadcast inputs */
@@ -28,6 +31,13 @@ typedef struct {
     bool required;
 } ir_attribute_spec;
 
+/* The C function behind an operator of IR_CLASS_LIBRARY. */
+typedef struct {
+    const char *name;                              /* "rt_top_k"; without that prefix, the user's own function */
+    int (*call)(const rt_call *call);              /* NULL for the user's */
+    int64_t (*scratch_bytes)(const ir_node *node); /* at the largest sizes; may be NULL */
+} ir_library_function;
+
 struct ir_op {
     const char *name;   /* with its domain, unless that is ONNX's default: "Conv", "com.microsoft.Gelu" */
     const char *inputs; /* their names: "x w b?", "parts..." */
@@ -37,8 +47,14 @@ struct ir_op {
     void (*infer)(ir_builder *builder, ir_node *node);
     /* The reference. An omitted input has null data. The results come typed and allocated at their largest. */
     void (*evaluate)(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs);
-    const void *detail; /* whatever else the family wants to know about this operator */
-    int opset;          /* of a foreign operator */
+    const void *detail;  /* whatever else the family wants to know about this operator */
+    int opset;           /* of a foreign operator */
+    const char *outputs; /* spelt like the inputs; NULL means one, and "" none */
+    /* After inference: a value that can stand for the node's one result, or NULL. May be NULL itself. */
+    ir_value *(*fold)(ir_builder *builder, ir_node *node);
+    /* In place of `evaluate`, for an operator with subgraphs. It makes the result tensors itself. */
+    void (*execute)(ir_evaluator *evaluator, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs);
+    const ir_library_function *library; /* in place of `evaluate` */
 };
 
 /* NULL if there is none. */
@@ -49,6 +65,24 @@ const ir_op *ir_op_named(ir_context *context, const char *name);
 void ir_op_register(ir_context *context, const ir_op *op);
 /* What a frontend puts in a node: nothing but a name and the opset that gives it meaning. */
 const ir_op *ir_op_foreign(ir_context *context, const char *name, int opset);
+
+/* The operators in order of registration, for listings. */
+int ir_op_count(ir_context *context);
+const ir_op *ir_op_at(ir_context *context, int index);
+/* NULL if the operator has no such attribute. */
+const ir_attribute_spec *ir_op_attribute(const ir_op *op, const char *name);
+
+/* What a list of names like "x w b?" allows. */
+typedef struct {
+    int least, most; /* `most` is INT_MAX after "..." */
+} ir_arity;
+
+ir_arity ir_input_arity(const ir_op *op);
+ir_arity ir_output_arity(const ir_op *op);
+/* The name of an input, without its marks. */
+const char *ir_input_name(ir_context *context, const ir_op *op, int index);
+/* Whether the input may be omitted: its name ends in "?", or in "?...". */
+bool ir_input_is_optional(const ir_op *op, int index);
 
 static inline bool ir_is(const ir_node *node, const char *op_name) {
     return node && strcmp(node->op->name, op_name) == 0;
