@@ -23,9 +23,27 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
  * text `name`. Raises a Lua error if the syntax is bad. */
 void script_load(lua_State *lua, const char *text, size_t length, const char *name);
 
+/* Runs one of aotc's own Lua files (embedded_scripts) on the `argument_count` values atop the stack, and leaves its
+ * result there. Messages skip such files and point at their caller. */
+void script_run_embedded(lua_State *lua, const char *path, int argument_count);
+
+/* "file:line" of the running Lua code, or NULL. */
+const char *script_location(lua_State *lua);
+/* Counts work done in C against the budget of instructions. */
+void script_charge(lua_State *lua, int64_t instructions);
+/* Fails with a message that is complete: no file or line is added. */
+_Noreturn void script_fail_plainly(lua_State *lua, const char *message);
+
+/* Pushes the object that stands for these bytes: a userdata holding a copy, the same one for as long as it lives. */
+void script_push_interned(lua_State *lua, const char *metatable, const void *bytes, size_t length);
+/* Makes the metatable of such objects, and leaves it on the stack. */
+void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods);
+
 /* A constant size is a Lua integer. Any other is an interned object with + - * // %, unary minus, ==, and < and <=
  * that mean "provably". The globals min, max, low, high and is_fixed take both. */
 void script_push_size(lua_State *lua, ir_size size);
 bool script_is_size(lua_State *lua, int index);
 /* Raises a Lua error if it is not one. */
 ir_size script_to_size(lua_State *lua, int index);
+/* For script_create. */
+void script_open_sizes(lua_State *lua);

@@ -1,0 +1,263 @@
+#include "script/script.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <lualib.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ir/embedded.h"
+
+enum { INSTRUCTION_LIMIT = 100 * 1000 * 1000, HOOK_INTERVAL = 10 * 1000, MEMORY_LIMIT_MB = 512 };
+
+/* The first character of a chunk's name, which Lua does not print. */
+enum { CHUNK_VISIBLE = '@', CHUNK_INTERNAL = '=' };
+
+struct script {
+    ir_context *context;
+    lua_State *lua;
+    size_t bytes;
+    int64_t budget;
+    int depth;               /* of calls to script_protect */
+    bool over_memory_limit;  /* the latest refusal was ours, not the allocator's */
+    bool message_is_final;   /* the context's message needs no location */
+    char last_location[512]; /* a memory error unwinds before it can be located */
+};
+
+static script *script_of(lua_State *lua) {
+    return *(script **)lua_getextraspace(lua);
+}
+
+lua_State *script_state(const script *sandbox) {
+    return sandbox->lua;
+}
+
+ir_context *script_context(lua_State *lua) {
+    return script_of(lua)->context;
+}
+
+static bool find_visible_frame(lua_State *lua, lua_Debug *frame) {
+    for (int level = 0; lua_getstack(lua, level, frame); level++) {
+        lua_getinfo(lua, "Sl", frame);
+        if (frame->source[0] == CHUNK_VISIBLE && frame->currentline > 0) return true;
+    }
+    return false;
+}
+
+const char *script_location(lua_State *lua) {
+    lua_Debug frame;
+    if (!find_visible_frame(lua, &frame)) return NULL;
+    return ir_format(script_context(lua), "%s:%d", frame.source + 1, frame.currentline);
+}
+
+static void remember_location(script *sandbox) {
+    lua_Debug frame;
+    if (sandbox->lua && find_visible_frame(sandbox->lua, &frame))
+        (void)snprintf(sandbox->last_location, sizeof sandbox->last_location, "%s:%d: ", frame.source + 1,
+                       frame.currentline);
+}
+
+static void *allocate(void *user, void *block, size_t old_size, size_t size) {
+    script *sandbox = user;
+    if (!block && !size) return NULL;
+    if (!block) old_size = 0;
+    if (size > old_size && size - old_size > ((size_t)MEMORY_LIMIT_MB << 20) - sandbox->bytes) {
+        if (!block) remember_location(sandbox); /* a block that moves may be the stack, which is then unreadable */
+        sandbox->over_memory_limit = true;
+        return NULL;
+    }
+    void *moved = sandbox->context->allocator.resize(sandbox->context->allocator.user, block, size);
+    if (moved || !size)
+        sandbox->bytes += size - old_size;
+    else
+        sandbox->over_memory_limit = false;
+    return moved;
+}
+
+void script_charge(lua_State *lua, int64_t instructions) {
+    script *sandbox = script_of(lua);
+    sandbox->budget -= instructions;
+    if (sandbox->budget < 0)
+        ir_fail(sandbox->context, "still running after %d million instructions: is this an endless loop?",
+                INSTRUCTION_LIMIT / 1000000);
+}
+
+static void count_instructions(lua_State *lua, lua_Debug *event) {
+    (void)event;
+    remember_location(script_of(lua));
+    script_charge(lua, HOOK_INTERVAL);
+}
+
+/* Skips the "name:line: " that Lua puts before a message. Its names are cut short, and may be internal. */
+static const char *skip_position(const char *message) {
+    for (const char *c = message; *c && *c != '\n' && c - message <= LUA_IDSIZE; c++) {
+        if (*c != ':' || !isdigit((unsigned char)c[1])) continue;
+        const char *end = c + 1 + strspn(c + 1, "0123456789");
+        if (end[0] == ':' && end[1] == ' ') return end + 2;
+    }
+    return message;
+}
+
+/* The error object of a failure whose status and message are in the context is the sandbox's address. */
+static void raise_failure(void *user) {
+    script *sandbox = user;
+    lua_pushlightuserdata(sandbox->lua, sandbox);
+    lua_error(sandbox->lua);
+}
+
+void script_fail_plainly(lua_State *lua, const char *message) {
+    script *sandbox = script_of(lua);
+    sandbox->context->message = ir_format(sandbox->context, "%s", message);
+    sandbox->context->status = IR_ERROR_MODEL;
+    sandbox->message_is_final = true;
+    ir_rethrow(sandbox->context);
+}
+
+/* The message handler: while the stack still stands, moves the error into the context and says where it arose. */
+static int locate_error(lua_State *lua) {
+    script *sandbox = script_of(lua);
+    ir_context *context = sandbox->context;
+    if (!lua_islightuserdata(lua, 1)) {
+        const char *text = lua_isstring(lua, 1) ? skip_position(lua_tostring(lua, 1)) : "error without a message";
+        context->message = ir_format(context, "%s", text);
+        context->status = IR_ERROR_MODEL;
+        sandbox->message_is_final = false;
+    }
+    const char *location = sandbox->message_is_final || context->status != IR_ERROR_MODEL ? NULL : script_location(lua);
+    if (location) {
+        context->message = ir_format(context, "%s: %s", location, context->message);
+        sandbox->message_is_final = true;
+    }
+    lua_pushlightuserdata(lua, sandbox);
+    return 1;
+}
+
+typedef struct {
+    void (*body)(lua_State *lua, void *argument);
+    void *argument;
+} protected_call;
+
+static int run_body(lua_State *lua) {
+    const protected_call *call = lua_touserdata(lua, 1);
+    lua_pop(lua, 1);
+    call->body(lua, call->argument);
+    return 0;
+}
+
+void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument) {
+    ir_context *context = sandbox->context;
+    lua_State *lua = sandbox->lua;
+    if (!lua_checkstack(lua, 3)) ir_fail_memory(context);
+    if (sandbox->depth++ == 0) {
+        sandbox->budget = INSTRUCTION_LIMIT;
+        sandbox->last_location[0] = '\0';
+    }
+    sandbox->message_is_final = false;
+    protected_call call = {body, argument};
+    ir_catcher catcher;
+    catcher.outer = context->catcher;
+    catcher.raise = raise_failure;
+    catcher.user = sandbox;
+    context->catcher = &catcher;
+
+    int top = lua_gettop(lua);
+    lua_pushcfunction(lua, locate_error);
+    lua_pushcfunction(lua, run_body);
+    lua_pushlightuserdata(lua, &call);
+    int status = lua_pcall(lua, 1, 0, top + 1);
+    lua_settop(lua, top);
+    context->catcher = catcher.outer;
+    sandbox->depth--;
+
+    if (status == LUA_OK) return;
+    if (status == LUA_ERRRUN) ir_rethrow(context);
+    if (status != LUA_ERRMEM || !sandbox->over_memory_limit) ir_fail_memory(context);
+    sandbox->message_is_final = true;
+    ir_fail(context, "%sLua needs more than its %d MB of memory", sandbox->last_location, MEMORY_LIMIT_MB);
+}
+
+static void load_chunk(lua_State *lua, const char *text, size_t length, const char *name, char kind) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    ir_context *context = script_context(lua);
+    size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+    int status = luaL_loadbufferx(lua, text + skipped, length - skipped, ir_format(context, "%c%s", kind, name), "t");
+    if (status == LUA_OK) return;
+    if (status == LUA_ERRMEM) ir_fail_memory(context);
+    const char *message = lua_tostring(lua, -1), *cause = skip_position(message), *line = cause;
+    if (cause == message) script_fail_plainly(lua, ir_format(context, "%s: %s", name, message));
+    for (line -= 3; *line != ':';) line--;
+    script_fail_plainly(lua, ir_format(context, "%s%s", name, line));
+}
+
+void script_load(lua_State *lua, const char *text, size_t length, const char *name) {
+    load_chunk(lua, text, length, name, CHUNK_VISIBLE);
+}
+
+void script_run_embedded(lua_State *lua, const char *path, int argument_count) {
+    const embedded_file *file = embedded_scripts;
+    while (file->path && strcmp(file->path, path) != 0) file++;
+    assert(file->path);
+    load_chunk(lua, file->text, file->length, path, CHUNK_INTERNAL);
+    lua_insert(lua, -1 - argument_count);
+    lua_call(lua, argument_count, 1);
+}
+
+void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods) {
+    luaL_newmetatable(lua, metatable);
+    luaL_setfuncs(lua, metamethods, 0);
+    lua_pushstring(lua, metatable);
+    lua_setfield(lua, -2, "__metatable");
+    lua_newtable(lua);
+    lua_createtable(lua, 0, 1);
+    lua_pushliteral(lua, "v");
+    lua_setfield(lua, -2, "__mode");
+    lua_setmetatable(lua, -2);
+    lua_setfield(lua, -2, "objects");
+}
+
+void script_push_interned(lua_State *lua, const char *metatable, const void *bytes, size_t length) {
+    luaL_checkstack(lua, 6, NULL);
+    int class = lua_gettop(lua) + 1, objects = class + 1, key = class + 2;
+    luaL_getmetatable(lua, metatable);
+    lua_getfield(lua, class, "objects");
+    lua_pushlstring(lua, bytes, length);
+    lua_pushvalue(lua, key);
+    if (lua_rawget(lua, objects) == LUA_TNIL) {
+        memcpy(lua_newuserdatauv(lua, length, 0), bytes, length);
+        lua_pushvalue(lua, class);
+        lua_setmetatable(lua, -2);
+        lua_pushvalue(lua, key);
+        lua_pushvalue(lua, -2);
+        lua_rawset(lua, objects);
+    }
+    lua_replace(lua, class);
+    lua_settop(lua, class);
+}
+
+static void open_libraries(lua_State *lua, void *unused) {
+    static const luaL_Reg libraries[] = {{LUA_GNAME, luaopen_base},
+                                         {LUA_MATHLIBNAME, luaopen_math},
+                                         {LUA_STRLIBNAME, luaopen_string},
+                                         {LUA_TABLIBNAME, luaopen_table}};
+    (void)unused;
+    for (int i = 0; i < IR_COUNT(libraries); i++) luaL_requiref(lua, libraries[i].name, libraries[i].func, true);
+    script_open_sizes(lua);
+    script_run_embedded(lua, "script/sandbox.lua", 0);
+}
+
+static void close_state(void *lua) {
+    lua_close(lua);
+}
+
+script *script_create(ir_context *context) {
+    script *sandbox = IR_NEW(context, script);
+    sandbox->context = context;
+    lua_State *lua = lua_newstate(allocate, sandbox);
+    if (!lua) ir_fail_memory(context);
+    ir_defer(context, close_state, lua);
+    *(script **)lua_getextraspace(lua) = sandbox;
+    sandbox->lua = lua;
+    lua_sethook(lua, count_instructions, LUA_MASKCOUNT, HOOK_INTERVAL);
+    script_protect(sandbox, open_libraries, NULL);
+    return sandbox;
+}
