@@ -1,0 +1,225 @@
+/* Operators that move or combine elements by position: gathers, scatters, running totals and searches. */
+#pragma once
+
+#include "runtime_min/ops/elements.h"
+
+/* An index into `length` elements, counted from the end if negative; -1 if it lies outside. */
+RT_INLINE int64_t rt_get_index(const rt_tensor *indices, int64_t at, int64_t length) {
+    int64_t index = rt_get_integer(indices, at);
+    if (index < -length || index >= length) return -1;
+    return index < 0 ? index + length : index;
+}
+
+typedef enum { RT_REPLACE, RT_ADD, RT_MULTIPLY, RT_KEEP_LARGER, RT_KEEP_SMALLER } rt_combination;
+
+RT_FUNCTION rt_combination rt_combination_attribute(const rt_call *call, int index) {
+    if (rt_attribute_is(call, index, "add")) return RT_ADD;
+    if (rt_attribute_is(call, index, "mul")) return RT_MULTIPLY;
+    if (rt_attribute_is(call, index, "max")) return RT_KEEP_LARGER;
+    return rt_attribute_is(call, index, "min") ? RT_KEEP_SMALLER : RT_REPLACE;
+}
+
+/* Combines one element of `from` into one of `to`. Integers wrap round. */
+RT_FUNCTION void rt_combine(rt_combination how, const rt_tensor *to, int64_t to_at, const rt_tensor *from,
+                            int64_t from_at) {
+    if (how == RT_REPLACE) {
+        rt_copy_elements(to, to_at, from, from_at, 1);
+    } else if (how == RT_KEEP_LARGER || how == RT_KEEP_SMALLER) {
+        int larger = rt_order_key(from, from_at) > rt_order_key(to, to_at);
+        if (larger == (how == RT_KEEP_LARGER)) rt_copy_elements(to, to_at, from, from_at, 1);
+    } else if (rt_holds_reals(to)) {
+        double a = rt_get_real(to, to_at), b = rt_get_real(from, from_at);
+        rt_set_real(to, to_at, how == RT_ADD ? a + b : a * b);
+    } else {
+        uint64_t a = (uint64_t)rt_get_integer(to, to_at), b = (uint64_t)rt_get_integer(from, from_at);
+        rt_set_integer(to, to_at, how == RT_ADD ? a + b : a * b);
+    }
+}
+
+/* The offset in `data` of a position whose coordinate on `axis` is replaced by an index; -1 if that lies outside. */
+RT_INLINE int64_t rt_element_offset(const rt_tensor *data, const int64_t *position, int axis, const rt_tensor *indices,
+                                    int64_t at) {
+    int64_t index = rt_get_index(indices, at, data->dims[axis]), offset = 0;
+    if (index < 0) return -1;
+    for (int i = 0; i < data->rank; i++) offset = offset * data->dims[i] + (i == axis ? index : position[i]);
+    return offset;
+}
+
+/* GatherElements(data, indices; axis) */
+RT_FUNCTION int rt_gather_elements(const rt_call *call) {
+    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1];
+    int axis = (int)rt_int_attribute(call, 0);
+    int64_t position[10] = {0};
+    for (int64_t i = 0, count = rt_count(indices); i < count; i++) {
+        int64_t offset = rt_element_offset(data, position, axis, indices, i);
+        if (offset < 0) return RT_ERROR_INDEX;
+        rt_copy_elements(call->outputs, i, data, offset, 1);
+        rt_next_position(position, indices->dims, indices->rank);
+    }
+    return RT_OK;
+}
+
+/* ScatterElements(data, indices, updates; axis, reduction) */
+RT_FUNCTION int rt_scatter_elements(const rt_call *call) {
+    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1];
+    int axis = (int)rt_int_attribute(call, 0);
+    rt_combination how = rt_combination_attribute(call, 1);
+    int64_t position[10] = {0};
+    rt_copy_elements(call->outputs, 0, data, 0, rt_count(data));
+    for (int64_t i = 0, count = rt_count(indices); i < count; i++) {
+        int64_t offset = rt_element_offset(data, position, axis, indices, i);
+        if (offset < 0) return RT_ERROR_INDEX;
+        rt_combine(how, call->outputs, offset, &call->inputs[2], i);
+        rt_next_position(position, indices->dims, indices->rank);
+    }
+    return RT_OK;
+}
+
+/* The number of the slice of `data` that a tuple of indices picks, starting at `first_axis` within one batch; -1 if it
+ * lies outside. */
+RT_INLINE int64_t rt_slice_number(const rt_tensor *data, int64_t batch, int first_axis, const rt_tensor *indices,
+                                  int64_t tuple) {
+    int64_t depth = indices->dims[indices->rank - 1], slice = batch;
+    for (int i = 0; i < depth; i++) {
+        int64_t length = data->dims[first_axis + i], index = rt_get_index(indices, tuple * depth + i, length);
+        if (index < 0) return -1;
+        slice = slice * length + index;
+    }
+    return slice;
+}
+
+/* GatherND(data, indices; batch_dims) */
+RT_FUNCTION int rt_gather_nd(const rt_call *call) {
+    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1];
+    int batch_rank = (int)rt_int_attribute(call, 0), last = indices->rank - 1;
+    int64_t batches = rt_span(indices, 0, batch_rank), tuples = rt_span(indices, batch_rank, last);
+    int64_t run = rt_span(data, batch_rank + (int)indices->dims[last], data->rank);
+    for (int64_t batch = 0; batch < batches; batch++) {
+        for (int64_t tuple = batch * tuples; tuple < (batch + 1) * tuples; tuple++) {
+            int64_t slice = rt_slice_number(data, batch, batch_rank, indices, tuple);
+            if (slice < 0) return RT_ERROR_INDEX;
+            rt_copy_elements(call->outputs, tuple * run, data, slice * run, run);
+        }
+    }
+    return RT_OK;
+}
+
+/* ScatterND(data, indices, updates; reduction) */
+RT_FUNCTION int rt_scatter_nd(const rt_call *call) {
+    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1], *updates = &call->inputs[2];
+    rt_combination how = rt_combination_attribute(call, 0);
+    int last = indices->rank - 1;
+    int64_t tuples = rt_span(indices, 0, last), run = rt_span(data, (int)indices->dims[last], data->rank);
+    rt_copy_elements(call->outputs, 0, data, 0, rt_count(data));
+    for (int64_t tuple = 0; tuple < tuples; tuple++) {
+        int64_t slice = rt_slice_number(data, 0, 0, indices, tuple);
+        if (slice < 0) return RT_ERROR_INDEX;
+        if (how == RT_REPLACE)
+            rt_copy_elements(call->outputs, slice * run, updates, tuple * run, run);
+        else
+            for (int64_t i = 0; i < run; i++) rt_combine(how, call->outputs, slice * run + i, updates, tuple * run + i);
+    }
+    return RT_OK;
+}
+
+/* Running sums or products along one line, which starts at `at` and goes on by `step`. */
+RT_FUNCTION void rt_accumulate_line(const rt_tensor *x, const rt_tensor *y, int64_t at, int64_t step, int64_t length,
+                                    int multiply, int exclusive) {
+    double real = multiply;
+    uint64_t integer = (uint64_t)multiply;
+    for (int64_t i = 0; i < length; i++, at += step) {
+        if (rt_holds_reals(x)) {
+            double next = multiply ? real * rt_get_real(x, at) : real + rt_get_real(x, at);
+            rt_set_real(y, at, exclusive ? real : next);
+            real = next;
+        } else {
+            uint64_t value = (uint64_t)rt_get_integer(x, at), next = multiply ? integer * value : integer + value;
+            rt_set_integer(y, at, exclusive ? integer : next);
+            integer = next;
+        }
+    }
+}
+
+RT_FUNCTION int rt_accumulate(const rt_call *call, int multiply) {
+    const rt_tensor *x = &call->inputs[0];
+    int64_t axis = rt_get_index(&call->inputs[1], 0, x->rank);
+    if (axis < 0) return RT_ERROR_VALUE;
+    rt_lines lines = rt_lines_along(x, (int)axis);
+    int exclusive = rt_int_attribute(call, 0) != 0, reverse = rt_int_attribute(call, 1) != 0;
+    for (int64_t outer = 0; outer < lines.outer; outer++) {
+        int64_t first = (outer * lines.length + (reverse ? lines.length - 1 : 0)) * lines.inner;
+        for (int64_t inner = 0; inner < lines.inner; inner++)
+            rt_accumulate_line(x, call->outputs, first + inner, reverse ? -lines.inner : lines.inner, lines.length,
+                               multiply, exclusive);
+    }
+    return RT_OK;
+}
+
+/* CumSum(x, axis; exclusive, reverse) */
+RT_FUNCTION int rt_cumulative_sum(const rt_call *call) {
+    return rt_accumulate(call, 0);
+}
+
+/* CumProd(x, axis; exclusive, reverse) */
+RT_FUNCTION int rt_cumulative_product(const rt_call *call) {
+    return rt_accumulate(call, 1);
+}
+
+/* Finds the largest order key on each line, after an exclusive or with `flip`. */
+RT_FUNCTION int rt_find_extremes(const rt_call *call, uint64_t flip) {
+    const rt_tensor x = call->inputs[0];
+    rt_lines lines = rt_lines_along(&x, (int)rt_int_attribute(call, 0));
+    int last_of_equals = rt_int_attribute(call, 2) != 0;
+    int64_t *result = (int64_t *)call->outputs[0].data;
+    for (int64_t outer = 0; outer < lines.outer; outer++) {
+        for (int64_t inner = 0; inner < lines.inner; inner++) {
+            int64_t first = outer * lines.length * lines.inner + inner, best = 0;
+            uint64_t best_key = 0;
+            for (int64_t i = 0; i < lines.length; i++) {
+                uint64_t key = rt_order_key(&x, first + i * lines.inner) ^ flip;
+                if (last_of_equals ? key >= best_key : key > best_key) best_key = key, best = i;
+            }
+            *result++ = best;
+        }
+    }
+    return RT_OK;
+}
+
+/* ArgMax(x; axis, keepdims, select_last_index) */
+RT_FUNCTION int rt_arg_max(const rt_call *call) {
+    return rt_find_extremes(call, 0);
+}
+
+/* ArgMin(x; axis, keepdims, select_last_index) */
+RT_FUNCTION int rt_arg_min(const rt_call *call) {
+    return rt_find_extremes(call, ~(uint64_t)0);
+}
+
+RT_INLINE int rt_is_nonzero(const rt_tensor *tensor, int64_t at) {
+    return rt_holds_reals(tensor) ? rt_order_key(tensor, at) != (uint64_t)1 << 63 : rt_get_integer(tensor, at) != 0;
+}
+
+/* NonZero(x) */
+RT_FUNCTION int rt_nonzero(const rt_call *call) {
+    const rt_tensor *x = &call->inputs[0];
+    int64_t *result = (int64_t *)call->outputs[0].data;
+    int64_t count = rt_count(x), found = 0, position[10] = {0};
+    for (int64_t i = 0; i < count; i++) found += rt_is_nonzero(x, i);
+    call->outputs[0].dims[1] = found;
+    for (int64_t i = 0, column = 0; i < count; i++, rt_next_position(position, x->dims, x->rank)) {
+        if (!rt_is_nonzero(x, i)) continue;
+        for (int axis = 0; axis < call->outputs[0].dims[0]; axis++) result[axis * found + column] = position[axis];
+        column++;
+    }
+    return RT_OK;
+}
+
+/* BitCast(x; to) */
+RT_FUNCTION int rt_bit_cast(const rt_call *call) {
+    const rt_tensor *result = call->outputs;
+    int64_t count = rt_count(result);
+    rt_copy_elements(result, 0, call->inputs, 0, count);
+    if (result->dtype == RT_BOOL)
+        for (int64_t i = 0; i < count; i++) rt_set_integer(result, i, (uint64_t)rt_get_integer(result, i));
+    return RT_OK;
+}

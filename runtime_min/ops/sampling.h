@@ -1,0 +1,247 @@
+/* Operators that read an image at places which the data gives: GridSample, RoiAlign and MaxRoiPool. */
+#pragma once
+
+#include <math.h>
+
+#include "runtime_min/ops/elements.h"
+
+/* The floor of any number, NaN too, held far enough inside int64_t to add to. */
+RT_INLINE int64_t rt_floor_coordinate(double x) {
+    int64_t whole = (int64_t)(x > -1e15 ? (x < 1e15 ? x : 1e15) : -1e15);
+    return whole - ((double)whole > x);
+}
+
+RT_INLINE int64_t rt_clamp_index(int64_t index, int64_t low, int64_t high) {
+    return index < low ? low : index > high ? high : index;
+}
+
+/* The elements of one axis that a sample reads. */
+typedef struct {
+    int64_t count, index[4];
+    double weight[4];
+} rt_taps;
+
+RT_INLINE void rt_add_tap(rt_taps *taps, int64_t index, double weight) {
+    taps->index[taps->count] = index;
+    taps->weight[taps->count++] = weight;
+}
+
+typedef struct {
+    int taps; /* on each axis: 1 for nearest, 2 for linear, 4 for cubic */
+    int align_corners, border, reflection;
+} rt_grid_mode;
+
+/* Keys' cubic convolution kernel, with a = -0.75. */
+RT_INLINE double rt_cubic_weight(double distance) {
+    return distance <= 1 ? (1.25 * distance - 2.25) * distance * distance + 1
+                         : ((-0.75 * distance + 3.75) * distance - 6) * distance + 3;
+}
+
+/* Brings an index inside the axis as the padding says; -1 where the padding is zeros. */
+RT_FUNCTION int64_t rt_pad_index(int64_t index, int64_t length, const rt_grid_mode *mode) {
+    if (index >= 0 && index < length) return index;
+    if (length == 0 || !(mode->border || mode->reflection)) return -1;
+    if (mode->border || length == 1) return rt_clamp_index(index, 0, length - 1);
+    int64_t period = 2 * (length - mode->align_corners);
+    index = (index % period + period) % period;
+    return index < length ? index : period - index - !mode->align_corners;
+}
+
+/* `place` runs from -1 to 1 over the axis. It is scaled in the grid's own precision, which decides ties. */
+RT_FUNCTION void rt_grid_taps(rt_taps *taps, double place, int single, int64_t length, const rt_grid_mode *mode) {
+    double x = single ? (float)(place + 1) : place + 1;
+    x *= (double)(length - mode->align_corners);
+    x = ((single ? (float)x : x) - !mode->align_corners) / 2;
+    int64_t first = rt_floor_coordinate(mode->taps == 1 ? rint(x) : x) - (mode->taps == 4);
+    taps->count = 0;
+    for (int i = 0; i < mode->taps; i++) {
+        int64_t index = rt_pad_index(first + i, length, mode);
+        double distance = fabs(x - (double)(first + i));
+        if (index < 0 || distance > 2) continue;
+        rt_add_tap(taps, index, mode->taps == 1 ? 1 : mode->taps == 2 ? 1 - distance : rt_cubic_weight(distance));
+    }
+}
+
+/* One element that a sample reads, within a channel. */
+typedef struct {
+    int64_t offset;
+    double weight;
+} rt_sample_term;
+
+/* Multiplies out the terms so far with the taps of the next axis, in place. Returns the new count. */
+RT_INLINE int64_t rt_extend_terms(rt_sample_term *terms, int64_t count, const rt_taps *taps, int64_t length) {
+    for (int64_t i = count; i-- > 0;) {
+        rt_sample_term term = terms[i];
+        for (int64_t j = 0; j < taps->count; j++) {
+            terms[i * taps->count + j].offset = term.offset * length + taps->index[j];
+            terms[i * taps->count + j].weight = term.weight * taps->weight[j];
+        }
+    }
+    return count * taps->count;
+}
+
+RT_INLINE double rt_sum_terms(const rt_tensor *x, int64_t first, const rt_sample_term *terms, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += terms[i].weight * rt_get_real(x, first + terms[i].offset);
+    return sum;
+}
+
+/* Lists what the grid's point number `point` reads. Its coordinates come last axis first. */
+RT_FUNCTION int64_t rt_grid_terms(rt_sample_term *terms, const rt_tensor *x, const rt_tensor *grid, int64_t point,
+                                  const rt_grid_mode *mode) {
+    int64_t count = 1, at = (point + 1) * (x->rank - 2);
+    terms[0].offset = 0;
+    terms[0].weight = 1;
+    for (int axis = 2; axis < x->rank; axis++) {
+        rt_taps taps;
+        rt_grid_taps(&taps, rt_get_real(grid, --at), grid->dtype == RT_FLOAT32, x->dims[axis], mode);
+        count = rt_extend_terms(terms, count, &taps, x->dims[axis]);
+    }
+    return count;
+}
+
+/* GridSample(x, grid; align_corners, mode, padding_mode). Scratch: taps ^ spatial axes terms. */
+RT_FUNCTION int rt_grid_sample(const rt_call *call) {
+    const rt_tensor x = call->inputs[0], y = call->outputs[0];
+    rt_grid_mode mode = {2, rt_int_attribute(call, 0) != 0, rt_attribute_is(call, 2, "border"),
+                         rt_attribute_is(call, 2, "reflection")};
+    if (!rt_attribute_is(call, 1, "linear")) mode.taps = rt_attribute_is(call, 1, "cubic") ? 4 : 1;
+    rt_sample_term *terms = (rt_sample_term *)call->scratch;
+    int64_t channels = x.dims[1], area = rt_span(&x, 2, x.rank), points = rt_span(&y, 2, y.rank);
+    for (int64_t image = 0; image < x.dims[0]; image++) {
+        for (int64_t point = 0; point < points; point++) {
+            int64_t count = rt_grid_terms(terms, &x, &call->inputs[1], image * points + point, &mode);
+            for (int64_t plane = image * channels; plane < (image + 1) * channels; plane++)
+                rt_set_real(&y, plane * points + point, rt_sum_terms(&x, plane * area, terms, count));
+        }
+    }
+    return RT_OK;
+}
+
+/* One axis of a region: where it starts, the size of a bin, and the samples in each. */
+typedef struct {
+    double start, bin;
+    int64_t samples, length;
+} rt_region_axis;
+
+/* Axis 0 is the height. */
+RT_FUNCTION rt_region_axis rt_align_axis(const rt_call *call, int64_t region, int axis) {
+    float scale = (float)call->attributes[5].floats[0], shift = rt_attribute_is(call, 0, "half_pixel") ? 0.5f : 0;
+    float start = (float)rt_get_real(&call->inputs[1], 4 * region + 1 - axis) * scale - shift;
+    float size = (float)rt_get_real(&call->inputs[1], 4 * region + 3 - axis) * scale - shift - start;
+    if (shift == 0 && size < 1) size = 1;
+    float bin = size / (float)call->outputs[0].dims[2 + axis];
+    rt_region_axis result = {start, bin, rt_int_attribute(call, 4), call->inputs[0].dims[2 + axis]};
+    if (result.samples <= 0) result.samples = -rt_floor_coordinate(-bin);
+    return result;
+}
+
+/* A sample up to one element outside the image reads its edge; one further out reads nothing. */
+RT_FUNCTION void rt_align_taps(rt_taps *taps, const rt_region_axis *axis, int64_t bin, int64_t sample) {
+    double x = axis->start + ((double)bin + ((double)sample + 0.5) / (double)axis->samples) * axis->bin;
+    taps->count = 0;
+    if (x < -1 || x > (double)axis->length || axis->length == 0) return;
+    int64_t low = rt_clamp_index(rt_floor_coordinate(x), 0, axis->length - 1);
+    double fraction = x < 0 || low == axis->length - 1 ? 0 : x - (double)low;
+    rt_add_tap(taps, low, 1 - fraction);
+    rt_add_tap(taps, low + (low < axis->length - 1), fraction);
+}
+
+/* ONNX's "max" mode takes the largest of the weighted corners, and not of their sum. */
+RT_FUNCTION double rt_largest_term(const rt_tensor *x, int64_t first, const rt_sample_term *terms, int64_t count) {
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double term = terms[i].weight * rt_get_real(x, first + terms[i].offset);
+        if (i == 0 || term > largest) largest = term;
+    }
+    return largest;
+}
+
+/* Pools one bin of every channel of an image into `pooled`. */
+RT_FUNCTION void rt_align_bin(const rt_tensor *x, int64_t image, const rt_region_axis *axes, const int64_t *bin,
+                              int average, double *pooled) {
+    int64_t channels = x->dims[1], area = x->dims[2] * x->dims[3];
+    int64_t samples = axes[0].samples > 0 && axes[1].samples > 0 ? axes[0].samples * axes[1].samples : 0;
+    for (int64_t channel = 0; channel < channels; channel++) pooled[channel] = 0;
+    for (int64_t sample = 0; sample < samples; sample++) {
+        rt_sample_term terms[4] = {{0, average ? 1 / (double)samples : 1}};
+        int64_t count = 1, place[2] = {sample / axes[1].samples, sample % axes[1].samples};
+        for (int axis = 0; axis < 2; axis++) {
+            rt_taps taps;
+            rt_align_taps(&taps, &axes[axis], bin[axis], place[axis]);
+            count = rt_extend_terms(terms, count, &taps, axes[axis].length);
+        }
+        for (int64_t channel = 0; channel < channels; channel++) {
+            int64_t first = (image * channels + channel) * area;
+            if (average) {
+                pooled[channel] += rt_sum_terms(x, first, terms, count);
+            } else {
+                double largest = rt_largest_term(x, first, terms, count);
+                if (sample == 0 || largest > pooled[channel]) pooled[channel] = largest;
+            }
+        }
+    }
+}
+
+/* RoiAlign(x, regions, images; coordinate_transformation_mode, mode, output_height, output_width, sampling_ratio,
+ * spatial_scale). Scratch: a double for each channel. A region so far beyond the image's size that it would take
+ * all but for ever is a bad value. */
+RT_FUNCTION int rt_roi_align(const rt_call *call) {
+    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
+    double *pooled = (double *)call->scratch;
+    int64_t channels = y->dims[1], bins = y->dims[2] * y->dims[3];
+    int average = rt_attribute_is(call, 1, "avg");
+    for (int64_t region = 0; region < y->dims[0]; region++) {
+        int64_t image = rt_get_integer(&call->inputs[2], region), bin[2] = {0, 0};
+        rt_region_axis axes[2] = {rt_align_axis(call, region, 0), rt_align_axis(call, region, 1)};
+        if (image < 0 || image >= x->dims[0]) return RT_ERROR_INDEX;
+        if (axes[0].samples > 4096 + axes[0].length || axes[1].samples > 4096 + axes[1].length) return RT_ERROR_VALUE;
+        for (int64_t i = 0; i < bins; i++, rt_next_position(bin, y->dims + 2, 2)) {
+            rt_align_bin(x, image, axes, bin, average, pooled);
+            for (int64_t channel = 0; channel < channels; channel++)
+                rt_set_real(y, (region * channels + channel) * bins + i, pooled[channel]);
+        }
+    }
+    return RT_OK;
+}
+
+/* The elements range[0]..range[1]-1 that a bin covers on one axis, where axis 0 is the height. */
+RT_FUNCTION void rt_pool_range(int64_t *range, const rt_call *call, int64_t region, int axis, int64_t bin) {
+    float scale = (float)call->attributes[1].floats[0];
+    int64_t start = rt_floor_coordinate(roundf((float)rt_get_real(&call->inputs[1], 5 * region + 2 - axis) * scale));
+    int64_t end = rt_floor_coordinate(roundf((float)rt_get_real(&call->inputs[1], 5 * region + 4 - axis) * scale));
+    float size = (float)(end > start ? end - start + 1 : 1) / (float)call->outputs[0].dims[2 + axis];
+    int64_t length = call->inputs[0].dims[2 + axis];
+    range[0] = rt_clamp_index(start + rt_floor_coordinate((float)bin * size), 0, length);
+    range[1] = rt_clamp_index(start - rt_floor_coordinate(-(float)(bin + 1) * size), 0, length);
+}
+
+/* The largest element of a rectangle of one plane; 0 if it is empty. */
+RT_FUNCTION double rt_largest_within(const rt_tensor *x, int64_t plane, const int64_t *rows, const int64_t *columns) {
+    double largest = 0;
+    for (int64_t row = rows[0]; row < rows[1]; row++) {
+        for (int64_t column = columns[0]; column < columns[1]; column++) {
+            double value = rt_get_real(x, (plane * x->dims[2] + row) * x->dims[3] + column);
+            if (value > largest || (row == rows[0] && column == columns[0])) largest = value;
+        }
+    }
+    return largest;
+}
+
+/* MaxRoiPool(x, regions; pooled_shape, spatial_scale) */
+RT_FUNCTION int rt_max_roi_pool(const rt_call *call) {
+    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
+    int64_t channels = y->dims[1], bins = y->dims[2] * y->dims[3];
+    for (int64_t region = 0; region < y->dims[0]; region++) {
+        int64_t image = rt_floor_coordinate(rt_get_real(&call->inputs[1], 5 * region)), rows[2], columns[2];
+        if (image < 0 || image >= x->dims[0]) return RT_ERROR_INDEX;
+        for (int64_t bin = 0; bin < bins; bin++) {
+            rt_pool_range(rows, call, region, 0, bin / y->dims[3]);
+            rt_pool_range(columns, call, region, 1, bin % y->dims[3]);
+            for (int64_t channel = 0; channel < channels; channel++)
+                rt_set_real(y, (region * channels + channel) * bins + bin,
+                            rt_largest_within(x, image * channels + channel, rows, columns));
+        }
+    }
+    return RT_OK;
+}
