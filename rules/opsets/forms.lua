@@ -1,0 +1,81 @@
+-- Forms that the operators written in C leave out, in every opset: attributes that cannot affect inference, further
+-- results, and rare modes.
+language(1)
+
+local define = import "define"
+local window = import "window"
+
+-- They matter only to 8-bit floats, or ask for no more precision than aotc gives anyway.
+upgrade "Cast CastLike" { drop = "saturate round_mode" }
+upgrade "QuantizeLinear" { drop = "saturate" }
+upgrade "Range RMSNormalization GroupNormalization" { drop = "stash_type" }
+upgrade "Dropout" { drop = "seed" }
+
+-- An empty tensor stands for an omitted input.
+upgrade "Resize" {
+  rewrite = function(n)
+    for i = 2, 4 do
+      if n[i] and n[i].count == 0 then n[i] = false end
+    end
+  end,
+}
+
+upgrade "BatchNormalization" {
+  drop = "momentum",
+  rewrite = function(n, node)
+    check(n.training_mode ~= 1 and not find(sublist(node.used, 2), true), "training mode is not supported")
+    return BatchNormalization { n[1], n[2], n[3], n[4], n[5], epsilon = n.epsilon }
+  end,
+}
+
+upgrade "LayerNormalization" {
+  defaults = { axis = -1, epsilon = 1e-5, stash_type = 1 },
+  rewrite = function(n, node)
+    local y = LayerNormalization { n[1], n[2], n[3], axis = n.axis, epsilon = n.epsilon }
+    if not (node.used[2] or node.used[3]) then return y end
+    local x, axes = n[1]:cast(define.dtype(n.stash_type)), range(y:axis(n.axis), y.rank)
+    local mean = ReduceMean { x, axes }
+    local centred = x - mean
+    return y, mean, 1 / Sqrt { ReduceMean { centred * centred, axes } + n.epsilon }
+  end,
+}
+
+local function reversed(list)
+  return map(list, function(_, i) return list[#list + 1 - i] end)
+end
+
+-- Where in x each maximum lies: at the first tap of its window that equals it.
+local function max_pool_indices(n, y, column_major)
+  local sizes = sublist(n[1].dims, 3)
+  local planes, area, places = y:dim(0) * y:dim(1), product(sizes), product(sublist(y.dims, 3))
+  local coordinates = window.coordinates(window.over(sizes, n, n.kernel_shape))
+  local offsets, inside = window.offsets(coordinates, sizes)
+  local taps = Gather { n[1]:reshape { planes, area }, Where { inside, offsets, 0 }, axis = 1 }
+  local hits = And { inside, Not { Less { taps, y:reshape { planes, 1, places } } } }
+  local first = ArgMax { hits:cast "uint8", axis = 1, keepdims = 0 }
+  if column_major then offsets = window.offsets(reversed(coordinates), reversed(sizes)) end
+  return (GatherElements { offsets, first } + define.iota(planes, 0, 2) * area):reshape(y.dims)
+end
+
+upgrade "MaxPool" {
+  rewrite = function(n, node)
+    local column_major = n.storage_order == 1
+    n.storage_order, n.outputs = nil, 1
+    local y = MaxPool(n)
+    if not node.used[2] then return y end
+    return y, max_pool_indices(n, y, column_major)
+  end,
+}
+
+-- The mean counts the element that was there, and rounds integers down.
+upgrade "ScatterElements ScatterND" {
+  rewrite = function(n, node)
+    if n.reduction ~= "mean" then return end
+    local dtype = n[1].dtype
+    local wide = n[1].is_float and "float64" or dtype == "uint64" and dtype or "int64"
+    local function added(data, updates) return op(node.op) { data, n[2], updates, axis = n.axis, reduction = "add" } end
+    local sum = added(n[1]:cast(wide), n[3]:cast(wide))
+    local count = added(define.filled(1, wide, n[1].dims), define.filled(1, wide, n[3].dims))
+    return ((sum.is_float and sum or sum - Mod { sum, count }) / count):cast(dtype)
+  end,
+}
