@@ -29,3 +29,5 @@ void ir_evaluate_graph(ir_evaluator *evaluator, const ir_graph *graph, const ir_
 
 /* Whether ir_evaluate_node can run this operator: a user's own function cannot be called from here. */
 bool ir_op_can_evaluate(const ir_op *op);
+/* For folding: computes a node whose inputs and attributes are all constant. */
+void ir_evaluate_constants(ir_context *context, const ir_node *node, ir_tensor *outputs);

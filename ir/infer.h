@@ -52,3 +52,5 @@ int ir_input_ints(ir_builder *builder, const ir_node *node, int input, int most,
 void ir_check_axes(ir_builder *builder, const ir_node *node, int count, int64_t *axes, int rank);
 /* Sets an input, which may lie past the node's last. */
 void ir_infer_set_input(ir_builder *builder, ir_node *node, int input, ir_value *value);
+/* The same with an int64 vector, unless the input is that vector already. */
+void ir_infer_set_sizes(ir_builder *builder, ir_node *node, int input, int count, const ir_size *sizes);

@@ -26,9 +26,10 @@ typedef enum {
 typedef struct {
     const char *name;
     ir_attribute_kind kind;
-    double number;    /* the default; in a list, that of every element */
+    double number;    /* the default; in a list of integers or sizes, that of every element */
     const char *text; /* the default of a string */
     bool required;
+    bool keeps_default; /* it is not dropped for having the default value, as where a list's length has a meaning */
 } ir_attribute_spec;
 
 /* The C function behind an operator of IR_CLASS_LIBRARY. */

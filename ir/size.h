@@ -1,7 +1,8 @@
 /* Sizes: integer expressions over bounded symbols. Dimensions, strides, offsets and pads are all sizes.
  *
  * A size is a constant plus a polynomial over atoms (symbols, floor quotients, minima, maxima), kept in one
- * canonical, interned form. Constants need no context, and saturate rather than overflow. */
+ * canonical, interned form. Constants need no context, and saturate rather than overflow; an expression
+ * that could overflow, or that grows beyond reason, is a failure. */
 #pragma once
 
 #include "ir/context.h"
@@ -22,6 +23,7 @@ typedef struct size_symbol {
     int index;        /* in order of creation */
     int64_t low, high, step;
     size_source source;
+    ir_size size; /* the symbol itself */
 } size_symbol;
 
 static inline ir_size size_of(int64_t constant) {
@@ -47,6 +49,9 @@ int size_symbol_count(const ir_context *context);
 const size_symbol *size_symbol_at(const ir_context *context, int index);
 /* Sets used[symbol->index] for each symbol in the size. */
 void size_mark_symbols(ir_size size, bool *used);
+/* Visits each mention of a symbol. */
+void size_visit_symbols(ir_size size, void (*visit)(const size_symbol *symbol, void *user), void *user);
+bool size_mentions(ir_size size, const size_symbol *symbol);
 bool size_depends_on_data(ir_size size);
 
 ir_size size_add(ir_size a, ir_size b);
@@ -58,10 +63,14 @@ ir_size size_divide_up(ir_size a, ir_size b);
 ir_size size_modulo(ir_size a, ir_size b);
 ir_size size_min(ir_size a, ir_size b);
 ir_size size_max(ir_size a, ir_size b);
+/* Of two sizes that will be equal, the one to go on with. Their order makes no difference. */
+ir_size size_simpler(ir_size a, ir_size b);
 
 /* Bounds over all values of the symbols. Safe, but not always tight. */
 int64_t size_low(ir_size size);
 int64_t size_high(ir_size size);
+/* True when a >= b is provable. */
+bool size_at_least(ir_size a, ir_size b);
 /* `values` is indexed by symbol. */
 int64_t size_evaluate(ir_size size, const int64_t *values);
 
