@@ -1,0 +1,133 @@
+-- Attention and its companions. Attention expands to the plain spelling, which the rules then fuse.
+language(1)
+
+local define = import "define"
+
+-- [batch, sequence, heads * size] as [batch, heads, sequence, size].
+local function split_heads(x, heads)
+  define.check_rank(x, "X", 3, 4)
+  if x.rank == 4 then return x end
+  check(heads, "needs the number of heads for an input of rank 3")
+  local size = define.quotient(x:dim(2), heads, "the hidden size")
+  return x:reshape { x:dim(0), x:dim(1), heads, size }:transpose { 0, 2, 1, 3 }
+end
+
+local function join_heads(x, rank)
+  return rank == 4 and x or x:transpose { 0, 2, 1, 3 }:reshape { x:dim(0), x:dim(2), x:dim(1) * x:dim(3) }
+end
+
+-- Repeats each head of keys or values for the heads of queries that share it.
+local function repeat_heads(x, heads)
+  local batch, own, length, size = table.unpack(x.dims)
+  local copies = Unsqueeze { x, { 2 } }:expand { batch, own, define.quotient(heads, own, "the query heads"), length, size }
+  return own == heads and x or copies:reshape { batch, heads, length, size }
+end
+
+-- A boolean tensor of the keys that each query may see, or nil for all.
+local function visible_keys(n, queries, keys)
+  local places, visible = define.iota(keys, 3, 4), nil
+  local function limit(condition) visible = visible and And { visible, condition } or condition end
+  local own = define.iota(queries, 2, 4) + (n.past_key and n.past_key:dim(2) or 0)
+  if n.lengths then
+    limit(Less { places, n.lengths:along(0, 4) })
+    own = own + (n.lengths:along(0, 4) - queries)
+  end
+  if n.is_causal ~= 0 then limit(LessOrEqual { places, own }) end
+  if n.left_window_size >= 0 then limit(LessOrEqual { own - places, n.left_window_size }) end
+  if n.right_window_size >= 0 then limit(LessOrEqual { places - own, n.right_window_size }) end
+  return visible
+end
+
+-- What is added to the scores: the mask, and minus infinity for the keys that are out of sight. Nil if nothing.
+local function score_bias(n, scores)
+  local zero, never = constant(0, scores.dtype), constant(-math.huge, scores.dtype)
+  local bias, visible = n.mask, visible_keys(n, scores:dim(2), scores:dim(3))
+  if bias then
+    bias = bias.dtype == "bool" and Where { bias, zero, never } or bias:cast(scores.dtype)
+    bias = define.pad(bias, -1, 0, max(0, scores:dim(3) - bias:dim(-1)), never)
+  end
+  return visible and Where { visible, bias or zero, never } or bias
+end
+
+-- The scores at the stages that `qk_matmul_output_mode` numbers from 0.
+local function score_stages(n, scores, bias)
+  local function capped(x) return n.softcap > 0 and Tanh { x / n.softcap } * n.softcap or x end
+  if n.cap_after_mask == 0 or not bias then
+    local limited = capped(scores)
+    return { scores, limited, bias and limited + bias or limited }
+  end
+  local biased = scores + bias
+  return { scores, biased, n.softcap > 0 and Where { Equal { bias, -math.huge }, bias, capped(biased) } or biased }
+end
+
+upgrade "Attention" { before = 25, defaults = { cap_after_mask = 1 } }
+
+operator "Attention" {
+  doc = "MatMul, mask, Softmax and MatMul, which the rules fuse.",
+  inputs = "q k v mask? past_key? past_value? lengths?",
+  attributes = {
+    cap_after_mask = 0, -- aotc's own: the order of the two up to opset 24
+    is_causal = 0,
+    kv_num_heads = optional "int",
+    left_window_size = -1,
+    q_num_heads = optional "int",
+    qk_matmul_output_mode = 0,
+    right_window_size = -1,
+    scale = optional "float",
+    softcap = 0.0,
+    softmax_precision = optional "int",
+  },
+  expand = define.in_float32("q k v past_key past_value", function(n)
+    define.check_choice("qk_matmul_output_mode", n.qk_matmul_output_mode, range(4))
+    local q, k, v = split_heads(n.q, n.q_num_heads), split_heads(n.k, n.kv_num_heads), split_heads(n.v, n.kv_num_heads)
+    if n.past_key then k = Concat { n.past_key, k, axis = 2 } end
+    if n.past_value then v = Concat { n.past_value, v, axis = 2 } end
+    check(n.scale or is_fixed(q:dim(3)), "needs a fixed head size, not %s", q:dim(3))
+    local scores = MatMul { q, repeat_heads(k, q:dim(1)):transpose { 0, 1, 3, 2 } } * (n.scale or q:dim(3) ^ -0.5)
+    local bias = score_bias(n, scores)
+    local stages = score_stages(n, scores, bias)
+    -- A query that sees no key gives zeros.
+    local blind = (n.mask or n.lengths or n.left_window_size >= 0) and Equal { ReduceMax { bias, { -1 } }, -math.huge }
+    local function guarded(x) return blind and not blind:all(0) and Where { blind, 0, x } or x end
+    local weights = Softmax { stages[3] }
+    local y = join_heads(guarded(MatMul { weights, repeat_heads(v, q:dim(1)) }), n.q.rank)
+    return y, k, v, n.outputs > 3 and (stages[n.qk_matmul_output_mode + 1] or guarded(weights)) or nil
+  end),
+}
+
+operator "RotaryEmbedding" {
+  doc = "Rotates pairs of each head's elements, by slices and products.",
+  inputs = "x cos sin positions?",
+  attributes = { interleaved = 0, num_heads = optional "int", rotary_embedding_dim = 0 },
+  expand = function(n)
+    define.check_rank(n.x, "X", 3, 4)
+    local x, heads_axis = n.x, n.x.rank == 4 and 1 or 2
+    if x.rank == 3 then x = split_heads(x, n.num_heads):transpose { 0, 2, 1, 3 } end
+    local size = n.rotary_embedding_dim > 0 and n.rotary_embedding_dim or x:dim(3)
+    local half, lead = define.quotient(size, 2, "the rotated size"), sublist(x.dims, 1, 3)
+    local pair_axis = n.interleaved ~= 0 and 4 or 3
+    local function factors(cache)
+      cache = (n.positions and Gather { cache, n.positions } or cache):slice(-1, 0, half)
+      return Unsqueeze { cache, { heads_axis, pair_axis } }
+    end
+    local couples = x:slice(3, 0, size):reshape(join(lead, pair_axis == 4 and { half, 2 } or { 2, half }))
+    local a, b, cos, sin = couples:slice(pair_axis, 0, 1), couples:slice(pair_axis, 1, 2), factors(n.cos), factors(n.sin)
+    local y = Concat { a * cos - b * sin, a * sin + b * cos, axis = pair_axis }:reshape(join(lead, { size }))
+    if size ~= x:dim(3) then y = Concat { y, x:slice(3, size, x:dim(3)), axis = 3 } end
+    return y:reshape(n.x.dims)
+  end,
+}
+
+operator "CausalConvWithState" {
+  doc = "A depthwise Conv over the state followed by the input.",
+  inputs = "x w bias? state?",
+  attributes = { activation = "none", dilation = 1 },
+  expand = function(n)
+    define.check_choice("activation", n.activation, { "none", "silu", "swish" })
+    local history, length = (n.w:dim(2) - 1) * n.dilation, n.x:dim(2)
+    local state = n.state or define.filled(0, n.x.dtype, define.dims_with(n.x, 2, history))
+    local whole = Concat { state, n.x, axis = 2 }
+    local y = length == 0 and n.x or Conv { whole, n.w, n.bias, group = n.w:dim(0), dilations = { n.dilation } }
+    return n.activation == "none" and y or Swish { y }, whole:slice(2, length, length + history)
+  end,
+}
