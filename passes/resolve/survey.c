@@ -1,0 +1,91 @@
+/* A look at the source graph before anything is typed, so that one error can name every unknown operator. */
+#include "passes/resolve/resolver.h"
+
+typedef struct {
+    const ir_node *first;
+    int count;
+} unknown_operator;
+
+typedef struct {
+    resolver *resolver;
+    ir_map seen; /* by operator: its unknown_operator, or its function */
+    IR_LIST(unknown_operator *) unknown;
+    IR_LIST(const ir_function *) called;
+} survey;
+
+/* Whether the name is one of the words in a list that has a space at each end. */
+static bool is_among(const char *name, const char *words) {
+    size_t length = strlen(name);
+    for (const char *found = words; length && (found = strstr(found + 1, name));)
+        if (found[-1] == ' ' && found[length] == ' ') return true;
+    return false;
+}
+
+/* Why an operator is left out on purpose, or NULL. */
+static const char *reason_to_refuse(const char *name) {
+    if (is_among(name, " RegexFullMatch StringConcat StringNormalizer StringSplit ai.onnx.ml.CategoryMapper "
+                       "com.microsoft.Tokenizer "))
+        return "strings are not supported";
+    if (is_among(name, " ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ")) return "maps are not supported";
+    if (is_among(name, " ImageDecoder ")) return "decode the image before the call";
+    if (strstr(name, ".training.")) return "training is not supported";
+    return NULL;
+}
+
+static void remove_unneeded_nodes(const ir_graph *graph) {
+    for (ir_node *node = graph->sink->previous, *previous; node; node = previous) {
+        previous = node->previous;
+        bool is_needed = false;
+        for (int i = 0; i < node->output_count; i++) is_needed |= node->outputs[i]->uses != NULL;
+        if (!is_needed) ir_node_remove(node);
+        for (int i = 0; is_needed && i < node->attribute_count; i++)
+            if (node->attributes[i].kind == IR_GRAPH) remove_unneeded_nodes(node->attributes[i].graph);
+    }
+}
+
+static void survey_node(ir_node *node, void *user) {
+    survey *self = user;
+    ir_context *context = self->resolver->context;
+    const char *name = node->op->name;
+    if (is_among(name, " Compress NonMaxSuppression NonZero Unique "))
+        self->resolver->model->has_data_dependent_sizes = true;
+    if (resolve_find_operator(node->op) || rules_know_operator(self->resolver->rules, node->op)) return;
+    ir_function *function = ir_map_get(&self->resolver->functions, name);
+    void **slot = ir_map_slot(&self->seen, name, strlen(name));
+    if (function) {
+        if (!*slot) IR_PUSH(context, self->called, function);
+        *slot = function;
+        return;
+    }
+    if (!*slot) {
+        *slot = ir_copy(context, &(unknown_operator){.first = node}, sizeof(unknown_operator));
+        IR_PUSH(context, self->unknown, *slot);
+    }
+    ((unknown_operator *)*slot)->count++;
+}
+
+static _Noreturn void fail_with_list(const survey *self) {
+    ir_buffer text = {.context = self->resolver->context};
+    bool can_add = false;
+    for (int i = 0; i < self->unknown.count; i++) {
+        const unknown_operator *unknown = self->unknown.items[i];
+        const ir_node *first = unknown->first;
+        const char *reason = reason_to_refuse(first->op->name);
+        ir_buffer_printf(&text, "\n  %s (opset %d): %d %s \"%s\"", first->op->name, first->op->opset, unknown->count,
+                         unknown->count == 1 ? "node," : "nodes, the first",
+                         first->origin.name ? first->origin.name : "");
+        if (reason) ir_buffer_printf(&text, "; %s", reason);
+        can_add |= !reason;
+    }
+    const char *help = can_add ? rules_unknown_operator_help() : "";
+    ir_fail(text.context, "%d unsupported operator%s%s%s%s", self->unknown.count, self->unknown.count == 1 ? "" : "s",
+            ir_buffer_text(&text), *help && *help != '\n' ? "\n" : "", help);
+}
+
+void resolve_survey(resolver *self) {
+    survey found = {.resolver = self, .seen = {.context = self->context}};
+    remove_unneeded_nodes(self->model->graph);
+    ir_graph_walk(self->model->graph, survey_node, &found);
+    for (int i = 0; i < found.called.count; i++) ir_graph_walk(found.called.items[i]->body, survey_node, &found);
+    if (found.unknown.count) fail_with_list(&found);
+}
