@@ -6,7 +6,7 @@
 /* A vector vocabulary, and what the cost models need to know about the machines that have it. */
 typedef struct {
     const char *name;      /* its vocabulary is runtime_min/vector/<name>.h */
-    const char *can_build; /* a preprocessor condition */
+    const char *can_build; /* a preprocessor condition, or NULL for always */
     const char *can_run;   /* a C condition, or NULL if whatever builds it runs it */
     int lanes, registers;
     bool has_fma;
@@ -23,3 +23,5 @@ typedef struct kernel_options {
 
 /* Sets the targets from the text of --target, or fails as bad usage. */
 void emit_choose_targets(ir_context *context, kernel_options *options, const char *list);
+/* Plain C: the target of every kernel that does not compute in float32. */
+const emit_target *emit_portable_target(void);

@@ -20,16 +20,17 @@ typedef struct {
     IR_LIST(const char *) labels; /* the classes along its last axis, if the model names them */
 } ir_port;
 
+typedef struct ir_attribute_reference {
+    ir_node *node;
+    const char *name, *callers_name;
+} ir_attribute_reference;
+
 /* A function local to the model. In its body an attribute may stand for one of the caller's. */
 typedef struct {
     const char *name; /* as its callers' operator is named */
     ir_graph *body;
     IR_LIST(ir_attribute) defaults;
-    IR_LIST(struct ir_attribute_reference {
-        ir_node *node;
-        const char *name, *callers_name;
-    })
-    references;
+    IR_LIST(ir_attribute_reference) references;
 } ir_function;
 
 typedef struct {

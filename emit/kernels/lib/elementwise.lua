@@ -1,0 +1,169 @@
+-- What each elementwise operator is, in the vector vocabulary. A bool is 0 or 1 of the kernel's element type.
+--
+-- A form is a pattern in which $1, $2, ... stand for the inputs, or a function of the step and its inputs that returns
+-- one. What the vocabulary lacks is a scalar expression, applied to one lane after another.
+
+local function is_float() return element:find("float") ~= nil end
+
+local function fill(pattern, arguments)
+  for i, argument in ipairs(arguments) do
+    local _, mentions = pattern:gsub("%$" .. i, "")
+    if mentions > 1 then arguments[i] = held(argument) end
+  end
+  return (pattern:gsub("%$(%d)", function(i) return arguments[tonumber(i)] end))
+end
+
+local function each_lane(pattern, arguments)
+  if lanes == 1 then return "(vec)(" .. fill(pattern, arguments) .. ")" end
+  local array, elements = fresh("lanes"), {}
+  line("vec_element ", array, "[", #arguments, "][", lanes, "];")
+  for i, argument in ipairs(arguments) do
+    store_vector(array .. "[" .. i - 1 .. "]", argument)
+    elements[i] = array .. "[" .. i - 1 .. "][lane]"
+  end
+  local expression = pattern:gsub("%$(%d)", function(i) return elements[tonumber(i)] end)
+  line("for (int lane = 0; lane < ", lanes, "; lane++) ", elements[1], " = (vec_element)(", expression, ");")
+  return load_vector(array .. "[0]")
+end
+
+local function scalar(pattern)
+  return function(_, arguments) return each_lane(pattern, arguments), true end
+end
+
+local function libm(name, inputs)
+  return function(_, arguments)
+    return each_lane(name .. (element == "float32" and "f(" or "(") .. (inputs or "$1") .. ")", arguments), true
+  end
+end
+
+local function truth(mask) return "vec_select(" .. mask .. ", vec_splat(1), vec_zero())" end
+
+local function negative_part(part) return "vec_select(vec_less($1, vec_zero()), " .. part .. ", $1)" end
+
+local function hard_sigmoid(alpha, beta)
+  return string.format("vec_min(vec_splat(1), vec_max(vec_zero(), vec_fma($1, %s, %s)))", splat(alpha), splat(beta))
+end
+
+local function literal_input(step, i) return type(step.inputs[i]) == "table" and step.inputs[i][1] or nil end
+
+local POWERS = { "$1", "vec_mul($1, $1)", "vec_mul(vec_mul($1, $1), $1)", [0.5] = "vec_sqrt($1)" }
+
+local forms = {
+  Identity = "$1",
+  Add = "vec_add($1, $2)",
+  Sub = "vec_sub($1, $2)",
+  Mul = "vec_mul($1, $2)",
+  Div = "vec_div($1, $2)",
+  Max = "vec_maximum($1, $2)",
+  Min = "vec_minimum($1, $2)",
+  Neg = "vec_neg($1)",
+  Abs = "vec_abs($1)",
+  Sqrt = "vec_sqrt($1)",
+  Reciprocal = "vec_div(vec_splat(1), $1)",
+  Floor = "vec_floor($1)",
+  Ceil = "vec_ceil($1)",
+  Round = "vec_round($1)",
+  Sign = "vec_select(vec_less(vec_zero(), $1), vec_splat(1), " .. negative_part("vec_neg(vec_splat(1))") .. ")",
+  Exp = "vec_exp($1)",
+  Log = "vec_log($1)",
+  Tanh = "vec_tanh($1)",
+  Sigmoid = "vec_sigmoid($1)",
+  Softplus = "vec_softplus($1)",
+  Mish = "vec_mish($1)",
+  Relu = "vec_max(vec_zero(), $1)",
+  PRelu = negative_part("vec_mul($1, $2)"),
+  Equal = truth("vec_equal($1, $2)"),
+  Less = truth("vec_less($1, $2)"),
+  LessOrEqual = truth("vec_less_equal($1, $2)"),
+  Greater = truth("vec_less($2, $1)"),
+  GreaterOrEqual = truth("vec_less_equal($2, $1)"),
+  IsNaN = "vec_select(vec_equal($1, $1), vec_zero(), vec_splat(1))",
+  Not = "vec_sub(vec_splat(1), $1)",
+  And = "vec_min($1, $2)",
+  Or = "vec_max($1, $2)",
+  Xor = "vec_select(vec_equal($1, $2), vec_zero(), vec_splat(1))",
+  Where = "vec_select(vec_equal($1, vec_zero()), $3, $2)",
+  BitwiseAnd = scalar "$1 & $2",
+  BitwiseOr = scalar "$1 | $2",
+  BitwiseXor = scalar "$1 ^ $2",
+  BitwiseNot = scalar "~$1",
+}
+
+for _, name in ipairs { "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh" } do
+  forms[name] = libm(name:lower())
+end
+
+function forms.Erf(step, arguments)
+  if is_float() then return "vec_erf($1)" end
+  return libm("erf")(step, arguments)
+end
+
+function forms.Clip(_, arguments)
+  local pattern = arguments[2] and "vec_max($2, $1)" or "$1"
+  return arguments[3] and "vec_min($3, " .. pattern .. ")" or pattern
+end
+
+function forms.LeakyRelu(step)
+  local alpha = step.attributes.alpha
+  local scaled = "vec_mul($1, " .. splat(alpha) .. ")"
+  return alpha > 0 and alpha <= 1 and "vec_max(" .. scaled .. ", $1)" or negative_part(scaled)
+end
+
+function forms.Elu(step) return negative_part("vec_mul(vec_expm1($1), " .. splat(step.attributes.alpha) .. ")") end
+
+function forms.HardSigmoid(step) return hard_sigmoid(step.attributes.alpha, step.attributes.beta) end
+
+function forms.HardSwish() return "vec_mul($1, " .. hard_sigmoid(1 / 6, 0.5) .. ")" end
+
+function forms.Swish(step)
+  local alpha = step.attributes.alpha
+  return alpha == 1 and "vec_silu($1)" or "vec_mul($1, vec_sigmoid(vec_mul($1, " .. splat(alpha) .. ")))"
+end
+
+function forms.Gelu(step) return step.attributes.approximate == "tanh" and "vec_gelu_tanh($1)" or "vec_gelu($1)" end
+
+function forms.IsInf(step, arguments)
+  local positive, negative = step.attributes.detect_positive, step.attributes.detect_negative
+  return each_lane(string.format("isinf($1) && ($1 > 0 ? %d : %d)", positive, negative), arguments), true
+end
+
+function forms.Pow(step, arguments)
+  local exponent = literal_input(step, 2)
+  if POWERS[exponent] and (is_float() or exponent >= 1) then return POWERS[exponent] end
+  if is_float() then return libm("pow", "$1, $2")(step, arguments) end
+  return "(vec)rt_integer_power((int64_t)$1, (double)$2)"
+end
+
+function forms.Mod(step, arguments)
+  if is_float() then return libm("fmod", "$1, $2")(step, arguments) end
+  if element:sub(1, 1) == "u" then return "(vec)rt_unsigned_remainder($1, $2)" end
+  return "(vec)rt_remainder($1, $2, " .. (step.attributes.fmod == 0 and 1 or 0) .. ")"
+end
+
+function forms.BitShift(step)
+  return "(vec)rt_shift_" .. step.attributes.direction:lower() .. "($1, $2)"
+end
+
+-- A float32 kernel converts as it loads and stores.
+function forms.Cast(step)
+  if step.dtype == "bool" then return "vec_select(vec_equal($1, vec_zero()), vec_zero(), vec_splat(1))" end
+  if element == "float32" then return "$1" end
+  return (is_float() or element == "uint64") and "(vec)$1" or "(vec)(int64_t)$1"
+end
+
+-- C text for one step, given that of its inputs.
+function elementwise(step, arguments)
+  local form = forms[step.op] or error("no kernel computes " .. step.op)
+  if type(form) == "string" then return fill(form, arguments) end
+  local text, is_filled = form(step, arguments)
+  return is_filled and text or fill(text, arguments)
+end
+
+local COSTS = { Identity = 0, Add = 1, Sub = 1, Mul = 1, Relu = 1, Neg = 1, Clip = 2, LeakyRelu = 2, PRelu = 3, HardSwish = 4 }
+
+-- Whether the epilogue is few enough instructions to be written out for every accumulator of a tile.
+function epilogue_is_short()
+  local cost = 0
+  for _, step in ipairs(steps) do cost = cost + (COSTS[step.op] or 10) end
+  return cost <= 5
+end

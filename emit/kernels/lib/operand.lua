@@ -1,0 +1,88 @@
+-- Operands: each has a name, dtype, ctype, rank, dims and strides (in elements; 0 where the extent is 1).
+-- A side has its dims and strides lined up with the axes of the result `y`.
+
+Operand = {}
+Operand.__index = Operand
+
+-- A pointer to an element.
+function Operand:at(index) return plus(self.name, offset_of(index, self.strides)) end
+
+-- A vector from elements `stride` apart: `count` of them, or by default all lanes.
+function load_vector(pointer, count, stride)
+  stride = stride or 1
+  if lanes == 1 then return "vec_load(" .. pointer .. ")" end
+  if stride == 0 then return "vec_broadcast(" .. pointer .. ")" end
+  if stride ~= 1 then return string.format("vec_load_strided(%s, %s, %s)", pointer, code(stride), code(count or lanes)) end
+  if count and count ~= lanes then return string.format("vec_load_part(%s, %s)", pointer, code(count)) end
+  return "vec_load(" .. pointer .. ")"
+end
+
+function store_vector(pointer, value, count, stride)
+  stride = stride or 1
+  if lanes > 1 and stride ~= 1 and count ~= 1 then
+    line("vec_store_strided(", pointer, ", ", stride, ", ", value, ", ", count or lanes, ");")
+  elseif count and count ~= lanes then
+    line("vec_store_part(", pointer, ", ", value, ", ", count, ");")
+  else
+    line("vec_store(", pointer, ", ", value, ");")
+  end
+end
+
+local TO_FLOAT = { float16 = "rt_from_float16(%s)", bfloat16 = "rt_from_bfloat16(%s)", bool = "(float)(%s != 0)" }
+local FROM_FLOAT = { float16 = "rt_to_float16(%s)", bfloat16 = "rt_to_bfloat16(%s)", bool = "%s != 0" }
+
+-- Loads along an axis, by default the last. A float32 kernel gets floats, whatever the operand holds; any other
+-- kernel has one lane, and gets the element as it is.
+function Operand:load(index, count, axis)
+  local pointer, stride = self:at(index), self.strides[axis or self.rank] or 0
+  if self.dtype == element then return load_vector(pointer, count, stride) end
+  local convert = TO_FLOAT[self.dtype] or "(float)%s"
+  if element ~= "float32" then
+    return (self.dtype == "bool" and "(%s != 0)" or TO_FLOAT[self.dtype] or "%s"):format("*(" .. pointer .. ")")
+  end
+  if stride == 0 or lanes == 1 then return "vec_splat(" .. convert:format("*(" .. pointer .. ")") .. ")" end
+  local floats = fresh("floats")
+  line("float ", floats, "[", lanes, "] = {0};")
+  line("for (ptrdiff_t lane = 0; lane < ", count or lanes, "; lane++) ", floats, "[lane] = ",
+    convert:format("(" .. pointer .. ")[" .. times("lane", stride) .. "]"), ";")
+  return load_vector(floats)
+end
+
+-- Stores along an axis, with no epilogue.
+function Operand:put(value, index, count, axis)
+  local pointer, stride = self:at(index), self.strides[axis or self.rank] or 0
+  if stride == 0 then count = 1 end
+  if self.dtype == element then return store_vector(pointer, value, count, stride) end
+  local elements = fresh("elements")
+  line("vec_element ", elements, "[", lanes, "];")
+  store_vector(elements, value)
+  line("for (ptrdiff_t lane = 0; lane < ", count or lanes, "; lane++) (", pointer, ")[", times("lane", stride), "] = ",
+    FROM_FLOAT[self.dtype]:format(elements .. "[lane]"), ";")
+end
+
+-- The strides that the operand has when it is broadcast to a rank.
+function Operand:strides_in(rank)
+  local strides = {}
+  for axis = 1, rank do strides[axis] = self.strides[axis - rank + self.rank] or 0 end
+  return strides
+end
+
+-- Makes each operand a field of the kernel, and lists the sides.
+function bind_operands(kernel)
+  kernel.sides = {}
+  for _, operand in ipairs(kernel.operands) do
+    operand.rank = #operand.dims
+    kernel[operand.name] = setmetatable(operand, Operand)
+    if operand.is_side then kernel.sides[#kernel.sides + 1] = operand end
+  end
+  for _, side in ipairs(kernel.sides) do
+    side.strides, side.dims, side.rank = side:strides_in(y.rank), y.dims, y.rank
+  end
+end
+
+-- The strides of the result and its sides, and any more that are given: what join_axes must respect.
+function result_strides(...)
+  local lists = { y.strides, ... }
+  for _, side in ipairs(sides) do lists[#lists + 1] = side.strides end
+  return lists
+end

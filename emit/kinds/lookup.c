@@ -1,0 +1,3 @@
+#include "emit/kinds/kinds.h"
+
+const kernel_kind kernel_lookup_kinds[] = {{0}};

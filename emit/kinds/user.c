@@ -1,0 +1,3 @@
+#include "emit/kinds/kinds.h"
+
+const kernel_kind kernel_user_kinds[] = {{0}};

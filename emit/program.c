@@ -1,0 +1,250 @@
+#include "emit/program.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "emit/quote.h"
+#include "emit/schedule.h"
+
+typedef struct {
+    ir_context *context;
+    const kernel_options *options;
+    emit_program *program;
+    schedule schedule;
+} writer;
+
+typedef struct {
+    const char *type, *name;
+} parameter;
+
+typedef IR_LIST(parameter) parameter_list;
+
+static parameter_list parameters_of(ir_context *context, const schedule_function *function) {
+    const kernel_plan *plan = function->plan;
+    parameter_list list = {0};
+    for (int i = 0; i < plan->operands.count; i++) {
+        const kernel_operand *operand = &plan->operands.items[i];
+        const char *type =
+            ir_format(context, "%s%s *", operand->is_result ? "" : "const ", ir_dtype_c_name(operand->type.dtype));
+        IR_PUSH(context, list, (parameter){type, operand->name});
+    }
+    if (plan->scratch) IR_PUSH(context, list, (parameter){"char *", "scratch"});
+    if (function->takes_sizes) IR_PUSH(context, list, (parameter){"net_sizes *", "size"});
+    if (kernel_threads(plan) > 1) {
+        IR_PUSH(context, list, (parameter){"ptrdiff_t ", "part"});
+        IR_PUSH(context, list, (parameter){"ptrdiff_t ", "parts"});
+    }
+    return list;
+}
+
+static void write_signature(ir_buffer *text, const schedule_function *function, const char *declarator) {
+    parameter_list list = parameters_of(text->context, function);
+    ir_buffer_printf(text, "%s %s(", function->plan->can_fail ? "int" : "void", declarator);
+    for (int i = 0; i < list.count; i++)
+        ir_buffer_printf(text, "%s%s%s", i ? ", " : "", list.items[i].type, list.items[i].name);
+    ir_buffer_append(text, ")");
+}
+
+static bool is_word_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool mentions(const char *text, const char *word) {
+    for (const char *found = strstr(text, word); found; found = strstr(found + 1, word))
+        if ((found == text || !is_word_character(found[-1])) && !is_word_character(found[strlen(word)])) return true;
+    return false;
+}
+
+static void write_comment(ir_buffer *text, const schedule_function *function) {
+    enum { MOST_LISTED = 4 };
+    for (int i = 0; i < function->sources.count && i < MOST_LISTED; i++)
+        ir_buffer_printf(text, "%s%s", i ? "\n   " : "\n/* ",
+                         emit_comment_text(text->context, function->sources.items[i]));
+    if (function->sources.count > MOST_LISTED)
+        ir_buffer_printf(text, "\n   and %d more", function->sources.count - MOST_LISTED);
+    ir_buffer_append(text, " */\n");
+}
+
+static void write_function(writer *out, ir_buffer *text, const schedule_function *function, const emit_target *target) {
+    ir_buffer body = {.context = out->context};
+    emit_template_render(out->schedule.templates, &body, function->plan, target);
+    write_comment(text, function);
+    ir_buffer_append(text, "VEC_KERNEL ");
+    bool is_variant = schedule_is_per_target(function);
+    write_signature(
+        text, function,
+        ir_format(out->context, "net_%s%s%s", function->name, is_variant ? "_" : "", is_variant ? target->name : ""));
+    ir_buffer_append(text, " {\n");
+    parameter_list list = parameters_of(out->context, function);
+    for (int i = 0; i < list.count; i++)
+        if (!mentions(ir_buffer_text(&body), list.items[i].name))
+            ir_buffer_printf(text, "    (void)%s;\n", list.items[i].name);
+    ir_buffer_printf(text, "%s%s}\n", ir_buffer_text(&body), function->plan->can_fail ? "    return RT_OK;\n" : "");
+    ir_release(out->context, body.data, body.capacity);
+}
+
+/* A target is left out where a better one is certain to run. NULL means always. */
+static const char *condition_of(const writer *out, int index) {
+    ir_buffer text = {.context = out->context};
+    const emit_target *const *targets = out->options->targets;
+    if (targets[index]->can_build) ir_buffer_append(&text, targets[index]->can_build);
+    for (int i = 0; i < index && !targets[index]->can_build; i++)
+        if (!targets[i]->can_run) ir_buffer_printf(&text, "%s!%s", text.length ? " && " : "", targets[i]->can_build);
+    return text.data;
+}
+
+static void write_target_section(writer *out, int index) {
+    const emit_target *target = out->options->targets[index];
+    emit_section section = {target->name,
+                            target->name,
+                            "float",
+                            condition_of(out, index),
+                            out->options->strict_math,
+                            {.context = out->context}};
+    ir_buffer table = {.context = out->context};
+    for (int i = 0; i < out->schedule.functions.count; i++) {
+        const schedule_function *function = out->schedule.functions.items[i];
+        if (!schedule_is_per_target(function)) continue;
+        write_function(out, &section.text, function, target);
+        ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, target->name);
+    }
+    ir_buffer_printf(&section.text, "\nstatic const net_kernels net_kernels_%s = {\n    \"%s\",\n%s};\n", target->name,
+                     target->name, ir_buffer_text(&table));
+    IR_PUSH(out->context, out->program->sections, section);
+}
+
+static void write_scalar_section(writer *out, ir_dtype element) {
+    emit_section section = {element ? ir_dtype_name(element) : "plain",
+                            "portable",
+                            element ? ir_dtype_c_name(element) : "float",
+                            NULL,
+                            true,
+                            {.context = out->context}};
+    for (int i = 0; i < out->schedule.functions.count; i++) {
+        const schedule_function *function = out->schedule.functions.items[i];
+        if (function->plan->element == element) write_function(out, &section.text, function, emit_portable_target());
+    }
+    if (section.text.length) IR_PUSH(out->context, out->program->sections, section);
+}
+
+static void write_table_type(writer *out) {
+    ir_buffer *text = &out->program->declarations;
+    ir_buffer_append(text,
+                     "/* The vector kernels for one instruction set. */\ntypedef struct {\n    const char *target;\n");
+    for (int i = 0; i < out->schedule.functions.count; i++) {
+        const schedule_function *function = out->schedule.functions.items[i];
+        if (!schedule_is_per_target(function)) continue;
+        ir_buffer_append(text, "    ");
+        write_signature(text, function, ir_format(out->context, "(*%s)", function->name));
+        ir_buffer_append(text, ";\n");
+    }
+    ir_buffer_append(text, "} net_kernels;\n");
+}
+
+static void write_choice(writer *out) {
+    ir_buffer *text = &out->program->schedule;
+    ir_buffer_append(text,
+                     "static const net_kernels *net_choose_kernels(void) {\n    const net_kernels *best = NULL;\n");
+    for (int i = out->options->target_count - 1; i >= 0; i--) {
+        const emit_target *target = out->options->targets[i];
+        const char *condition = condition_of(out, i);
+        if (condition) ir_buffer_printf(text, "#if %s\n", condition);
+        ir_buffer_append(text, target->can_run ? ir_format(out->context, "    if (%s) ", target->can_run) : "    ");
+        ir_buffer_printf(text, "best = &net_kernels_%s;\n%s", target->name, condition ? "#endif\n" : "");
+    }
+    ir_buffer_append(text, "    return best;\n}\n\n");
+}
+
+static const char sharing[] =
+    "/* One kernel's work, as the threads see it. */\n"
+    "typedef struct {\n"
+    "    const net_kernels *kernels;\n"
+    "    net_sizes *size;\n"
+    "    const void *const *operands;\n"
+    "    int parts;\n"
+    "} net_job;\n\n"
+    "static void net_share(const net_inputs *in, void (*task)(void *, int), const net_kernels *kernels,\n"
+    "                      net_sizes *size, const void *const *operands) {\n"
+    "    net_job job = {kernels, size, operands, in->pool ? (int)rt_max(1, rt_min(in->pool->threads, %d)) : 1};\n"
+    "    if (job.parts > 1) in->pool->run(in->pool->context, task, &job, job.parts);\n"
+    "    else task(&job, 0);\n"
+    "}\n\n";
+
+/* The function that one thread runs. Denormals are flushed for each thread on its own. */
+static void write_part(writer *out, const schedule_function *function) {
+    ir_buffer *text = &out->program->schedule;
+    const kernel_plan *plan = function->plan;
+    parameter_list list = parameters_of(out->context, function);
+    bool flushes = !out->options->strict_math;
+    ir_buffer_printf(text, "static void net_%s_part(void *argument, int part) {\n    const net_job *job = argument;\n",
+                     function->name);
+    if (flushes) ir_buffer_append(text, "    const rt_float_mode mode = rt_flush_denormals();\n");
+    ir_buffer_printf(text, "    %s(", schedule_callee(&out->schedule, function, "job->kernels"));
+    for (int i = 0; i < plan->operands.count; i++)
+        ir_buffer_printf(text, "(%s)job->operands[%d], ", list.items[i].type, i);
+    if (plan->scratch)
+        ir_buffer_printf(text, "(char *)job->operands[%d] + (ptrdiff_t)part * %" PRId64 ", ", plan->operands.count,
+                         kernel_scratch_stride(plan));
+    ir_buffer_printf(text, "%spart, job->parts);\n%s}\n\n", function->takes_sizes ? "job->size, " : "",
+                     flushes ? "    rt_restore_float_mode(mode);\n" : "");
+}
+
+static void write_parts(writer *out) {
+    bool is_first = true;
+    for (int i = 0; i < out->schedule.functions.count; i++) {
+        const schedule_function *function = out->schedule.functions.items[i];
+        if (kernel_threads(function->plan) == 1) continue;
+        if (is_first) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads);
+        is_first = false;
+        write_part(out, function);
+    }
+}
+
+static const char schedule_head[] =
+    "/* Define this to watch or time each step. */\n"
+    "#ifndef NET_STEP\n"
+    "#define NET_STEP(index, kernel, source, flops, bytes, call) call\n"
+    "#endif\n\n"
+    "static int net_schedule(const net_kernels *kernels, const net_inputs *in, net_outputs *out, net_sizes *size,\n"
+    "                        const char *weights, char *workspace) {\n"
+    "    int status = RT_OK;\n"
+    "    (void)kernels, (void)in, (void)out, (void)size, (void)weights, (void)workspace;\n";
+
+static const char *const *symbol_fields(ir_context *context, const emit_links *links) {
+    const char **fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context));
+    for (int i = 0; i < size_symbol_count(context); i++) fields[i] = ir_format(context, "size->%s", links->symbols[i]);
+    return fields;
+}
+
+emit_program *emit_program_create(pass_state *state, const emit_links *links) {
+    ir_context *context = state->context;
+    emit_program *program = IR_NEW(context, emit_program);
+    program->declarations.context = program->schedule.context = context;
+    emit_templates *templates = emit_templates_create(context, state->script, symbol_fields(context, links));
+    writer out = {context,
+                  state->kernel_options,
+                  program,
+                  {context,
+                   links,
+                   state->memory,
+                   templates,
+                   {.context = context},
+                   .depth = 1,
+                   .by_description.context = context}};
+    schedule_graph(&out.schedule, state->model->graph);
+
+    write_table_type(&out);
+    for (int i = 0; i < out.options->target_count; i++) write_target_section(&out, i);
+    for (ir_dtype element = IR_UNTYPED; element <= IR_BFLOAT16; element++)
+        if (element == IR_UNTYPED || (element != IR_FLOAT32 && ir_dtype_is_supported(element)))
+            write_scalar_section(&out, element);
+    write_choice(&out);
+    write_parts(&out);
+    ir_buffer_printf(&program->schedule, "%s%s    return status;\n}\n", schedule_head,
+                     ir_buffer_text(&out.schedule.text));
+
+    program->kernel_count = out.schedule.step_count;
+    program->workspace_bytes = state->memory->workspace_bytes;
+    program->peak_live_bytes = state->memory->peak_live_bytes;
+    return program;
+}

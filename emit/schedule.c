@@ -1,0 +1,138 @@
+#include "emit/schedule.h"
+
+#include <inttypes.h>
+
+#include "emit/quote.h"
+#include "emit/weights.h"
+
+void schedule_line(schedule *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *line = ir_format_list(out->context, format, arguments);
+    va_end(arguments);
+    if (line[0] == '}') out->depth--;
+    ir_buffer_printf(&out->text, "%*s%s\n", 4 * out->depth, "", line);
+    if (line[strlen(line) - 1] == '{') out->depth++;
+}
+
+const char *schedule_size(const schedule *out, ir_size size) {
+    return size_c_text(out->context, size, out->templates->fields);
+}
+
+/* A tensor of sizes is an array literal, made anew at each call. */
+static const char *sizes_literal(const schedule *out, const ir_value *value) {
+    const char *type = ir_dtype_c_name(value->type.dtype);
+    ir_buffer text = {.context = out->context};
+    ir_buffer_printf(&text, "((const %s[]){", type);
+    for (int64_t i = 0; i < ir_type_count(&value->type).constant; i++)
+        ir_buffer_printf(&text, "%s(%s)%s", i ? ", " : "", type, schedule_size(out, value->sizes[i]));
+    ir_buffer_append(&text, "})");
+    return ir_buffer_text(&text);
+}
+
+static const char *buffer_start(const schedule *out, kernel_buffer *buffer, ir_dtype dtype) {
+    const char *type = ir_dtype_c_name(dtype);
+    const ir_value *known = buffer->known;
+    switch (buffer->storage) {
+    case KERNEL_IN_INPUT: return out->links->inputs[buffer->port];
+    case KERNEL_IN_OUTPUT: return out->links->outputs[buffer->port];
+    case KERNEL_IN_WORKSPACE:
+        return ir_format(out->context, "(%s *)(workspace + %" PRId64 ")", type, memory_owner(buffer)->offset);
+    case KERNEL_IN_KNOWN: break;
+    }
+    if (known->sizes) return sizes_literal(out, known);
+    int64_t offset = emit_weights_add(out->links->weights, known->data, (size_t)ir_type_bytes(&known->type));
+    return ir_format(out->context, "(const %s *)(weights + %" PRId64 ")", type, offset);
+}
+
+const char *schedule_pointer(const schedule *out, const kernel_view *view, ir_dtype dtype) {
+    const char *start = buffer_start(out, view->buffer, dtype);
+    return size_is(view->offset, 0) ? start
+                                    : ir_format(out->context, "%s + %s", start, schedule_size(out, view->offset));
+}
+
+const char *schedule_callee(const schedule *out, const schedule_function *function, const char *table) {
+    if (schedule_is_per_target(function)) return ir_format(out->context, "%s->%s", table, function->name);
+    return ir_format(out->context, "net_%s", function->name);
+}
+
+/* The source nodes that a kernel covers, and the shapes of its first operand and first result. */
+static const char *source_of(const schedule *out, const kernel_plan *plan) {
+    enum { MOST_NAMED = 6, LONGEST_NAME = 80 };
+    ir_buffer text = {.context = out->context};
+    const ir_node *first = ir_is(plan->node, "aotc.Fused") ? ir_subgraph(plan->node, "body")->first : plan->node;
+    const char *latest = NULL;
+    int named = 0;
+    for (const ir_node *node = first; node && named < MOST_NAMED; node = first == plan->node ? NULL : node->next) {
+        if (!node->origin.name || (latest && strcmp(latest, node->origin.name) == 0)) continue;
+        latest = node->origin.name;
+        ir_buffer_printf(&text, "%s%.*s %.*s", named++ ? ", " : "", LONGEST_NAME, node->origin.op, LONGEST_NAME,
+                         latest);
+    }
+    if (!named) ir_buffer_append(&text, "output");
+    for (int is_result = 0; is_result < 2; is_result++) {
+        const kernel_operand *operand = plan->operands.items, *end = operand + plan->operands.count;
+        while (operand < end && operand->is_result != is_result) operand++;
+        if (operand < end)
+            ir_buffer_printf(&text, "%s%.200s", is_result ? " -> " : ": ", ir_type_text(out->context, &operand->type));
+    }
+    return ir_buffer_text(&text);
+}
+
+static schedule_function *function_for(schedule *out, kernel_plan *plan) {
+    ir_buffer description = {.context = out->context};
+    bool takes_sizes = emit_describe(&description, plan, &out->templates->sizes);
+    void **slot = ir_map_slot(&out->by_description, description.data, description.length);
+    if (!*slot) {
+        schedule_function *function = *slot = IR_NEW(out->context, schedule_function);
+        function->name = ir_format(out->context, "%s_%d", plan->template_name, out->functions.count + 1);
+        function->plan = plan;
+        function->takes_sizes = takes_sizes;
+        IR_PUSH(out->context, out->functions, function);
+    }
+    return *slot;
+}
+
+static const char *arguments_of(const schedule *out, const kernel_plan *plan) {
+    ir_buffer text = {.context = out->context};
+    for (int i = 0; i < plan->operands.count; i++) {
+        const kernel_operand *operand = &plan->operands.items[i];
+        ir_buffer_printf(&text, "%s%s", i ? ", " : "", schedule_pointer(out, &operand->view, operand->type.dtype));
+    }
+    if (plan->scratch) ir_buffer_printf(&text, ", workspace + %" PRId64, plan->scratch->offset);
+    return ir_buffer_text(&text);
+}
+
+static const char *call_of(const schedule *out, const schedule_function *function, const kernel_plan *plan) {
+    const char *arguments = arguments_of(out, plan);
+    if (kernel_threads(plan) > 1)
+        return ir_format(out->context, "net_share(in, net_%s_part, kernels, size, ((const void *const[]){%s}))",
+                         function->name, arguments);
+    return ir_format(out->context, "%s%s(%s%s)", plan->can_fail ? "status = " : "",
+                     schedule_callee(out, function, "kernels"), arguments, function->takes_sizes ? ", size" : "");
+}
+
+static void schedule_kernel(schedule *out, kernel_plan *plan) {
+    int64_t bytes = 0;
+    bool has_work = plan->can_fail;
+    for (int i = 0; i < plan->operands.count; i++) {
+        const kernel_operand *operand = &plan->operands.items[i];
+        bytes += ir_type_bytes(&operand->type);
+        has_work = has_work || (operand->is_result && !size_is(ir_type_count(&operand->type), 0));
+    }
+    if (!has_work) return;
+    schedule_function *function = function_for(out, plan);
+    const char *source = source_of(out, plan);
+    IR_PUSH(out->context, function->sources, source);
+    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->step_count++, function->name,
+                  emit_string_literal(out->context, source), plan->flops, bytes);
+    schedule_line(out, "         %s);", call_of(out, function, plan));
+    if (plan->can_fail) schedule_line(out, "if (status != RT_OK) return status;");
+}
+
+void schedule_graph(schedule *out, const ir_graph *graph) {
+    for (const ir_node *node = graph->first; node; node = node->next) {
+        for (kernel_plan *plan = node->kernel; plan; plan = plan->next) schedule_kernel(out, plan);
+        schedule_control(out, node);
+    }
+}

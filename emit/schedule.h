@@ -1,0 +1,43 @@
+/* The schedule: the statements that call the kernels in order, and the functions that they turn out to need. */
+#pragma once
+
+#include "emit/program.h"
+#include "emit/template.h"
+#include "passes/memory.h"
+
+/* A C function, shared by all the kernels that have one description. */
+typedef struct {
+    const char *name;  /* "product_3" */
+    kernel_plan *plan; /* the first of them */
+    bool takes_sizes;
+    IR_LIST(const char *) sources; /* what each of them computes, for people */
+} schedule_function;
+
+typedef struct {
+    ir_context *context;
+    const emit_links *links;
+    memory_plan *memory;
+    emit_templates *templates;
+    ir_buffer text;
+    int depth, step_count;
+    ir_map by_description;
+    IR_LIST(schedule_function *) functions;
+} schedule;
+
+/* Appends the statements for a graph's nodes, then those that fill its outputs. */
+void schedule_graph(schedule *out, const ir_graph *graph);
+/* If, Loop, Require and aotc.Fail. Any other node is left alone. */
+void schedule_control(schedule *out, const ir_node *node);
+
+/* Appends a line, indented by the braces so far. */
+void schedule_line(schedule *out, const char *format, ...) IR_PRINTF(2, 3);
+const char *schedule_size(const schedule *out, ir_size size);
+/* A C expression for the address of a view's first element. */
+const char *schedule_pointer(const schedule *out, const kernel_view *view, ir_dtype dtype);
+
+/* Whether the function is written for each target, and so is called through the table of kernels. */
+static inline bool schedule_is_per_target(const schedule_function *function) {
+    return function->plan->element == IR_FLOAT32;
+}
+/* How the schedule names the function in a call, given a C expression for the table. */
+const char *schedule_callee(const schedule *out, const schedule_function *function, const char *table);

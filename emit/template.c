@@ -1,0 +1,85 @@
+#include "emit/template.h"
+
+#include "ir/embedded.h"
+
+/* source(name): the text of a file below emit/kernels/. */
+static int source(lua_State *lua) {
+    const char *path = lua_pushfstring(lua, "emit/kernels/%s", luaL_checkstring(lua, 1));
+    for (const embedded_file *file = embedded_kernels; file->path; file++) {
+        if (strcmp(file->path, path) != 0) continue;
+        lua_pushlstring(lua, file->text, file->length);
+        return 1;
+    }
+    return luaL_error(lua, "there is no %s", path);
+}
+
+/* compile(text, name, globals): a function. */
+static int compile(lua_State *lua) {
+    size_t length;
+    const char *text = luaL_checklstring(lua, 1, &length);
+    script_load(lua, text, length, luaL_checkstring(lua, 2));
+    lua_pushvalue(lua, 3);
+    lua_setupvalue(lua, -2, 1);
+    return 1;
+}
+
+/* size_code(size): a C expression. */
+static int size_code(lua_State *lua) {
+    const emit_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
+    lua_pushstring(lua, size_c_text(templates->context, script_to_size(lua, 1), templates->fields));
+    return 1;
+}
+
+static void load_library(lua_State *lua, void *argument) {
+    emit_templates *templates = argument;
+    lua_pushcfunction(lua, source);
+    lua_pushliteral(lua, "lib/template.lua");
+    lua_call(lua, 1, 1);
+    script_load(lua, lua_tostring(lua, -1), lua_rawlen(lua, -1), "emit/kernels/lib/template.lua");
+    lua_pushcfunction(lua, source);
+    lua_pushcfunction(lua, compile);
+    lua_pushlightuserdata(lua, templates);
+    lua_pushcclosure(lua, size_code, 1);
+    lua_call(lua, 3, 1);
+    templates->render = luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
+emit_templates *emit_templates_create(ir_context *context, script *sandbox, const char *const *fields) {
+    emit_templates *templates = IR_NEW(context, emit_templates);
+    *templates = (emit_templates){context, sandbox, fields, .sizes.numbers.context = context};
+    script_protect(sandbox, load_library, templates);
+    return templates;
+}
+
+typedef struct {
+    emit_templates *templates;
+    ir_buffer *out;
+    const emit_target *target;
+    ir_buffer description;
+} rendering;
+
+/* The __index of a description's `sizes`. */
+static int size_numbered(lua_State *lua) {
+    const emit_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
+    script_push_size(lua, templates->sizes.list.items[lua_tointeger(lua, 2) - 1]);
+    return 1;
+}
+
+static void render(lua_State *lua, void *argument) {
+    rendering *job = argument;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, job->templates->render);
+    lua_pushlstring(lua, job->description.data, job->description.length);
+    lua_pushlightuserdata(lua, job->templates);
+    lua_pushcclosure(lua, size_numbered, 1);
+    lua_pushinteger(lua, job->target->lanes);
+    lua_pushinteger(lua, job->target->registers);
+    lua_call(lua, 4, 1);
+    ir_buffer_write(job->out, lua_tostring(lua, -1), lua_rawlen(lua, -1));
+}
+
+void emit_template_render(emit_templates *templates, ir_buffer *out, kernel_plan *plan, const emit_target *target) {
+    rendering job = {templates, out, target, {.context = templates->context}};
+    if (plan->tune) plan->tune(plan, target);
+    emit_describe(&job.description, plan, &templates->sizes);
+    script_protect(templates->sandbox, render, &job);
+}

@@ -1,0 +1,114 @@
+/* When each buffer is live, counted in steps: one for each kernel, in the order in which the schedule lists them. */
+#include "passes/memory.h"
+#include "passes/view.h"
+
+/* A loop whose body is being walked. What it touches of older buffers stays live through all its turns. */
+typedef struct loop {
+    struct loop *outer;
+    int first_step;
+    IR_LIST(kernel_buffer *) older;
+} loop;
+
+typedef struct {
+    memory_plan *plan;
+    loop *loop;
+    IR_LIST(kernel_plan *) kernels; /* by step; NULL for a step of control flow */
+} walker;
+
+static void walk_graph(walker *state, const ir_graph *graph);
+
+static void begin_step(walker *state, kernel_plan *kernel) {
+    IR_PUSH(state->plan->context, state->kernels, kernel);
+}
+
+static void touch(walker *state, kernel_buffer *buffer) {
+    if (buffer->storage != KERNEL_IN_WORKSPACE) return;
+    int step = state->kernels.count - 1;
+    if (buffer->first_step < 0) buffer->first_step = step;
+    buffer->last_step = step;
+    if (state->loop && buffer->first_step < state->loop->first_step)
+        IR_PUSH(state->plan->context, state->loop->older, buffer);
+}
+
+static void touch_value(walker *state, const ir_value *value) {
+    if (value) touch(state, memory_view(state->plan, value)->buffer);
+}
+
+static void walk_kernels(walker *state, const ir_node *node) {
+    for (kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next) {
+        begin_step(state, kernel);
+        for (int i = 0; i < kernel->operands.count; i++) touch(state, kernel->operands.items[i].view.buffer);
+        if (!kernel->scratch_bytes) continue;
+        kernel->scratch = memory_new_buffer(state->plan, kernel_scratch_stride(kernel) * kernel_threads(kernel));
+        touch(state, kernel->scratch);
+    }
+}
+
+static void walk_loop(walker *state, const ir_node *node) {
+    const ir_graph *body = ir_subgraph(node, "body");
+    begin_step(state, NULL);
+    for (int i = 0; i < node->output_count; i++) touch_value(state, node->outputs[i]);
+    for (int i = 0; i < 2; i++) touch_value(state, ir_input(node, i));
+    for (int i = 0; i < 2; i++) touch_value(state, body->inputs.items[i]);
+    loop inner = {state->loop, state->kernels.count, {0}};
+    state->loop = &inner;
+    begin_step(state, NULL);
+    for (int i = 0; i < 2; i++) touch_value(state, body->inputs.items[i]);
+    walk_graph(state, body);
+    state->loop = inner.outer;
+    begin_step(state, NULL);
+    for (int i = 0; i < inner.older.count; i++) touch(state, inner.older.items[i]);
+}
+
+static void walk_graph(walker *state, const ir_graph *graph) {
+    IR_EACH_NODE (node, graph) {
+        walk_kernels(state, node);
+        if (ir_is(node, "Loop")) walk_loop(state, node);
+        if (!ir_is(node, "If")) continue;
+        begin_step(state, NULL);
+        touch_value(state, ir_input(node, 0));
+        walk_graph(state, ir_subgraph(node, "then_branch"));
+        walk_graph(state, ir_subgraph(node, "else_branch"));
+    }
+    walk_kernels(state, graph->sink);
+}
+
+/* Whether the result, in a buffer that is born at this step, can go just where a side is that dies at it. */
+static bool can_overwrite(const kernel_plan *kernel, int step, const kernel_operand *side,
+                          const kernel_operand *result) {
+    const kernel_buffer *dying = memory_owner(side->view.buffer), *born = result->view.buffer;
+    if (dying->storage != KERNEL_IN_WORKSPACE || born->storage != KERNEL_IN_WORKSPACE) return false;
+    if (dying->last_step != step || born->first_step != step || dying->bytes != born->bytes) return false;
+    for (int i = 0; i < kernel->operands.count; i++) {
+        const kernel_operand *reader = &kernel->operands.items[i];
+        kernel_view moved = reader->view;
+        moved.buffer = result->view.buffer;
+        bool is_same = reader->is_side && ir_same_type(&reader->type, &result->type) &&
+                       view_equal(&moved, &result->view, &result->type);
+        if (memory_owner(reader->view.buffer) == dying && !is_same) return false;
+    }
+    return true;
+}
+
+static void work_in_place(const kernel_plan *kernel, int step) {
+    const kernel_operand *result = kernel_operand_named(kernel, "y");
+    for (int i = 0; i < kernel->operands.count; i++) {
+        const kernel_operand *side = &kernel->operands.items[i];
+        if (!side->is_side || !can_overwrite(kernel, step, side, result)) continue;
+        kernel_buffer *born = result->view.buffer;
+        born->reused = memory_owner(side->view.buffer);
+        born->reused->last_step = born->last_step;
+        born->first_step = born->last_step = -1;
+        return;
+    }
+}
+
+void memory_find_lifetimes(memory_plan *plan, const ir_graph *graph) {
+    walker state = {.plan = plan};
+    walk_graph(&state, graph);
+    plan->step_count = state.kernels.count;
+    for (int step = 0; step < plan->step_count; step++) {
+        const kernel_plan *kernel = state.kernels.items[step];
+        if (kernel && kernel->can_work_in_place) work_in_place(kernel, step);
+    }
+}
