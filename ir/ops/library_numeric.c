@@ -1,4 +1,4 @@
-/* The library operators for Fourier transforms, determinants and random numbers. */
+/* The library operators for Fourier transforms, determinants, linear attention and random numbers. */
 #include "ir/ops/library.h"
 #include "runtime_min/ops/fourier.h"
 #include "runtime_min/ops/numeric.h"
@@ -40,6 +40,27 @@ static int64_t determinant_scratch(const ir_node *node) {
     return ir_scratch_for(ir_type_span(x, x->rank - 2, x->rank), sizeof(double));
 }
 
+static void infer_delta_rule(ir_builder *builder, ir_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
+        ir_check_dtype(builder, node, i, 1 << IR_FLOAT32);
+        ir_check_rank(builder, node, i, 4 + (i == 0), 4 + (i == 0));
+    }
+    const ir_size *q = ir_input_type(node, 0)->dims;
+    ir_size steps = q[3], keys = q[4], values = ir_input_type(node, 2)->dims[3];
+    const ir_size ends[][2] = {{steps, keys}, {steps, values}, {keys, values}, {steps, keys}, {steps, size_of(1)}};
+    for (int i = 1; i < node->input_count; i++)
+        for (int axis = 0; axis < 4 && ir_input(node, i); axis++)
+            ir_unify(builder, node, axis < 2 ? q[axis] : ends[i - 1][axis - 2], ir_input_type(node, i)->dims[axis],
+                     "the sizes of the operands");
+    node->outputs[0]->type = (ir_type){IR_FLOAT32, 5, {q[0], q[1], q[2], steps, values}};
+    node->outputs[1]->type = *ir_input_type(node, 3);
+    if (node->output_count > 2) node->outputs[2]->type = (ir_type){IR_FLOAT32, 5, {q[0], q[1], steps, keys, values}};
+}
+
+static int64_t delta_rule_scratch(const ir_node *node) {
+    return ir_scratch_for(ir_input_type(node, 2)->dims[3], sizeof(float));
+}
+
 /* A node without a seed gets one of its own, or all such nodes would draw the same numbers. */
 static void infer_random(ir_builder *builder, ir_node *node) {
     ir_type type = {.dtype = IR_FLOAT32};
@@ -62,6 +83,11 @@ const ir_op ir_library_numeric_ops[] = {
      .infer = infer_fourier,
      IR_LIBRARY(rt_fourier, fourier_scratch)},
     {.name = "Det", .inputs = "x", .infer = infer_determinant, IR_LIBRARY(rt_determinant, determinant_scratch)},
+    {.name = "aotc.DeltaRule",
+     .inputs = "q k v state decay? rate?",
+     .outputs = "y state states?",
+     .infer = infer_delta_rule,
+     IR_LIBRARY(rt_delta_rule, delta_rule_scratch)},
     {.name = "aotc.Random",
      .inputs = "shape",
      .attributes = IR_ATTRIBUTES({"seed", IR_FLOAT, .number = -1}, {"stream", IR_INT, .number = 0}),

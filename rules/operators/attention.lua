@@ -118,6 +118,38 @@ operator "RotaryEmbedding" {
   end,
 }
 
+operator "LinearAttention" {
+  doc = "aotc.DeltaRule for each head of values.",
+  inputs = "q k v state? decay? beta?",
+  attributes = {
+    chunk_size = 64,
+    kv_num_heads = required "int",
+    q_num_heads = required "int",
+    scale = 0.0,
+    update_rule = "gated_delta",
+    v_num_heads = 0,
+  },
+  expand = function(n)
+    local rule = n.decay and (n.beta and "gated_delta" or "gated") or n.beta and "delta" or "linear"
+    check(n.update_rule == rule, 'update_rule is "%s", but the inputs are those of "%s"', n.update_rule, rule)
+    local heads = n.v_num_heads > 0 and n.v_num_heads or n.kv_num_heads
+    local function by_head(x, own) return split_heads(x:cast "float32", own) end
+    local k, v = repeat_heads(by_head(n.k, n.kv_num_heads), heads), by_head(n.v, heads)
+    local batch, _, steps, size = table.unpack(k.dims)
+    local q = repeat_heads(by_head(n.q, n.q_num_heads), max(heads, n.q_num_heads))
+    local y, state, states = aotc.DeltaRule {
+      q:reshape { batch, heads, define.quotient(q:dim(1), heads, "the query heads"), steps, size }, k, v,
+      n.state and n.state:cast "float32" or define.filled(0, "float32", { batch, heads, size, v:dim(3) }),
+      n.decay and Exp { by_head(n.decay, heads) }:expand(k.dims),
+      n.beta and by_head(n.beta, n.beta:dim(-1)):expand { batch, heads, steps, 1 },
+      outputs = max(2, n.outputs),
+    }
+    y = y:reshape { batch, q:dim(1), steps, v:dim(3) } * (n.scale ~= 0 and n.scale or high(size) ^ -0.5)
+    local dtype = (n.state or n.q).dtype
+    return join_heads(y, 3):cast(n.q.dtype), state:cast(dtype), states and define.move_axis(states, 1, 2):cast(dtype)
+  end,
+}
+
 operator "CausalConvWithState" {
   doc = "A depthwise Conv over the state followed by the input.",
   inputs = "x w bias? state?",

@@ -8,15 +8,17 @@ local function scaled(x, factor)
   return x.is_float and x * factor or (x:cast "float64" * factor):cast(x.dtype)
 end
 
+local function transposed(x, flag)
+  return flag ~= 0 and x.rank > 1 and define.move_axis(x, x.rank - 1, x.rank - 2) or x
+end
+
 operator "Gemm" {
   doc = "alpha * MatMul(a, b) + beta * c.",
   inputs = "a b c?",
   attributes = { alpha = 1.0, beta = 1.0, transA = 0, transB = 0 },
   expand = function(n)
-    define.check_rank(n.a, "A", 2)
     define.check_rank(n.b, "B", 2)
-    local a, b = n.transA ~= 0 and n.a:transpose { 1, 0 } or n.a, n.transB ~= 0 and n.b:transpose { 1, 0 } or n.b
-    local y = scaled(MatMul { a, b }, n.alpha)
+    local y = scaled(MatMul { transposed(n.a, n.transA), transposed(n.b, n.transB) }, n.alpha)
     if not n.c or n.beta == 0 then return y end
     local sum = y + scaled(n.c, n.beta)
     require_equal(sum.count, y.count, "C, %s, does not broadcast to the product, %s", n.c.dims, y.dims)
@@ -32,7 +34,7 @@ operator "GroupedMatMul" {
     define.check_rank(n.x, "input", 2)
     define.check_rank(n.weights, "weights", 3)
     define.check_rank(n.groups, "group_indices", 2)
-    local picked = Gather { n.transB ~= 0 and n.weights:transpose { 0, 2, 1 } or n.weights, n.groups }
+    local picked = Gather { transposed(n.weights, n.transB), n.groups }
     local y = Squeeze { MatMul { Unsqueeze { n.x, { 1, 2 } }, picked }, { 2 } }
     return n.bias and y + Gather { n.bias, n.groups } or y
   end,

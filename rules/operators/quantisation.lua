@@ -112,3 +112,57 @@ operator "QLinearConv" {
     return requantised(n, n.bias and sums + spread(n.bias, sums, 1) or sums, n.x_scale, spread(n.w_scale, sums, 1))
   end,
 }
+
+-- Pack and Unpack keep each group of `digits` codes as one number in base `radix`, in `width` bits of a stream of words.
+local function packing(n)
+  check((n.bits == nil) == (n.radix ~= nil and n.group_size ~= nil), "needs either bits, or radix and group_size")
+  local radix, digits = n.radix or 1 << n.bits, n.bits and 1 or n.group_size
+  check(radix >= 2 and radix <= 256 and digits >= 1 and radix ^ digits < 2 ^ 63, "cannot pack %s codes below %s", digits, radix)
+  local width = 1
+  while (product(repeated(radix, digits)) - 1) >> width > 0 do width = width + 1 end
+  return radix, digits, width
+end
+
+local function powers(radix, count)
+  return constant(map(range(count), function(i) return product(repeated(radix, i)) end), "int64")
+end
+
+-- Reads each run of `count` digits on the last axis as a number, least significant first. Zeros fill the last run.
+local function from_digits(x, radix, count)
+  local runs = define.pad(x, -1, 0, -x:dim(-1) % count)
+  runs = runs:reshape(join(sublist(x.dims, 1, -2), { (x:dim(-1) + count - 1) // count, count }))
+  return ReduceSum { runs * powers(radix, count), { -1 }, keepdims = 0 }
+end
+
+local function to_digits(x, radix, count)
+  local digits = Mod { Unsqueeze { x, { -1 } } / powers(radix, count), radix }
+  return digits:reshape(define.dims_with(x, x.rank - 1, x:dim(-1) * count))
+end
+
+local word_bits = { uint8 = 8, uint32 = 32 }
+
+operator "Pack" {
+  doc = "Regroups digits as bits, and bits as words.",
+  inputs = "x",
+  attributes = { axis = -1, bits = optional "int", group_size = optional "int", output_type = 2, radix = optional "int" },
+  expand = function(n)
+    local dtype, axis, last, radix, digits, width = define.dtype(n.output_type), n.x:axis(n.axis), n.x.rank - 1, packing(n)
+    check(word_bits[dtype], "cannot pack into %s", dtype)
+    local bits = to_digits(from_digits(define.move_axis(n.x, axis, last):cast "int64", radix, digits), 2, width)
+    return define.move_axis(from_digits(bits, 2, word_bits[dtype]):cast(dtype), last, axis)
+  end,
+}
+
+operator "Unpack" {
+  doc = "Regroups words as bits, and bits as digits.",
+  inputs = "x count",
+  attributes = { axis = -1, bits = optional "int", group_size = optional "int", radix = optional "int" },
+  expand = function(n)
+    local count, axis, last, radix, digits, width = define.number(n.count, "count"), n.x:axis(n.axis), n.x.rank - 1, packing(n)
+    check(word_bits[n.x.dtype], "cannot unpack %s", n.x.dtype)
+    local bits = to_digits(define.move_axis(n.x, axis, last):cast "int64", 2, word_bits[n.x.dtype])
+    require_at_least(bits:dim(-1), (count + digits - 1) // digits * width, "%s cannot hold %s codes", n.x.dims, count)
+    local codes = to_digits(from_digits(bits, 2, width), radix, digits):slice(-1, 0, count)
+    return define.move_axis(codes:cast "uint8", last, axis)
+  end,
+}

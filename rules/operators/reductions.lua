@@ -36,6 +36,21 @@ reduction("ReduceLogSumExp", "Log of ReduceSum of Exp, taken relative to the max
   return Log { sum } + peak:reshape(sum.dims)
 end)
 
+operator "LogCumSumExp" {
+  doc = "A scan by doubling: each step takes in the results at twice the last distance.",
+  inputs = "x",
+  attributes = { axis = 0 },
+  expand = define.in_float32("x", function(n)
+    local y, length, distance = n.x, n.x:dim(n.axis), 1
+    while distance < high(length) do
+      local earlier = define.pad(y, n.axis, distance, 0, constant(-math.huge, y.dtype)):slice(n.axis, 0, length)
+      local gap = Where { Equal { y, earlier }, 0, Abs { y - earlier } }
+      y, distance = Max { y, earlier } + Log1p { Exp { -gap } }, 2 * distance
+    end
+    return y
+  end),
+}
+
 local function spatial_axes(x)
   define.check_rank(x, "X", 3, 10)
   return range(2, x.rank)

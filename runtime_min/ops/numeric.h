@@ -1,4 +1,4 @@
-/* Determinants and random numbers. */
+/* Determinants, the recurrence of linear attention, and random numbers. */
 #pragma once
 
 #include <math.h>
@@ -35,6 +35,49 @@ RT_FUNCTION int rt_determinant(const rt_call *call) {
     for (int64_t n = 0, count = rt_count(call->outputs); n < count; n++) {
         for (int64_t i = 0; i < size * size; i++) matrix[i] = rt_get_real(x, n * size * size + i);
         rt_set_real(call->outputs, n, rt_eliminate(matrix, size));
+    }
+    return RT_OK;
+}
+
+/* Adds a multiple of one vector to another. */
+RT_INLINE void rt_add_scaled(float *RT_RESTRICT sum, const float *RT_RESTRICT vector, float factor, int64_t count) {
+    for (int64_t i = 0; i < count; i++) sum[i] += factor * vector[i];
+}
+
+/* Takes one token into a head's state, a matrix of keys by values. `token` counts over all heads. */
+RT_FUNCTION void rt_delta_step(const rt_call *call, int64_t token, float *state) {
+    int64_t keys = call->inputs[1].dims[3], values = call->inputs[2].dims[3];
+    const float *key = (const float *)call->inputs[1].data + token * keys;
+    const rt_tensor *decay = rt_optional_input(call, 4), *rate = rt_optional_input(call, 5);
+    float *change = (float *)call->scratch, weight = rate ? ((const float *)rate->data)[token] : 1;
+    for (int64_t j = 0; j < values; j++) change[j] = ((const float *)call->inputs[2].data)[token * values + j];
+    for (int64_t i = 0; i < keys; i++) {
+        for (int64_t j = 0; decay && j < values; j++)
+            state[i * values + j] *= ((const float *)decay->data)[token * keys + i];
+        if (rate) rt_add_scaled(change, state + i * values, -key[i], values);
+    }
+    for (int64_t i = 0; i < keys; i++) rt_add_scaled(state + i * values, change, weight * key[i], values);
+}
+
+/* aotc.DeltaRule(q, k, v, state, decay?, rate?) -> y, state, states?, all float32. q and y are
+ * [batch, heads, queries for each head, steps, size]; k, v, decay and rate lack the third axis. Scratch: a row of v. */
+RT_FUNCTION int rt_delta_rule(const rt_call *call) {
+    const rt_tensor *q = &call->inputs[0], *y = &call->outputs[0];
+    int64_t queries = q->dims[2], steps = q->dims[3], keys = q->dims[4], values = y->dims[4], area = keys * values;
+    rt_copy_elements(&call->outputs[1], 0, &call->inputs[3], 0, rt_count(&call->inputs[3]));
+    for (int64_t token = 0, tokens = rt_span(q, 0, 2) * steps; token < tokens; token++) {
+        int64_t head = token / steps;
+        float *state = (float *)call->outputs[1].data + head * area;
+        rt_delta_step(call, token, state);
+        if (call->output_count > 2)
+            rt_copy_elements(&call->outputs[2], token * area, &call->outputs[1], head * area, area);
+        for (int64_t query = 0; query < queries; query++) {
+            int64_t row = (head * queries + query) * steps + token % steps;
+            float *result = (float *)y->data + row * values;
+            for (int64_t j = 0; j < values; j++) result[j] = 0;
+            for (int64_t i = 0; i < keys; i++)
+                rt_add_scaled(result, state + i * values, ((const float *)q->data)[row * keys + i], values);
+        }
     }
     return RT_OK;
 }

@@ -1,0 +1,146 @@
+"""ONNX's own test sets, read from the installed onnx package as cases for generated code.
+
+Run as a program, it checks the cases whose names match its arguments, and prints what fails:
+
+    python -m tests.operators.conformance 'node/test_resize_*'
+"""
+
+import fnmatch
+import functools
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tests.support import NATIVE, Case, Generated, Tensors, Toolchain, failures
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SETS = ("node", "pytorch-converted", "pytorch-operator")
+
+SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
+TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype"}
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+
+# The inputs of each operator that decide the shape of its result.
+SHAPE_INPUTS = {
+    **dict.fromkeys(["BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "Loop"], (0,)),
+    **dict.fromkeys(["AffineGrid", "CenterCropPad", "Expand", "OneHot", "Reshape", "Split", "SplitToSequence"], (1,)),
+    **dict.fromkeys(["Squeeze", "Tile", "Unpack", "Unsqueeze", "Upsample"], (1,)),
+    **dict.fromkeys([f"Reduce{kind}" for kind in ("L1", "L2", "LogSum", "LogSumExp", "SumSquare")], (1,)),
+    **dict.fromkeys([f"Reduce{kind}" for kind in ("Max", "Mean", "Min", "Prod", "Sum")], (1,)),
+    **dict.fromkeys(["Col2Im", "DFT"], (1, 2)),
+    **dict.fromkeys(["Pad", "STFT"], (1, 3)),
+    "MaxUnpool": (2,),
+    "MelWeightMatrix": (0, 1),
+    "Range": (0, 1, 2),
+    "Resize": (1, 2, 3),
+    "Slice": (1, 2, 3, 4),
+}
+
+
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g)
+        yield node
+
+
+def exclusion(model: onnx.ModelProto) -> str | None:
+    """Why aotc does not set out to run a model, if it does not."""
+    ends = [*model.graph.input, *model.graph.output]
+    nodes = list(all_nodes(model.graph))
+    operators = {node.op_type for node in nodes}
+    attributes = [attribute for node in nodes for attribute in node.attribute]
+    types = {value.type.tensor_type.elem_type for value in ends}
+    types |= {attribute.i for attribute in attributes if attribute.name in TYPE_ATTRIBUTES and attribute.i}
+    if not all(value.type.HasField("tensor_type") for value in ends):
+        return "sequence or optional inputs and outputs"
+    if not types <= SUPPORTED_TYPES:
+        return "strings" if onnx.TensorProto.STRING in types else "8-bit floats and types under 8 bits"
+    if "ImageDecoder" in operators:
+        return "image decoding"
+    if operators & RANDOM:
+        return "random answers"
+    trains = any(node.domain.endswith("training") or node.op_type == "Dropout" and node.input[2:] for node in nodes)
+    return "training" if trains or any(a.name == "training_mode" and a.i for a in attributes) else None
+
+
+def shape_sources(graph: onnx.GraphProto) -> set[str]:
+    """The tensors whose values, not just their shapes, decide a shape."""
+    sources: set[str] = set()
+    for node in reversed(list(all_nodes(graph))):
+        if node.op_type not in ("Shape", "Size") and sources.intersection(node.output):
+            sources.update(node.input[:1] if node.op_type == "CastLike" else node.input)
+        sources.update(name for at, name in enumerate(node.input) if at in SHAPE_INPUTS.get(node.op_type, ()))
+    return sources
+
+
+def assert_conforms(actual: Tensors, expected: Tensors) -> None:
+    """The comparison of ONNX's own runner."""
+    assert list(actual) == list(expected), f"the outputs are {list(actual)}"
+    for name, wanted in expected.items():
+        found = actual[name]
+        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), f"{name} is {found.dtype}{found.shape}"
+        if wanted.dtype.kind in "biu":
+            np.testing.assert_array_equal(found, wanted, name)
+        else:
+            np.testing.assert_allclose(found.astype(float), wanted.astype(float), 1e-3, 1e-7, err_msg=name)
+
+
+def read_tensors(folder: Path, kind: str, names: list[str]) -> Tensors:
+    paths = (folder / "test_data_set_0" / f"{kind}_{index}.pb" for index in range(len(names)))
+    return {name: onnx.numpy_helper.to_array(onnx.load_tensor(path)) for name, path in zip(names, paths)}
+
+
+def load_model(name: str) -> onnx.ModelProto:
+    return onnx.load(DATA / name / "model.onnx")
+
+
+def load_case(name: str) -> Case:
+    """A test, with the inputs that decide a shape made constant."""
+    model = load_model(name)
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = read_tensors(DATA / name, "input", [value.name for value in graph.input if value.name not in weights])
+    for source in sorted(shape_sources(graph) & set(inputs)):
+        graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(source), source))
+    expected = read_tensors(DATA / name, "output", [value.name for value in graph.output])
+    return Case(name, model, inputs, expected, assert_conforms)
+
+
+@functools.cache
+def exclusions() -> dict[str, str | None]:
+    """Every test by name, like `node/test_abs`, with the reason that it is left out."""
+    names = [f"{part}/{path.parent.name}" for part in SETS for path in sorted((DATA / part).glob("*/model.onnx"))]
+    return {name: exclusion(load_model(name)) for name in names}
+
+
+def included() -> list[str]:
+    return [name for name, reason in exclusions().items() if not reason]
+
+
+def listed_failures() -> dict[str, str]:
+    lines = Path(__file__).with_name("failures.tsv").read_text().splitlines()
+    return dict(line.split("\t") for line in lines if not line.startswith("#"))
+
+
+def run(names: Iterable[str], toolchain: Toolchain = NATIVE) -> dict[str, str]:
+    """The reason for each failure."""
+    return failures(map(load_case, names), toolchain=toolchain, size=48)
+
+
+def main(patterns: list[str]) -> None:
+    names = [name for name in included() if any(fnmatch.fnmatch(name, pattern) for pattern in patterns or ["*"])]
+    trials = ((name, Generated(load_case(name).model, ["--target", NATIVE.target])) for name in names)
+    found = {name: trial.stderr or f"status {trial.status}" for name, trial in trials if trial.status}
+    found |= run([name for name in names if name not in found], NATIVE.but("-O0"))
+    for name, reason in sorted(found.items()):
+        print(name, " ".join(reason.split())[:400], sep="\t")
+    print(f"{len(names) - len(found)} of {len(names)} pass")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
