@@ -1,4 +1,4 @@
-/* Integer operators that C leaves undefined for some operands. None of these traps. */
+/* Remainders, shifts and powers that C lacks, or leaves undefined for some operands. None of these traps. */
 #pragma once
 
 #include <math.h>
@@ -22,6 +22,16 @@ RT_INLINE uint64_t rt_shift_left(uint64_t a, uint64_t bits) {
 
 RT_INLINE uint64_t rt_shift_right(uint64_t a, uint64_t bits) {
     return bits < 64 ? a >> bits : 0;
+}
+
+RT_INLINE int64_t rt_signed_shift_right(int64_t a, uint64_t bits) {
+    return a < 0 ? ~(int64_t)rt_shift_right((uint64_t)~a, bits) : (int64_t)rt_shift_right((uint64_t)a, bits);
+}
+
+/* Has the sign of b. */
+RT_INLINE double rt_real_modulo(double a, double b) {
+    const double rest = fmod(a, b);
+    return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 /* Exact, and wrapping, for a whole exponent that is not negative. */

@@ -135,13 +135,15 @@ function forms.Pow(step, arguments)
 end
 
 function forms.Mod(step, arguments)
+  if is_float() and step.attributes.fmod == 0 then return each_lane("rt_real_modulo($1, $2)", arguments), true end
   if is_float() then return libm("fmod", "$1, $2")(step, arguments) end
   if element:sub(1, 1) == "u" then return "(vec)rt_unsigned_remainder($1, $2)" end
   return "(vec)rt_remainder($1, $2, " .. (step.attributes.fmod == 0 and 1 or 0) .. ")"
 end
 
 function forms.BitShift(step)
-  return "(vec)rt_shift_" .. step.attributes.direction:lower() .. "($1, $2)"
+  if step.attributes.direction == "LEFT" then return "(vec)rt_shift_left((uint64_t)$1, (uint64_t)$2)" end
+  return "(vec)rt_" .. (element:sub(1, 1) == "u" and "" or "signed_") .. "shift_right($1, (uint64_t)$2)"
 end
 
 -- A float32 kernel converts as it loads and stores.
