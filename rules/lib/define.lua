@@ -18,7 +18,7 @@ end
 
 -- The elements of an input that decides a shape.
 function define.values(value, name)
-  check(value.is_known, 'input "%s" decides a shape, but is only known at run time\n  fix its source with --const', name)
+  check(value.is_known, 'input "%s" decides a shape, but is not a constant\n  fix its source with --const', name)
   return value.values
 end
 

@@ -8,7 +8,7 @@ local window = {}
 local function list_of(list, name, length, default, least)
   list = list and #list > 0 and list or repeated(default, length)
   check(#list == length, '"%s" has %s numbers, but needs %s', name, #list, length)
-  check(all(list, function(number) return number >= least end), '"%s" is %s, but none may be below %s', name, list, least)
+  for _, number in ipairs(list) do check(number >= least, '"%s" is %s, but none may be below %s', name, list, least) end
   return join(list)
 end
 

@@ -19,8 +19,9 @@ end
 -- Repeats each head of keys or values for the heads of queries that share it.
 local function repeat_heads(x, heads)
   local batch, own, length, size = table.unpack(x.dims)
-  local copies = Unsqueeze { x, { 2 } }:expand { batch, own, define.quotient(heads, own, "the query heads"), length, size }
-  return own == heads and x or copies:reshape { batch, heads, length, size }
+  if own == heads then return x end
+  local copies = define.quotient(heads, own, "the query heads")
+  return Unsqueeze { x, { 2 } }:expand { batch, own, copies, length, size }:reshape { batch, heads, length, size }
 end
 
 -- A boolean tensor of the keys that each query may see, or nil for all.
@@ -111,7 +112,8 @@ operator "RotaryEmbedding" {
       return Unsqueeze { cache, { heads_axis, pair_axis } }
     end
     local couples = x:slice(3, 0, size):reshape(join(lead, pair_axis == 4 and { half, 2 } or { 2, half }))
-    local a, b, cos, sin = couples:slice(pair_axis, 0, 1), couples:slice(pair_axis, 1, 2), factors(n.cos), factors(n.sin)
+    local a, b = couples:slice(pair_axis, 0, 1), couples:slice(pair_axis, 1, 2)
+    local cos, sin = factors(n.cos), factors(n.sin)
     local y = Concat { a * cos - b * sin, a * sin + b * cos, axis = pair_axis }:reshape(join(lead, { size }))
     if size ~= x:dim(3) then y = Concat { y, x:slice(3, size, x:dim(3)), axis = 3 } end
     return y:reshape(n.x.dims)

@@ -22,7 +22,9 @@ operator "Celu" {
   doc = "x above 0, else alpha * Expm1(x / alpha).",
   inputs = "x",
   attributes = { alpha = 1.0 },
-  expand = define.in_float32("x", function(n) return Where { Greater { n.x, 0 }, n.x, Expm1 { n.x / n.alpha } * n.alpha } end),
+  expand = define.in_float32("x", function(n)
+    return Where { Greater { n.x, 0 }, n.x, Expm1 { n.x / n.alpha } * n.alpha }
+  end),
 }
 
 operator "Selu" {

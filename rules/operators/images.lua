@@ -81,7 +81,8 @@ operator "AffineGrid" {
       local line = normalised(define.iota(size, i - 1, #sizes):cast(dtype), size, n.align_corners ~= 0)
       table.insert(columns, 1, line:expand(sizes):reshape { product(sizes), 1 })
     end
-    return MatMul { Concat(columns), n.theta:transpose { 0, 2, 1 } }:reshape(join({ n.theta:dim(0) }, sizes, { #sizes }))
+    local points = MatMul { Concat(columns), n.theta:transpose { 0, 2, 1 } }
+    return points:reshape(join({ n.theta:dim(0) }, sizes, { #sizes }))
   end),
 }
 

@@ -3,6 +3,9 @@ language(1)
 
 local define = import "define"
 
+-- Without an axis, an operator works on the flattened input.
+local function along_axis(n) return n.axis and n.x or n.x:reshape { n.x.count } end
+
 operator "Compress" {
   doc = "Gather at the NonZero places of the condition.",
   inputs = "x condition",
@@ -10,7 +13,7 @@ operator "Compress" {
   expand = function(n)
     define.check_rank(n.condition, "condition", 1)
     local places = NonZero { n.condition }
-    return Gather { n.axis and n.x or n.x:reshape { n.x.count }, places:reshape { places:dim(1) }, axis = n.axis or 0 }
+    return Gather { along_axis(n), places:reshape { places:dim(1) }, axis = n.axis or 0 }
   end,
 }
 
@@ -19,7 +22,7 @@ operator "Unique" {
   inputs = "x",
   attributes = { axis = optional "int", sorted = 1 },
   expand = function(n)
-    return aotc.Unique { n.axis and n.x or n.x:reshape { n.x.count }, axis = n.axis or 0, sorted = n.sorted, outputs = 4 }
+    return aotc.Unique { along_axis(n), axis = n.axis or 0, sorted = n.sorted, outputs = 4 }
   end,
 }
 
@@ -112,7 +115,7 @@ operator "TfIdfVectorizer" {
   expand = function(n)
     define.check_choice("mode", n.mode, { "TF", "IDF", "TFIDF" })
     define.check_rank(n.x, "X", 1, 2)
-    local x, pool = n.x:cast("int64"):reshape { n.x.rank == 2 and n.x:dim(0) or 1, n.x:dim(-1) }, constant(n.pool_int64s)
+    local x, pool = Flatten { n.x, axis = -1 }:cast "int64", constant(n.pool_int64s, "int64")
     local counts = map(n.ngram_counts, function(first, length)
       local grams = pool:slice(0, first, n.ngram_counts[length + 1] or pool.count)
       grams = grams:reshape { define.quotient(grams.count, length, "the pool's n-grams"), length }

@@ -55,7 +55,7 @@ local function parse_labels(text, rank)
   return labels, hidden
 end
 
--- The labels of the result. If the equation leaves them out, they are the ellipsis and then each letter that occurs once.
+-- The labels of the result. By default they are the ellipsis and then each letter that occurs once.
 local function result_labels(left, right, hidden)
   if not right then
     local once = {}
@@ -112,10 +112,12 @@ local function contract(a, b, needed, sizes)
   local columns = filter(b.labels, function(label) return not find(a.labels, label) end)
   local function dims(labels) return map(labels, function(label) return sizes[label] end) end
   local function matrices(term, down, across)
-    return arranged(term, join(batch, down, across)):reshape(join(dims(batch), { product(dims(down)), product(dims(across)) }))
+    local sides = { product(dims(down)), product(dims(across)) }
+    return arranged(term, join(batch, down, across)):reshape(join(dims(batch), sides))
   end
   local multiply, labels = #inner > 0 and MatMul or Mul, join(batch, rows, columns)
-  return { value = multiply { matrices(a, rows, inner), matrices(b, inner, columns) }:reshape(dims(labels)), labels = labels }
+  local value = multiply { matrices(a, rows, inner), matrices(b, inner, columns) }
+  return { value = value:reshape(dims(labels)), labels = labels }
 end
 
 -- The size of each label. An axis of 1 broadcasts against any other, and is dropped from its term.

@@ -13,11 +13,11 @@ local function quantised(x, zero, dtype)
   return Clip { zero and x + zero:cast "float32" or x, limits[1] + 0.0, limits[2] + 0.0 }:cast(dtype)
 end
 
--- A scale or zero point, shaped to broadcast over x: one for the tensor, for each slice along `axis`, or for each block.
+-- A scale or zero point, shaped to broadcast over x: one for all, for each slice along `axis`, or for each block.
 local function spread(parameter, x, axis, block_size)
   if not parameter or parameter.count == 1 then return parameter and parameter:reshape {} end
   axis = x:axis(axis)
-  if block_size and block_size > 0 then return Gather { parameter, define.iota(x:dim(axis)) / block_size, axis = axis } end
+  if (block_size or 0) > 0 then return Gather { parameter, define.iota(x:dim(axis)) / block_size, axis = axis } end
   require_equal(parameter.count, x:dim(axis), "%s scales do not fit axis %s of %s", parameter.count, axis, x.dims)
   return parameter:reshape { parameter.count }:along(axis, x.rank)
 end
@@ -77,7 +77,9 @@ end
 operator "QLinearMatMul" {
   doc = "MatMulInteger, scaled and quantised.",
   inputs = "a a_scale a_zero b b_scale b_zero y_scale y_zero",
-  expand = function(n) return requantised(n, MatMulInteger { n.a, n.b, n.a_zero, n.b_zero }, by_row(n.a_scale), n.b_scale) end,
+  expand = function(n)
+    return requantised(n, MatMulInteger { n.a, n.b, n.a_zero, n.b_zero }, by_row(n.a_scale), n.b_scale)
+  end,
 }
 
 local conv_attributes = {
@@ -113,11 +115,12 @@ operator "QLinearConv" {
   end,
 }
 
--- Pack and Unpack keep each group of `digits` codes as one number in base `radix`, in `width` bits of a stream of words.
+-- Pack and Unpack keep each group of `digits` codes as one number in base `radix`, in `width` bits of a bit stream.
 local function packing(n)
   check((n.bits == nil) == (n.radix ~= nil and n.group_size ~= nil), "needs either bits, or radix and group_size")
   local radix, digits = n.radix or 1 << n.bits, n.bits and 1 or n.group_size
-  check(radix >= 2 and radix <= 256 and digits >= 1 and radix ^ digits < 2 ^ 63, "cannot pack %s codes below %s", digits, radix)
+  check(radix >= 2 and radix <= 256, "the radix cannot be %s", radix)
+  check(digits >= 1 and radix ^ digits < 2 ^ 63, "group_size cannot be %s", digits)
   local width = 1
   while (product(repeated(radix, digits)) - 1) >> width > 0 do width = width + 1 end
   return radix, digits, width
@@ -144,9 +147,16 @@ local word_bits = { uint8 = 8, uint32 = 32 }
 operator "Pack" {
   doc = "Regroups digits as bits, and bits as words.",
   inputs = "x",
-  attributes = { axis = -1, bits = optional "int", group_size = optional "int", output_type = 2, radix = optional "int" },
+  attributes = {
+    axis = -1,
+    bits = optional "int",
+    group_size = optional "int",
+    output_type = 2,
+    radix = optional "int",
+  },
   expand = function(n)
-    local dtype, axis, last, radix, digits, width = define.dtype(n.output_type), n.x:axis(n.axis), n.x.rank - 1, packing(n)
+    local dtype, axis, last = define.dtype(n.output_type), n.x:axis(n.axis), n.x.rank - 1
+    local radix, digits, width = packing(n)
     check(word_bits[dtype], "cannot pack into %s", dtype)
     local bits = to_digits(from_digits(define.move_axis(n.x, axis, last):cast "int64", radix, digits), 2, width)
     return define.move_axis(from_digits(bits, 2, word_bits[dtype]):cast(dtype), last, axis)
@@ -158,7 +168,8 @@ operator "Unpack" {
   inputs = "x count",
   attributes = { axis = -1, bits = optional "int", group_size = optional "int", radix = optional "int" },
   expand = function(n)
-    local count, axis, last, radix, digits, width = define.number(n.count, "count"), n.x:axis(n.axis), n.x.rank - 1, packing(n)
+    local count, axis, last = define.number(n.count, "count"), n.x:axis(n.axis), n.x.rank - 1
+    local radix, digits, width = packing(n)
     check(word_bits[n.x.dtype], "cannot unpack %s", n.x.dtype)
     local bits = to_digits(define.move_axis(n.x, axis, last):cast "int64", 2, word_bits[n.x.dtype])
     require_at_least(bits:dim(-1), (count + digits - 1) // digits * width, "%s cannot hold %s codes", n.x.dims, count)

@@ -3,31 +3,33 @@ language(1)
 
 local define = import "define"
 
-local function uniform(n, dims, stream) return aotc.Random { constant(dims, "int64"), seed = n.seed, stream = stream } end
+local function uniform(n, dims, stream)
+  return aotc.Random { constant(dims, "int64"), seed = n.seed, stream = stream }
+end
 
 local function wide(dtype) return dtype == "float64" and dtype or "float32" end
 
 -- Declares the operator that takes a `shape`, and the one that takes its input's.
 local function distribution(name, doc, parameters, draw)
-  local function attributes(own)
-    own.seed = optional "float"
-    for key, default in pairs(parameters) do own[key] = default end
-    return own
-  end
   local function expand(n)
     local dtype = n.dtype and define.dtype(n.dtype) or n.x.dtype
     local function source(stream) return uniform(n, n.shape or n.x.dims, stream):cast(wide(dtype)) end
     return draw(n, source):cast(dtype)
   end
-  operator(name) { doc = doc, inputs = "", attributes = attributes { dtype = 1, shape = required "ints" }, expand = expand }
-  operator(name .. "Like") { doc = doc, inputs = "x", attributes = attributes { dtype = optional "int" }, expand = expand }
+  local function declare(full_name, inputs, attributes)
+    attributes.seed = optional "float"
+    for key, default in pairs(parameters) do attributes[key] = default end
+    operator(full_name) { doc = doc, inputs = inputs, attributes = attributes, expand = expand }
+  end
+  declare(name, "", { dtype = 1, shape = required "ints" })
+  declare(name .. "Like", "x", { dtype = optional "int" })
 end
 
 distribution("RandomUniform", "aotc.Random, scaled.", { high = 1.0, low = 0.0 }, function(n, source)
   return source(0) * (n.high - n.low) + n.low
 end)
 
-distribution("RandomNormal", "The Box-Muller transform of aotc.Random.", { mean = 0.0, scale = 1.0 }, function(n, source)
+distribution("RandomNormal", "aotc.Random, by Box and Muller.", { mean = 0.0, scale = 1.0 }, function(n, source)
   return Sqrt { Log { source(0) } * -2 } * Cos { source(1) * (2 * math.pi) } * n.scale + n.mean
 end)
 

@@ -97,7 +97,10 @@ local function resize(n)
   local function by(x, limit, rounding)
     local factors = constant(map(scales, limit), "float32")
     if factors:all(1) then return x end
-    return Resize { x, nil, factors, mode = n.mode, coordinate_transformation_mode = "asymmetric", nearest_mode = rounding }
+    return Resize {
+      x, false, factors,
+      mode = n.mode, coordinate_transformation_mode = "asymmetric", nearest_mode = rounding,
+    }
   end
   if (n.mode or "nearest") ~= "nearest" then return by(n[1], function(scale) return scale end) end
   local shrunk = by(n[1], function(scale) return math.min(scale, 1) end, "ceil")

@@ -161,7 +161,9 @@ function elementwise(step, arguments)
   return is_filled and text or fill(text, arguments)
 end
 
-local COSTS = { Identity = 0, Add = 1, Sub = 1, Mul = 1, Relu = 1, Neg = 1, Clip = 2, LeakyRelu = 2, PRelu = 3, HardSwish = 4 }
+local COSTS = {
+  Identity = 0, Add = 1, Sub = 1, Mul = 1, Relu = 1, Neg = 1, Clip = 2, LeakyRelu = 2, PRelu = 3, HardSwish = 4,
+}
 
 -- Whether the epilogue is few enough instructions to be written out for every accumulator of a tile.
 function epilogue_is_short()
