@@ -76,7 +76,8 @@ void ir_check_attributes(ir_context *context, ir_node *node) {
         if (!spec) fail_unknown(context, node, attribute.name);
         if (!convert(context, &attribute, spec->kind))
             ir_node_fail(context, node, "attribute \"%s\" must be %s", spec->name, kind_names[spec->kind]);
-        if (!is_list(spec->kind) || attribute.count > 0 || spec->required) node->attributes[kept++] = attribute;
+        if (!is_list(spec->kind) || attribute.count > 0 || spec->required || spec->keeps_default)
+            node->attributes[kept++] = attribute;
     }
     node->attribute_count = kept;
     for (const ir_attribute_spec *spec = node->op->attributes; spec && spec->name; spec++)

@@ -4,7 +4,7 @@
 #include "ir/op.h"
 
 /* Fails on an unknown or a missing attribute, and gives each the kind that the operator declares, if that loses
- * nothing. An empty list counts as left out. */
+ * nothing. An empty list counts as left out, unless the operator keeps defaults. */
 void ir_check_attributes(ir_context *context, ir_node *node);
 /* Drops the attributes that have their default values, and puts the rest in the operator's order. */
 void ir_tidy_attributes(ir_node *node);

@@ -170,3 +170,19 @@ void ir_infer_set_sizes(ir_builder *builder, ir_node *node, int input, int count
     for (int i = 0; same && i < count; i++) same = size_equal(ir_known_size(old, i), sizes[i]);
     if (!same) ir_infer_set_input(builder, node, input, ir_size_vector(builder->context, count, sizes));
 }
+
+void ir_infer_scalar(ir_builder *builder, ir_node *node, int input) {
+    ir_value *value = ir_input(node, input);
+    if (!value) return;
+    if (!size_is(ir_type_count(&value->type), 1))
+        ir_node_fail(builder->context, node, "%s is %s, where a single number is needed",
+                     input_text(builder->context, node, input), ir_type_text(builder->context, &value->type));
+    ir_node_set_input(node, input, ir_build_reshape(builder, value, 0, NULL));
+}
+
+bool ir_infer_flag(ir_builder *builder, ir_node *node, const char *name) {
+    bool flag = ir_int(node, name) != 0;
+    if (ir_int(node, name) != flag)
+        ir_set_attribute(builder->context, node, ir_int_attribute(builder->context, name, 1));
+    return flag;
+}

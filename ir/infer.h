@@ -54,3 +54,7 @@ void ir_check_axes(ir_builder *builder, const ir_node *node, int count, int64_t 
 void ir_infer_set_input(ir_builder *builder, ir_node *node, int input, ir_value *value);
 /* The same with an int64 vector, unless the input is that vector already. */
 void ir_infer_set_sizes(ir_builder *builder, ir_node *node, int input, int count, const ir_size *sizes);
+/* Checks that an input, unless omitted, has one element, and gives it rank 0. */
+void ir_infer_scalar(ir_builder *builder, ir_node *node, int input);
+/* Makes an integer attribute 0 or 1, and returns it. */
+bool ir_infer_flag(ir_builder *builder, ir_node *node, const char *name);

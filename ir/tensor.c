@@ -180,3 +180,61 @@ void ir_tensor_copy_strided(ir_tensor *result, const ir_tensor *source, int64_t 
         } while (ir_index_next(&shape, last, index));
     }
 }
+
+void ir_tensor_cast_into(ir_tensor *result, const ir_tensor *tensor) {
+    ir_dtype from = tensor->type.dtype, to = result->type.dtype;
+    int64_t count = ir_tensor_count(result);
+    if (from == to)
+        memcpy(result->data, tensor->data, ir_tensor_bytes(result));
+    else if (ir_dtype_is_float(from) || (from == IR_UINT64 && ir_dtype_is_float(to)))
+        for (int64_t i = 0; i < count; i++) ir_tensor_set(result, i, ir_tensor_get(tensor, i));
+    else
+        for (int64_t i = 0; i < count; i++) ir_tensor_set_integer(result, i, ir_tensor_get_integer(tensor, i));
+}
+
+void ir_tensor_transpose_into(ir_tensor *result, const ir_tensor *tensor, const int64_t *permutation) {
+    int64_t dense[IR_MAX_RANK], strides[IR_MAX_RANK];
+    ir_tensor_broadcast_strides(tensor, tensor->type.rank, dense);
+    for (int axis = 0; axis < tensor->type.rank; axis++) strides[axis] = dense[permutation[axis]];
+    ir_tensor_copy_strided(result, tensor, 0, strides);
+}
+
+void ir_tensor_expand_into(ir_tensor *result, const ir_tensor *tensor) {
+    int64_t strides[IR_MAX_RANK];
+    ir_tensor_broadcast_strides(tensor, result->type.rank, strides);
+    ir_tensor_copy_strided(result, tensor, 0, strides);
+}
+
+static ir_tensor create_like(ir_context *context, ir_type shape, ir_dtype dtype) {
+    shape.dtype = dtype;
+    return ir_tensor_create(context, &shape);
+}
+
+ir_tensor ir_tensor_cast(ir_context *context, const ir_tensor *tensor, ir_dtype dtype) {
+    ir_tensor result = create_like(context, tensor->type, dtype);
+    ir_tensor_cast_into(&result, tensor);
+    return result;
+}
+
+ir_tensor ir_tensor_transpose(ir_context *context, const ir_tensor *tensor, const int64_t *permutation) {
+    ir_tensor result = ir_tensor_create(context, &tensor->type);
+    for (int axis = 0; axis < tensor->type.rank; axis++) result.type.dims[axis] = tensor->type.dims[permutation[axis]];
+    ir_tensor_transpose_into(&result, tensor, permutation);
+    return result;
+}
+
+ir_tensor ir_tensor_expand(ir_context *context, const ir_tensor *tensor, const ir_type *shape) {
+    ir_tensor result = create_like(context, *shape, tensor->type.dtype);
+    ir_tensor_expand_into(&result, tensor);
+    return result;
+}
+
+void ir_tensor_release(ir_context *context, ir_tensor *tensor) {
+    ir_release(context, tensor->data, ir_tensor_bytes(tensor));
+    tensor->data = NULL;
+}
+
+void ir_tensor_copy(ir_tensor *result, int64_t to, const ir_tensor *source, int64_t from, int64_t count) {
+    int64_t bytes = ir_dtype_bytes(result->type.dtype);
+    copy_row((char *)result->data + to * bytes, (const char *)source->data + from * bytes, count, 1, bytes);
+}

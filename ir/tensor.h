@@ -25,6 +25,8 @@ int64_t ir_tensor_get_integer(const ir_tensor *tensor, int64_t index);
 void ir_tensor_set(ir_tensor *tensor, int64_t index, double number);
 void ir_tensor_set_integer(ir_tensor *tensor, int64_t index, int64_t number);
 
+/* Copies elements bit for bit between tensors of one element type. */
+void ir_tensor_copy(ir_tensor *result, int64_t to, const ir_tensor *source, int64_t from, int64_t count);
 /* Fills `result` from the elements of `source` at offset + the sum of index[axis] * strides[axis]. */
 void ir_tensor_copy_strided(ir_tensor *result, const ir_tensor *source, int64_t offset, const int64_t *strides);
 /* Strides that read the tensor as if it were broadcast to a rank that is no less than its own. */
@@ -33,3 +35,15 @@ void ir_tensor_broadcast_strides(const ir_tensor *tensor, int rank, int64_t *str
 /* Steps a row-major index over the first `rank` dimensions. Returns false when it has wrapped round to zeros. */
 bool ir_index_next(const ir_type *type, int rank, int64_t *index);
 int64_t ir_index_offset(int rank, const int64_t *index, const int64_t *strides);
+
+/* New tensors, to be given back with ir_tensor_release. */
+ir_tensor ir_tensor_cast(ir_context *context, const ir_tensor *tensor, ir_dtype dtype);
+ir_tensor ir_tensor_transpose(ir_context *context, const ir_tensor *tensor, const int64_t *permutation);
+ir_tensor ir_tensor_expand(ir_context *context, const ir_tensor *tensor, const ir_type *shape);
+/* Only for a tensor that still has the size that it was made with. */
+void ir_tensor_release(ir_context *context, ir_tensor *tensor);
+
+/* The same, into a result that is there already. */
+void ir_tensor_cast_into(ir_tensor *result, const ir_tensor *tensor);
+void ir_tensor_transpose_into(ir_tensor *result, const ir_tensor *tensor, const int64_t *permutation);
+void ir_tensor_expand_into(ir_tensor *result, const ir_tensor *tensor);
