@@ -1,5 +1,5 @@
 -- Convolutions and pools run channels-last. These rules wrap them in Transposes, which the next phase sinks and cancels.
-local windows = import "windows"
+local spatial = import "spatial"
 
 rule "conv_layout" {
   doc = "Run a convolution channels-last, with its bias as an Add.",
@@ -8,8 +8,8 @@ rule "conv_layout" {
   match = Conv { "x", "w", optional "b", as = "conv" },
   rewrite = function(m)
     local w = m.w:transpose(join(range(2, m.w.rank), { 1, 0 }))
-    local y = aotc.Conv { windows.channels_last(m.x), w, like = m.conv }
-    return windows.channels_first(m.b and y + m.b or y)
+    local y = aotc.Conv { spatial.channels_last(m.x), w, like = m.conv }
+    return spatial.channels_first(m.b and y + m.b or y)
   end,
   examples = {
     function()
@@ -27,7 +27,7 @@ rule "pool_layout" {
   match = any_of(MaxPool, AveragePool) { "x", as = "pool" },
   rewrite = function(m)
     local pool = m.pool:is(MaxPool) and aotc.MaxPool or aotc.AveragePool
-    return windows.channels_first(pool { windows.channels_last(m.x), like = m.pool })
+    return spatial.channels_first(pool { spatial.channels_last(m.x), like = m.pool })
   end,
   examples = {
     function() return MaxPool { input { 1, 3, 6, 5 }, kernel_shape = { 3, 2 }, strides = { 2, 2 }, ceil_mode = 1 } end,

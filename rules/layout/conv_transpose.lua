@@ -3,7 +3,7 @@
 -- Along one axis, input i and tap k meet at output i * stride + k * dilation - pad. The outputs that leave the same
 -- remainder by the stride are a phase: they all use the same taps, so each phase is a convolution of stride 1.
 local views = import "views"
-local windows = import "windows"
+local spatial = import "spatial"
 
 local MOST_SEPARATE_PHASES = 16
 
@@ -18,7 +18,7 @@ local function conv_weights(w, group)
   return w
 end
 
-local function finish(y, m) return windows.channels_first(m.b and y + m.b or y) end
+local function finish(y, m) return spatial.channels_first(m.b and y + m.b or y) end
 
 rule "conv_transpose_as_depth_to_space" {
   doc = "When every phase of a transposed convolution has the same taps, one convolution computes them all.",
@@ -39,14 +39,14 @@ rule "conv_transpose_as_depth_to_space" {
     for _, axis in ipairs(phases) do w = views.reverse(w, axis) end
     w = views.assemble(w, w.dims, join(taps, { { 2 * count }, join({ 2 * count + 1 }, phases, { 2 * count + 2 }) }))
     local pads = map(taps, function(_, i) return w:dim(i - 1) - 1 end)
-    local y = aotc.Conv { windows.channels_last(m.x), w, group = group, pads = join(pads, pads) }
-    local spatial = map(strides, function(_, i) return { i, count + 1 + i } end)
+    local y = aotc.Conv { spatial.channels_last(m.x), w, group = group, pads = join(pads, pads) }
+    local grid = map(strides, function(_, i) return { i, count + 1 + i } end)
     sizes = join(sublist(y.dims, 1, count + 1), { group }, strides, { m.w:dim(1) })
-    y = views.assemble(y, sizes, join({ { 0 } }, spatial, { { count + 1, 2 * count + 2 } }))
+    y = views.assemble(y, sizes, join({ { 0 } }, grid, { { count + 1, 2 * count + 2 } }))
     for i = 1, count do
       local before, after = -m.conv.pads[i], out:dim(i + 1) + m.conv.pads[i] - y:dim(i)
-      y, before, after = windows.crop(y, i, before, after)
-      y = windows.fill(y, i, before, after, constant(0, y.dtype))
+      y, before, after = spatial.crop(y, i, before, after)
+      y = spatial.fill(y, i, before, after, constant(0, y.dtype))
     end
     return finish(y, m)
   end,
@@ -82,7 +82,7 @@ local function convolve(m, x, w, phases, dims)
     if not phase then return zeros:expand(dims) end
     taps[i], dilations[i], pads[i], pads[count + i] = phase.taps, phase.dilation, phase.before, phase.after
   end
-  x, pads = windows.crop_all(x, 1, pads)
+  x, pads = spatial.crop_all(x, 1, pads)
   if x.count == 0 then return zeros:expand(dims) end
   return aotc.Conv { x, views.take(w, taps), group = m.conv.group, dilations = dilations, pads = pads }:reshape(dims)
 end
@@ -103,7 +103,7 @@ rule "conv_transpose_by_phases" {
   rewrite = function(m)
     local strides, out = m.conv.strides, m.conv.output
     check(all(sublist(m.conv.pads, 1, #strides), is_fixed), "its padding must not depend on a size chosen at run time")
-    local x, w = windows.channels_last(m.x), conv_weights(m.w, m.conv.group)
+    local x, w = spatial.channels_last(m.x), conv_weights(m.w, m.conv.group)
     local lengths = map(strides, function(stride, i) return (out:dim(i + 1) + stride - 1) // stride end)
     local function outputs(chosen)
       local i = #chosen + 1

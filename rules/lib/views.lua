@@ -2,6 +2,7 @@
 local views = {}
 
 views.MAX_RANK = 10
+views.MOST_PARTS = 64 -- No rule makes a Concat grow beyond this, which keeps a chain of them from taking quadratic time.
 
 function views.inverse(perm)
   local inverse = {}
@@ -78,6 +79,27 @@ function views.take(x, ranges)
   local taken = #axes == 0 and x or Slice { x, starts, ends, axes, steps }
   local exact = all(ranges, function(span, i) return span.count == taken:dim(i - 1) end)
   return exact and taken or decline "the slice's size cannot be proved"
+end
+
+-- The pattern of any Slice of `source`, captured as a node.
+function views.slice_of(source, name) return Slice { source, "_", "_", "_", "_", as = name } end
+
+-- What these ranges of a Concat node's result take from each of its parts, in order.
+function views.pieces(concat, ranges)
+  local axis, pieces, start = concat.axis, {}, 0
+  local first, last = ranges[axis + 1].first, ranges[axis + 1].first + ranges[axis + 1].count
+  if ranges[axis + 1].step ~= 1 then decline "the slice has a step" end
+  for _, part in ipairs(concat.inputs) do
+    local stop = start + part:dim(axis)
+    if not (stop <= first or last <= start) then
+      local from, to, cut = max(first, start), min(last, stop), join(ranges)
+      if low(to - from) < 0 then decline "which parts it takes depends on a size" end
+      cut[axis + 1] = { first = from - start, count = to - from, step = 1 }
+      pieces[#pieces + 1] = views.take(part, cut)
+    end
+    start = stop
+  end
+  return pieces
 end
 
 function views.reverse(x, axis) return x:slice(axis, -1, math.mininteger, -1) end
@@ -162,6 +184,14 @@ function views.stretches(from, to)
     sources, targets = sublist(sources, #stretch.from + 1, #sources), sublist(targets, #stretch.to + 1, #targets)
   end
   return stretches
+end
+
+-- The axis of the shape `from` that a reshape turns into this axis of `to`, whole and alone.
+function views.source_axis(from, to, axis)
+  for _, stretch in ipairs(views.stretches(from, to)) do
+    if #stretch.from == 1 and same(stretch.to, { axis }) then return stretch.from[1] end
+  end
+  decline "the Reshape changes that axis"
 end
 
 return views

@@ -1,6 +1,6 @@
 -- Pad has no kernel: it is a Concat of views, into which the producer of its input can write.
 local views = import "views"
-local windows = import "windows"
+local spatial = import "spatial"
 
 -- For margins that are longer than the axis, or may be: element i comes from source(i, size).
 local function gathered(x, axis, before, after, source)
@@ -12,7 +12,7 @@ local function surround(x, axis, before, after, head, tail)
   return views.concat(join(before ~= 0 and { head } or {}, { x }, after ~= 0 and { tail } or {}), axis)
 end
 
-local modes = { constant = windows.fill }
+local modes = { constant = spatial.fill }
 
 function modes.edge(x, axis, before, after)
   local size = x:dim(axis)
@@ -47,11 +47,11 @@ rule "pad_as_concat" {
   required = true,
   match = Pad { "x", known "pads", optional "value", optional "axes", as = "pad" },
   rewrite = function(m)
-    local y, befores, afters = m.x, windows.margins(m.pad)
+    local y, befores, afters = m.x, spatial.margins(m.pad)
     local value = m.value and m.value:reshape {} or constant(0, y.dtype)
     for axis = y.rank - 1, 0, -1 do
       local before, after
-      y, before, after = windows.crop(y, axis, befores[axis + 1], afters[axis + 1])
+      y, before, after = spatial.crop(y, axis, befores[axis + 1], afters[axis + 1])
       if before ~= 0 or after ~= 0 then y = modes[m.pad.mode](y, axis, before, after, value) end
     end
     return y:reshape(m.pad.output.dims)

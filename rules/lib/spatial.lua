@@ -1,13 +1,13 @@
 -- What convolutions and pools share: their two layouts, and padding.
 local views = import "views"
-local windows = {}
+local spatial = {}
 
-function windows.channels_last(x) return x:transpose(join({ 0 }, range(2, x.rank), { 1 })) end
+function spatial.channels_last(x) return x:transpose(join({ 0 }, range(2, x.rank), { 1 })) end
 
-function windows.channels_first(x) return x:transpose(join({ 0, x.rank - 1 }, range(1, x.rank - 1))) end
+function spatial.channels_first(x) return x:transpose(join({ 0, x.rank - 1 }, range(1, x.rank - 1))) end
 
 -- Turns padding that may be negative into a crop. Returns x, cropped, and the padding that is left on either side.
-function windows.crop(x, axis, before, after)
+function spatial.crop(x, axis, before, after)
   local size = x:dim(axis)
   if low(before) >= 0 and low(after) >= 0 then return x, before, after end
   local first = min(max(-before, 0), size)
@@ -18,16 +18,16 @@ function windows.crop(x, axis, before, after)
 end
 
 -- The same for a convolution's `pads`, where the spatial axes of x start at `first_axis`.
-function windows.crop_all(x, first_axis, pads)
+function spatial.crop_all(x, first_axis, pads)
   local count, left = #pads // 2, {}
   for i = 1, count do
-    x, left[i], left[count + i] = windows.crop(x, first_axis + i - 1, pads[i], pads[count + i])
+    x, left[i], left[count + i] = spatial.crop(x, first_axis + i - 1, pads[i], pads[count + i])
   end
   return x, left
 end
 
 -- What a Pad node adds before and after each axis of its input: two lists.
-function windows.margins(pad)
+function spatial.margins(pad)
   local x, pads, _, axes = table.unpack(pad.inputs)
   local before, after, amounts = repeated(0, x.rank), repeated(0, x.rank), pads.values
   for i, axis in ipairs(axes and axes.values or range(x.rank)) do
@@ -37,11 +37,11 @@ function windows.margins(pad)
 end
 
 -- Pads one axis with copies of a scalar.
-function windows.fill(x, axis, before, after, value)
+function spatial.fill(x, axis, before, after, value)
   local parts = { x }
   if before ~= 0 then table.insert(parts, 1, value:expand(views.resized(x, axis, before))) end
   if after ~= 0 then table.insert(parts, value:expand(views.resized(x, axis, after))) end
   return views.concat(parts, axis)
 end
 
-return windows
+return spatial

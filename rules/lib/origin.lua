@@ -1,0 +1,72 @@
+-- Where a value comes from. Every search is bounded, so that long chains stay cheap.
+local origin = {}
+
+local SEARCH_LIMIT = 16
+
+function origin.is(value, operator) return value.producer ~= nil and value.producer:is(operator) end
+
+function origin.is_product(value) return origin.is(value, MatMul) or origin.is(value, aotc.Conv) end
+
+local function variables(node)
+  return filter(node.inputs, function(value) return value and not value.is_known end)
+end
+
+-- The value that `value` is a view of.
+function origin.base(value)
+  for _ = 1, SEARCH_LIMIT do
+    if not origin.is(value, View) then break end
+    value = value.producer.inputs[1]
+  end
+  return value
+end
+
+-- Whether the value is a product's result, or that after elementwise operators whose other operands are constants.
+function origin.follows_product(value)
+  for _ = 1, SEARCH_LIMIT do
+    local inputs = origin.is(value, Elementwise) and variables(value.producer)
+    if not inputs or #inputs ~= 1 then break end
+    value = inputs[1]
+  end
+  return origin.is_product(value)
+end
+
+local function is_one_of(value, operators)
+  return not all(operators, function(operator) return not origin.is(value, operator) end)
+end
+
+-- Whether a convolution or a pool decided the order of the value's elements.
+function origin.is_channels_last(value)
+  local queue = { value }
+  for i = 1, SEARCH_LIMIT do
+    if not queue[i] then break end
+    if is_one_of(queue[i], { aotc.Conv, aotc.MaxPool, aotc.AveragePool }) then return true end
+    if is_one_of(queue[i], { Elementwise, View, Concat, Pad, Resize, Gather }) then
+      queue = join(queue, sublist(variables(queue[i].producer), 1, SEARCH_LIMIT))
+    end
+  end
+  return false
+end
+
+local function weight(value)
+  local base = origin.base(value)
+  if not base.producer then return base.is_known and 0 or 1 end
+  return 2 + (origin.is_channels_last(base) and 2 or 0) + (origin.follows_product(base) and 1 or 0)
+end
+
+-- The operand whose layout a node should take on: a convolution's result before any other, an input or a constant
+-- last. The choice ignores views, so it still holds after a rewrite has moved them, and such rewrites cannot cycle.
+function origin.leader(operands)
+  local best, best_weight = nil, 0
+  for _, value in ipairs(operands) do
+    local value_weight = weight(value)
+    if value_weight > best_weight or (best and value_weight == best_weight and high(value.count) > high(best.count)) then
+      best, best_weight = value, value_weight
+    end
+  end
+  return best
+end
+
+-- The node that alone reads the value, or nil.
+function origin.only_reader(value) return value.uses == 1 and not value.is_output and value.readers[1] or nil end
+
+return origin

@@ -1,0 +1,166 @@
+-- Slices and Concats: each element should be copied once at most.
+local origin = import "origin"
+local views = import "views"
+
+local EVERY_PHASE = "simplify arrange lower"
+
+rule "needless_slice" {
+  doc = "A Slice that takes everything does nothing.",
+  phase = EVERY_PHASE,
+  match = views.slice_of("x", "slice"),
+  rewrite = function(m) return #views.cut_axes(m.x, views.ranges(m.slice)) == 0 and m.x or nil end,
+  examples = function() return Slice { input { 3, "n" }, { 0, 0 }, { 3, 1000 } } end,
+  misses = function() return views.reverse(input { 3 }, 0) end,
+}
+
+rule "compose_slices" {
+  doc = "Two Slices in a row are one.",
+  phase = EVERY_PHASE,
+  match = views.slice_of(views.slice_of("x", "inner"), "outer"),
+  rewrite = function(m)
+    local inner = views.ranges(m.inner)
+    return views.take(m.x, map(views.ranges(m.outer), function(span, i)
+      return { first = inner[i].first + span.first * inner[i].step, count = span.count, step = span.step * inner[i].step }
+    end))
+  end,
+  examples = {
+    function() return input { 9, 4 }:slice(0, 1, 9, 2):slice(0, 3, -9, -1):slice(1, 1, 3) end,
+    function() return input { "n", 4 }:slice(0, 1, 1000):slice(1, 1, 3) end,
+  },
+  misses = function() return input { 9, 4 }:slice(0, 1, 9):reshape { 32 }:slice(0, 1, 5) end,
+}
+
+rule "slice_above_reshape" {
+  doc = "A Slice of axes that a Reshape leaves alone goes before it.",
+  phase = "simplify arrange",
+  match = views.slice_of(named("shaped", Reshape { "x", "_", allowzero = any }), "slice"),
+  when = function(m) return origin.is(m.x, Concat) or origin.is(m.x, Slice) end,
+  rewrite = function(m)
+    local ranges, moved = views.ranges(m.slice), views.whole(m.x)
+    if m.slice.output.count == 0 then return nil end
+    for _, axis in ipairs(views.cut_axes(m.shaped, ranges)) do
+      moved[views.source_axis(m.x.dims, m.shaped.dims, axis) + 1] = ranges[axis + 1]
+    end
+    return views.take(m.x, moved):reshape(m.slice.output.dims)
+  end,
+  examples = function() return input { 3, 4, 5 }:slice(0, 1, 3):reshape { 8, 1, 5 }:slice(2, 1, 4) end,
+  misses = function() return input { 3, 4, 5 }:slice(0, 1, 3):reshape { 8, 1, 5 }:slice(0, 1, 4) end,
+}
+
+local function three_parts() return Concat { input { 2, 3 }, input { 4, 3 }, input { "n", 3 }, axis = 0 } end
+
+rule "slice_of_concat" {
+  doc = "A Slice of a Concat reads the parts themselves, if it needs just one or nothing else needs the whole.",
+  phase = "simplify arrange",
+  match = views.slice_of(Concat { each "_", as = "concat", shared = true }, "slice"),
+  rewrite = function(m)
+    local pieces = views.pieces(m.concat, views.ranges(m.slice))
+    if #pieces ~= 1 and not origin.only_reader(m.concat.output) then decline "the Concat has other readers" end
+    return #pieces > 0 and views.concat(pieces, m.concat.axis) or nil
+  end,
+  examples = {
+    function() return three_parts():slice(0, 1, 5):slice(1, 0, 3, 2) end,
+    function()
+      local whole = three_parts()
+      return whole, whole:slice(0, 6, 1000)
+    end,
+  },
+  misses = {
+    function() return three_parts():slice(0, 0, 6, 2) end,
+    function()
+      local whole = three_parts()
+      return whole, whole:slice(0, 1, 5)
+    end,
+  },
+}
+
+rule "flatten_concat" {
+  doc = "A Concat drops its empty parts, and takes in those of a Concat along the same axis.",
+  phase = EVERY_PHASE,
+  match = Concat { each "parts", axis = any "axis" },
+  rewrite = function(m)
+    local parts = {}
+    for _, part in ipairs(m.parts) do
+      local nested = origin.is(part, Concat) and part.producer.axis == m.axis and origin.only_reader(part)
+      for _, piece in ipairs(nested and part.producer.inputs or { part }) do
+        if piece:dim(m.axis) ~= 0 then parts[#parts + 1] = piece end
+      end
+    end
+    if #parts == 0 or #parts > 1 and same(parts, m.parts) or #parts > max(#m.parts, views.MOST_PARTS) then return nil end
+    return views.concat(parts, m.axis)
+  end,
+  examples = {
+    function() return Concat { input { 1, 3 }, three_parts(), axis = 0 } end,
+    function() return Concat { input { 0, 3 }, input { 2, 3 }, axis = 0 } end,
+  },
+  misses = function()
+    local whole = three_parts()
+    return Concat { whole, whole, axis = 1 }
+  end,
+}
+
+-- One Slice for two that continue each other along the axis, or nil.
+local function joined(a, b, axis)
+  if not (origin.is(a, Slice) and origin.is(b, Slice) and a.producer.inputs[1] == b.producer.inputs[1]) then return nil end
+  local ranges, next_ranges = views.ranges(a.producer), views.ranges(b.producer)
+  for i, span in ipairs(ranges) do
+    local first = i == axis + 1 and span.first + span.count * span.step or span.first
+    if next_ranges[i].first ~= first or next_ranges[i].step ~= span.step then return nil end
+  end
+  ranges[axis + 1].count = a:dim(axis) + b:dim(axis)
+  return views.take(a.producer.inputs[1], ranges)
+end
+
+rule "concat_of_slices" {
+  doc = "Neighbouring Slices of one tensor are one Slice.",
+  phase = "simplify arrange",
+  match = Concat { each "parts", axis = any "axis" },
+  rewrite = function(m)
+    local parts = {}
+    for _, part in ipairs(m.parts) do
+      local both = #parts > 0 and joined(parts[#parts], part, m.axis)
+      parts[both and #parts or #parts + 1] = both or part
+    end
+    return #parts < #m.parts and views.concat(parts, m.axis) or nil
+  end,
+  examples = function()
+    local x = input { 2, 9 }
+    return Concat { x:slice(1, 1, 3), x:slice(1, 3, 7), x, axis = 1 }
+  end,
+  misses = function()
+    local x = input { 2, 9 }
+    return Concat { x:slice(1, 3, 7), x:slice(1, 1, 3), axis = 1 }, Concat { x:slice(1, 0, 3), x:slice(1, 3, 6), axis = 0 }
+  end,
+}
+
+-- Where a part of a space-to-depth starts in its block, if it is one.
+local function block_offset(part, x, blocks)
+  local ranges = views.ranges(part)
+  local function fits(span, i) return span.step == blocks[i] and span.count * span.step == x:dim(i - 1) end
+  return all(ranges, fits) and map(ranges, function(span) return span.first end) or decline "the slices do not tile"
+end
+
+local function focus(x, offsets)
+  return views.concat(map(offsets, function(at) return Slice { x, at, { 99, 99 }, { 2, 3 }, { 2, 2 } } end), 1)
+end
+
+rule "space_to_depth_slices" {
+  doc = "Strided Slices that tile an image, joined along the channels, are a Transpose between Reshapes.",
+  match = Concat { each(views.slice_of("sources", "slices")), axis = 1 },
+  when = function(m) return m.sources[1].rank == 4 and same(m.sources, repeated(m.sources[1], #m.sources)) end,
+  rewrite = function(m)
+    local x, blocks = m.sources[1], map(views.ranges(m.slices[1]), function(span) return span.step end)
+    local down, across, dims = blocks[3], blocks[4], m.slices[1].output.dims
+    local offsets = map(m.slices, function(slice) return block_offset(slice, x, blocks) end)
+    if #offsets ~= down * across or product(blocks) ~= #offsets or #offsets == 1 then return nil end
+    local by_rows = all(offsets, function(at, i) return at[3] * across + at[4] == i - 1 end)
+    if not by_rows and not all(offsets, function(at, i) return at[4] * down + at[3] == i - 1 end) then return nil end
+    local sizes = { dims[1], dims[2], dims[3], down, dims[4], across }
+    return views.assemble(x, sizes, { { 0 }, by_rows and { 3, 5, 1 } or { 5, 3, 1 }, { 2 }, { 4 } })
+  end,
+  examples = {
+    function() return focus(input { 1, 3, 4, 6 }, { { 0, 0 }, { 1, 0 }, { 0, 1 }, { 1, 1 } }) end,
+    function() return focus(input { 2, 3, 4, 6 }, { { 0, 0 }, { 0, 1 }, { 1, 0 }, { 1, 1 } }) end,
+  },
+  misses = function() return focus(input { 1, 3, 4, 6 }, { { 0, 0 }, { 1, 1 }, { 0, 1 }, { 1, 0 } }) end,
+}
