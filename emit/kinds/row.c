@@ -1,3 +1,50 @@
+/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention and recurrent cells. */
 #include "emit/kinds/kinds.h"
 
-const kernel_kind kernel_row_kinds[] = {{0}};
+/* Reads x, writes y, and tells the template which axes make up a row. */
+static void plan_rows(kernel_plan *plan, const char *template_name, int axis_count, const int64_t *axes,
+                      int flops_per_element) {
+    ir_value *x = ir_input(plan->anchor, 0);
+    plan->template_name = template_name;
+    plan->has_tasks = true;
+    plan->flops = kernel_largest(x) * flops_per_element;
+    kernel_read(plan, "x", x, KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    kernel_set(plan, ir_ints_attribute(plan->context, "axes", axis_count, axes));
+}
+
+static void select_reduce(kernel_plan *plan) {
+    const ir_value *listed = ir_input(plan->anchor, 1);
+    int count = listed ? (int)kernel_largest(listed) : 0;
+    int64_t axes[IR_MAX_RANK];
+    for (int i = 0; i < count; i++) axes[i] = ir_known_size(listed, i).constant;
+    if (plan->element == IR_BOOL) plan->element = IR_UINT8;
+    plan_rows(plan, "reduce", count, axes, 2);
+}
+
+static void select_softmax(kernel_plan *plan) {
+    plan_rows(plan, "softmax", 1, (int64_t[]){ir_int(plan->anchor, "axis")}, 24);
+}
+
+static void select_norm(kernel_plan *plan) {
+    int count = 0;
+    int64_t axes[IR_MAX_RANK];
+    for (int64_t axis = ir_int(plan->anchor, "axis"); axis < ir_input(plan->anchor, 0)->type.rank; axis++)
+        axes[count++] = axis;
+    plan_rows(plan, "norm", count, axes, 12);
+    kernel_read(plan, "scale", ir_input(plan->anchor, 1), KERNEL_ANY_STRIDES);
+    kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
+}
+
+const kernel_kind kernel_row_kinds[] = {
+    {"ReduceSum", select_reduce, .takes_epilogue = true},
+    {"ReduceMean", select_reduce, .takes_epilogue = true},
+    {"ReduceProd", select_reduce, .takes_epilogue = true},
+    {"ReduceMax", select_reduce, .takes_epilogue = true},
+    {"ReduceMin", select_reduce, .takes_epilogue = true},
+    {"Softmax", select_softmax, .takes_epilogue = true},
+    {"LogSoftmax", select_softmax, .takes_epilogue = true},
+    {"LayerNormalization", select_norm, .takes_epilogue = true},
+    {"RMSNormalization", select_norm, .takes_epilogue = true},
+    {0},
+};
