@@ -1,5 +1,11 @@
 /* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention and recurrent cells. */
 #include "emit/kinds/kinds.h"
+#include "ir/ops/recurrent.h"
+
+enum {
+    WIDEST_VECTOR = 16, /* in floats, over all targets */
+    TALLEST_TILE = 12,
+};
 
 /* Reads x, writes y, and tells the template which axes make up a row. */
 static void plan_rows(kernel_plan *plan, const char *template_name, int axis_count, const int64_t *axes,
@@ -36,6 +42,80 @@ static void select_norm(kernel_plan *plan) {
     kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
 }
 
+static int64_t round_up(int64_t count, int64_t multiple) {
+    return (count + multiple - 1) / multiple * multiple;
+}
+
+/* Two vectors in each row of the tile, with registers left for the operands. */
+static void tune_tile(kernel_plan *plan, const emit_target *target) {
+    kernel_set_int(plan, "tile_rows", target->registers >= 32 ? TALLEST_TILE : target->has_fma ? 6 : 4);
+}
+
+/* Scratch holds one head's transposed keys, a copy of its values, and the scores of one tile of queries. */
+static void select_attention(kernel_plan *plan) {
+    static const char *const names[] = {"q", "k", "v", "mask"};
+    const ir_node *node = plan->anchor;
+    for (int i = 0; i < IR_COUNT(names); i++) kernel_read(plan, names[i], ir_input(node, i), KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+
+    const ir_type *k = &ir_input(node, 1)->type, *v = &ir_input(node, 2)->type;
+    int64_t keys = round_up(size_high(k->dims[1]), 2 * WIDEST_VECTOR);
+    int64_t value_offset = keys * size_high(k->dims[3]);
+    int64_t score_offset = value_offset + keys * round_up(size_high(v->dims[3]), WIDEST_VECTOR);
+    /* Rows a power of two apart would compete for the same cache sets. */
+    int64_t score_stride = keys + WIDEST_VECTOR;
+    kernel_set_int(plan, "value_offset", value_offset);
+    kernel_set_int(plan, "score_offset", score_offset);
+    kernel_set_int(plan, "score_stride", score_stride);
+    plan->scratch_bytes = (score_offset + TALLEST_TILE * score_stride) * (int64_t)sizeof(float);
+
+    ir_size elements = size_add(ir_type_count(&ir_input(node, 0)->type), ir_type_count(&node->outputs[0]->type));
+    plan->flops = size_high(size_multiply(elements, size_multiply(k->dims[1], size_of(2))));
+    plan->template_name = "attention";
+    plan->has_tasks = true;
+    plan->tune = tune_tile;
+}
+
+/* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
+static ir_value *pack_recurrence(ir_context *context, const ir_value *r, int gates) {
+    int64_t size = r->type.dims[0].constant, panel = WIDEST_VECTOR;
+    int64_t count = round_up(size, panel) * gates * size;
+    float *packed = IR_NEW_ARRAY(context, float, count);
+    const float *from = r->data;
+    for (int64_t k = 0; k < size; k++)
+        for (int gate = 0; gate < gates; gate++)
+            for (int64_t unit = 0; unit < size; unit++)
+                packed[((unit / panel * gates + gate) * size + k) * panel + unit % panel] = *from++;
+    ir_type type = ir_type_of(IR_FLOAT32, 1, &count);
+    return ir_constant(context, &type, packed);
+}
+
+/* The other variants, and weights that arrive at run time, go to the library. */
+static bool takes_recurrent(const ir_node *node) {
+    return ir_is(node, "aotc.Recurrent") && ir_recurrent_is_plain(node) && ir_input(node, 1)->data;
+}
+
+static void select_recurrent(kernel_plan *plan) {
+    const ir_node *node = plan->anchor;
+    ir_value *x = ir_input(node, 0), *r = ir_input(node, 1), *h = ir_input(node, 2);
+    int gates = ir_recurrent_gates(node);
+    kernel_read(plan, "x", x, KERNEL_DENSE_ROWS);
+    kernel_read(plan, "r", pack_recurrence(plan->context, r, gates), KERNEL_DENSE);
+    kernel_read(plan, "h", h, KERNEL_DENSE_ROWS);
+    kernel_read(plan, "c", ir_input(node, 3), KERNEL_DENSE_ROWS);
+    kernel_read(plan, "reset_bias", ir_input(node, 4), KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    kernel_write(plan, "last_h", 1, KERNEL_ANY_STRIDES);
+    kernel_write(plan, "last_c", 2, KERNEL_ANY_STRIDES);
+    kernel_set_int(plan, "gate_count", gates);
+    kernel_set_int(plan, "panel", WIDEST_VECTOR);
+    if (gates == 3 && !ir_int(node, "linear_before_reset")) plan->scratch_bytes = 2 * ir_type_bytes(&h->type);
+    plan->flops = size_high(size_multiply(ir_type_count(&x->type), size_of(2 * r->type.dims[0].constant)));
+    plan->template_name = "recurrent";
+    plan->has_tasks = true;
+    plan->tune = tune_tile;
+}
+
 const kernel_kind kernel_row_kinds[] = {
     {"ReduceSum", select_reduce, .takes_epilogue = true},
     {"ReduceMean", select_reduce, .takes_epilogue = true},
@@ -46,5 +126,7 @@ const kernel_kind kernel_row_kinds[] = {
     {"LogSoftmax", select_softmax, .takes_epilogue = true},
     {"LayerNormalization", select_norm, .takes_epilogue = true},
     {"RMSNormalization", select_norm, .takes_epilogue = true},
+    {"aotc.Attention", select_attention, .takes_epilogue = true},
+    {.takes = takes_recurrent, .select = select_recurrent},
     {0},
 };
