@@ -84,6 +84,11 @@ const ir_graph *resolve_subgraph(resolver *self, const char *name, int input_cou
 /* Removes the source nodes that no output needs, then fails if any of the rest has an unknown operator. */
 void resolve_survey(resolver *self);
 
+/* labels.c */
+
+/* Gives the model's outputs that hold a classifier's scores the names of the classes. */
+void resolve_labels(resolver *self);
+
 /* branch.c */
 
 /* Builds one arm of a choice, and returns its items. */

@@ -21,6 +21,11 @@ static bool is_among(const char *name, const char *words) {
     return false;
 }
 
+/* The compiler trusts these operators' operands, so a file may not hold them. */
+static bool is_lowered(const char *name) {
+    return strncmp(name, "aotc.", strlen("aotc.")) == 0;
+}
+
 /* Why an operator is left out on purpose, or NULL. */
 static const char *reason_to_refuse(const char *name) {
     if (is_among(name, " RegexFullMatch StringConcat StringNormalizer StringSplit ai.onnx.ml.CategoryMapper "
@@ -28,6 +33,7 @@ static const char *reason_to_refuse(const char *name) {
         return "strings are not supported";
     if (is_among(name, " ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ")) return "maps are not supported";
     if (is_among(name, " ImageDecoder ")) return "decode the image before the call";
+    if (is_lowered(name)) return "it is aotc's own";
     if (strstr(name, ".training.")) return "training is not supported";
     return NULL;
 }
@@ -49,8 +55,9 @@ static void survey_node(ir_node *node, void *user) {
     const char *name = node->op->name;
     if (is_among(name, " Compress NonMaxSuppression NonZero Unique "))
         self->resolver->model->has_data_dependent_sizes = true;
-    if (resolve_find_operator(node->op) || rules_know_operator(self->resolver->rules, node->op)) return;
-    ir_function *function = ir_map_get(&self->resolver->functions, name);
+    bool is_known = resolve_find_operator(node->op) || rules_know_operator(self->resolver->rules, node->op);
+    if (is_known && !is_lowered(name)) return;
+    ir_function *function = is_known ? NULL : ir_map_get(&self->resolver->functions, name);
     void **slot = ir_map_slot(&self->seen, name, strlen(name));
     if (function) {
         if (!*slot) IR_PUSH(context, self->called, function);

@@ -249,6 +249,7 @@ void pass_resolve(pass_state *state) {
         inputs[i] = resolve_item_of(&self, ir_graph_add_input(graph, input->name, &input->type));
     }
     set_model_outputs(&self, graph, resolve_graph(&self, source, inputs));
+    resolve_labels(&self);
     drop_strays(graph, graph, IR_NEW_ARRAY(context, bool, context->value_count));
     model->graph = graph;
 }

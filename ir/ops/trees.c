@@ -1,0 +1,291 @@
+#include "ir/ops/trees.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "ir/infer.h"
+#include "ir/map.h"
+#include "runtime_min/ops/learning.h"
+
+typedef enum { MODE_LEQ, MODE_LT, MODE_GTE, MODE_GT, MODE_EQ, MODE_NEQ, MODE_LEAF } tree_mode;
+
+static const char *const mode_names[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
+                                         "BRANCH_EQ",  "BRANCH_NEQ", "LEAF"};
+
+typedef struct tree_node {
+    int64_t name[2]; /* its tree's identifier and its own */
+    tree_mode mode;
+    int64_t key, feature;
+    bool is_true_for_nan;
+    struct tree_node *children[2];     /* if true, if false */
+    int parent_count;                  /* of those not yet put in order */
+    int64_t depth;                     /* the most steps to a leaf */
+    int64_t first_target, last_target; /* of the weights at and below it; without any, first > last */
+    int64_t place;                     /* a branch's first child in the table; a leaf's row of weights */
+} tree_node;
+
+typedef struct {
+    ir_context *context;
+    const ir_node *source;
+    int count;
+    tree_node *nodes;
+    ir_map by_name;
+    IR_LIST(tree_node *) roots;
+    IR_LIST(int64_t) table;
+    int64_t targets, width, row_count;
+} forest;
+
+static int list_length(const forest *self, const char *name) {
+    const ir_attribute *list = ir_find_attribute(self->source, name);
+    return list ? list->count : 0;
+}
+
+static const ir_attribute *list_of(const forest *self, const char *name, int count) {
+    static const ir_attribute empty;
+    if (list_length(self, name) != count)
+        ir_node_fail(self->context, self->source, "the list of %s has %d entries, but needs %d", name,
+                     list_length(self, name), count);
+    return count ? ir_find_attribute(self->source, name) : &empty;
+}
+
+static tree_node *named_node(const forest *self, int64_t tree, int64_t identifier) {
+    tree_node *node = ir_map_find(&self->by_name, (int64_t[]){tree, identifier}, sizeof node->name);
+    if (!node) ir_node_fail(self->context, self->source, "tree %" PRId64 " has no node %" PRId64, tree, identifier);
+    return node;
+}
+
+static tree_mode mode_named(const forest *self, const char *name) {
+    for (int mode = 0; mode < IR_COUNT(mode_names); mode++)
+        if (strcmp(name, mode_names[mode]) == 0) return (tree_mode)mode;
+    ir_node_fail(self->context, self->source, "the node mode \"%s\" is not supported", name);
+}
+
+static void read_nodes(forest *self) {
+    const int64_t *trees = list_of(self, "trees", self->count)->ints,
+                  *nodes = list_of(self, "nodes", self->count)->ints;
+    const char *const *modes = list_of(self, "modes", self->count)->strings;
+    for (int i = 0; i < self->count; i++) {
+        tree_node *node = &self->nodes[i];
+        *node =
+            (tree_node){{trees[i], nodes[i]}, mode_named(self, modes[i]), .first_target = INT64_MAX, .last_target = -1};
+        void **slot = ir_map_slot(&self->by_name, node->name, sizeof node->name);
+        if (*slot)
+            ir_node_fail(self->context, self->source, "tree %" PRId64 " has two nodes %" PRId64, trees[i], nodes[i]);
+        *slot = node;
+        if (node->mode == MODE_LEAF) node->place = self->row_count++;
+    }
+}
+
+static void read_branches(forest *self) {
+    const int64_t *children[] = {list_of(self, "if_true", self->count)->ints,
+                                 list_of(self, "if_false", self->count)->ints};
+    const int64_t *features = list_of(self, "features", self->count)->ints;
+    const double *thresholds = list_of(self, "thresholds", self->count)->floats;
+    const int64_t *nan_tracks =
+        list_length(self, "true_for_nan") ? list_of(self, "true_for_nan", self->count)->ints : NULL;
+    int64_t feature_count = ir_input_type(self->source, 0)->dims[1].constant;
+    for (int i = 0; i < self->count; i++) {
+        tree_node *node = &self->nodes[i];
+        if (node->mode == MODE_LEAF) continue;
+        if (features[i] < 0 || features[i] >= feature_count)
+            ir_shape_conflict(self->context, self->source, "a tree reads feature %" PRId64 " of %" PRId64, features[i],
+                              feature_count);
+        node->feature = features[i];
+        node->key = rt_forest_key(thresholds[i]);
+        if (node->key == RT_FOREST_NAN_KEY) ir_node_fail(self->context, self->source, "a threshold is NaN");
+        node->is_true_for_nan = node->mode == MODE_NEQ || (nan_tracks && nan_tracks[i]);
+        for (int side = 0; side < 2; side++) {
+            node->children[side] = named_node(self, node->name[0], children[side][i]);
+            node->children[side]->parent_count++;
+        }
+    }
+}
+
+/* Unless they are listed, the roots are the first node of each tree. */
+static void read_roots(forest *self) {
+    const ir_attribute *listed = ir_find_attribute(self->source, "roots");
+    for (int i = 0; listed && i < listed->count; i++)
+        IR_PUSH(self->context, self->roots, named_node(self, 0, listed->ints[i]));
+    ir_map seen = {.context = self->context};
+    for (tree_node *node = self->nodes; !listed && node < self->nodes + self->count; node++) {
+        void **slot = ir_map_slot(&seen, node->name, sizeof node->name[0]);
+        if (!*slot) IR_PUSH(self->context, self->roots, node);
+        *slot = node;
+    }
+}
+
+static void cover_targets(tree_node *node, int64_t first, int64_t last) {
+    if (first < node->first_target) node->first_target = first;
+    if (last > node->last_target) node->last_target = last;
+}
+
+/* The leaf of each weight, or NULL for one that is given to a branch. */
+static tree_node **read_weighted_leaves(forest *self, int count) {
+    const int64_t *trees = list_of(self, "weight_trees", count)->ints,
+                  *nodes = list_of(self, "weight_nodes", count)->ints;
+    const int64_t *targets = list_of(self, "weight_targets", count)->ints;
+    tree_node **leaves = IR_NEW_ARRAY(self->context, tree_node *, count);
+    for (int i = 0; i < count; i++) {
+        if (targets[i] < 0 || targets[i] >= self->targets)
+            ir_node_fail(self->context, self->source, "a weight is for target %" PRId64 " of %" PRId64, targets[i],
+                         self->targets);
+        tree_node *node = named_node(self, trees[i], nodes[i]);
+        if (node->mode != MODE_LEAF) continue;
+        cover_targets(node, targets[i], targets[i]);
+        leaves[i] = node;
+    }
+    return leaves;
+}
+
+/* A test for equality is two comparisons. */
+static int steps_of(const tree_node *node) {
+    return node->mode == MODE_EQ || node->mode == MODE_NEQ ? 2 : 1;
+}
+
+/* Hands depths and targets up from the leaves, and refuses a cycle. */
+static void measure(forest *self) {
+    tree_node **order = IR_NEW_ARRAY(self->context, tree_node *, self->count);
+    int count = 0;
+    for (int i = 0; i < self->count; i++)
+        if (!self->nodes[i].parent_count) order[count++] = &self->nodes[i];
+    for (int i = 0; i < count; i++)
+        for (int side = 0; side < 2 && order[i]->mode != MODE_LEAF; side++)
+            if (!--order[i]->children[side]->parent_count) order[count++] = order[i]->children[side];
+    if (count < self->count) ir_node_fail(self->context, self->source, "a tree has a cycle");
+    while (count--) {
+        tree_node *node = order[count];
+        for (int side = 0; side < 2 && node->mode != MODE_LEAF; side++) {
+            const tree_node *child = node->children[side];
+            if (child->depth + steps_of(node) > node->depth) node->depth = child->depth + steps_of(node);
+            cover_targets(node, child->first_target, child->last_target);
+        }
+    }
+}
+
+/* Boosted trees serve one target each, and then a leaf needs only one weight. */
+static void choose_width(forest *self) {
+    self->width = 1;
+    for (int i = 0; i < self->roots.count; i++)
+        if (self->roots.items[i]->first_target < self->roots.items[i]->last_target) self->width = self->targets;
+    for (int i = 0; i < self->roots.count; i++)
+        if (self->width > 1 || self->roots.items[i]->last_target < 0) self->roots.items[i]->first_target = 0;
+}
+
+static ir_value *weight_table(const forest *self, tree_node *const *leaves, int count) {
+    enum { MOST_WEIGHTS = 1 << 27 };
+    if (self->width > MOST_WEIGHTS / self->row_count)
+        ir_node_fail(self->context, self->source, "has too many leaves and targets");
+    const double *given = list_of(self, "weights", count)->floats;
+    const int64_t *targets = list_of(self, "weight_targets", count)->ints;
+    bool takes_max = ir_int(self->source, "takes_max");
+    double *weights = IR_NEW_ARRAY(self->context, double, self->row_count * self->width);
+    for (int64_t i = 0; takes_max && i < self->row_count * self->width; i++) weights[i] = -DBL_MAX;
+    for (int i = 0; i < count; i++) {
+        if (!leaves[i]) continue;
+        double *weight = &weights[leaves[i]->place * self->width + (self->width > 1 ? targets[i] : 0)];
+        *weight = takes_max ? fmax(*weight, given[i]) : *weight + given[i];
+    }
+    ir_type type = ir_type_of(IR_FLOAT64, 2, (int64_t[]){self->row_count, self->width});
+    return ir_constant(self->context, &type, weights);
+}
+
+static int64_t reserve(forest *self, int count) {
+    for (int i = 0; i < 2 * count; i++) IR_PUSH(self->context, self->table, 0);
+    return self->table.count / 2 - count;
+}
+
+static void write_entry(forest *self, int64_t place, int64_t key, int64_t feature_key, int64_t first_child) {
+    self->table.items[2 * place] = key;
+    self->table.items[2 * place + 1] = feature_key << 32 | first_child;
+}
+
+/* Whether the features that are high enough for the second child make the condition true. */
+static bool is_true_above(const tree_node *node) {
+    return node->mode == MODE_GTE || node->mode == MODE_GT;
+}
+
+/* An entry only points to its children, so a node with several parents is written once under each. */
+static void write_node(forest *self, int64_t place, const tree_node *node) {
+    if (node->mode == MODE_LEAF) {
+        write_entry(self, place, INT64_MAX - node->place, 0, place);
+        return;
+    }
+    bool is_strict = node->mode != MODE_LEQ && node->mode != MODE_GT;
+    bool is_nan_low = node->mode != MODE_EQ && node->is_true_for_nan != is_true_above(node);
+    write_entry(self, place, node->key - is_strict, 2 * node->feature + is_nan_low, node->place);
+}
+
+/* Equality sends what lies below the key to the first place, and tests the rest again in the second. NaN
+ * counts as equal by being high in the first test and low in the second. */
+static void write_children(forest *self, const tree_node *node) {
+    if (steps_of(node) == 1) {
+        for (int side = 0; side < 2; side++)
+            write_node(self, node->place + (side != is_true_above(node)), node->children[side]);
+        return;
+    }
+    const tree_node *equal = node->children[node->mode == MODE_NEQ], *unequal = node->children[node->mode == MODE_EQ];
+    write_node(self, node->place, unequal);
+    write_entry(self, node->place + 1, node->key, 2 * node->feature + node->is_true_for_nan, node->place + 2);
+    write_node(self, node->place + 2, equal);
+    write_node(self, node->place + 3, unequal);
+}
+
+static int compare_roots(const void *left, const void *right) {
+    const tree_node *a = *(tree_node *const *)left, *b = *(tree_node *const *)right;
+    if (a->first_target != b->first_target) return a->first_target < b->first_target ? -1 : 1;
+    if (a->depth != b->depth) return a->depth > b->depth ? -1 : 1;
+    return (a > b) - (a < b); /* their order in the model */
+}
+
+/* Trees of one target and of like depth share a group. A lane that is left over has the table's first entry. */
+static ir_value *group_table(forest *self) {
+    IR_LIST(int64_t) groups = {0};
+    if (self->roots.count)
+        qsort((void *)self->roots.items, (size_t)self->roots.count, sizeof(tree_node *), compare_roots);
+    for (int next = 0; next < self->roots.count;) {
+        const tree_node *deepest = self->roots.items[next];
+        IR_PUSH(self->context, groups, deepest->depth);
+        IR_PUSH(self->context, groups, deepest->first_target);
+        for (int lane = 0; lane < RT_FOREST_LANES; lane++) {
+            bool joins = next < self->roots.count && self->roots.items[next]->first_target == deepest->first_target;
+            int64_t place = joins ? reserve(self, 1) : 0;
+            if (joins) write_node(self, place, self->roots.items[next++]);
+            IR_PUSH(self->context, groups, place);
+        }
+    }
+    ir_type type = ir_type_of(IR_INT64, 2, (int64_t[]){groups.count / RT_FOREST_GROUP, RT_FOREST_GROUP});
+    return ir_constant(self->context, &type, groups.count ? groups.items : self->table.items);
+}
+
+static void write_branches(forest *self) {
+    write_entry(self, reserve(self, 1), INT64_MAX, 0, 0);
+    tree_node *end = self->nodes + self->count;
+    for (tree_node *node = self->nodes; node < end; node++)
+        if (node->mode != MODE_LEAF) node->place = reserve(self, 2 * steps_of(node));
+    for (tree_node *node = self->nodes; node < end; node++)
+        if (node->mode != MODE_LEAF) write_children(self, node);
+}
+
+ir_value *ir_build_forest(ir_builder *builder, ir_node *trees) {
+    ir_context *context = builder->context;
+    forest self = {.context = context, .source = trees, .by_name = {.context = context}, .row_count = 1};
+    self.targets = ir_int(trees, "targets");
+    self.count = list_length(&self, "modes");
+    self.nodes = IR_NEW_ARRAY(context, tree_node, self.count);
+    read_nodes(&self);
+    read_branches(&self);
+    read_roots(&self);
+    int weight_count = list_length(&self, "weights");
+    tree_node **leaves = read_weighted_leaves(&self, weight_count);
+    measure(&self);
+    choose_width(&self);
+    write_branches(&self);
+
+    ir_value *groups = group_table(&self), *weights = weight_table(&self, leaves, weight_count);
+    ir_type type = ir_type_of(IR_INT64, 2, (int64_t[]){self.table.count / 2, 2});
+    ir_value *inputs[] = {ir_input(trees, 0), ir_constant(context, &type, self.table.items), groups, weights};
+    ir_attribute attributes[] = {ir_int_attribute(context, "targets", self.targets),
+                                 ir_int_attribute(context, "takes_max", ir_int(trees, "takes_max"))};
+    return ir_build(builder, "aotc.Forest", IR_COUNT(inputs), inputs, IR_COUNT(attributes), attributes);
+}

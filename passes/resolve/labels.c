@@ -1,0 +1,41 @@
+/* The names of a classifier's classes. They are not computed with, so they go to the ports, for the header. */
+#include <inttypes.h>
+
+#include "passes/resolve/resolver.h"
+
+static const ir_attribute *class_labels(const ir_node *node) {
+    static const char *const names[] = {"classlabels_strings", "classlabels_int64s", "classlabels_ints"};
+    for (int i = 0; node && i < IR_COUNT(names); i++) {
+        const ir_attribute *labels = ir_find_attribute(node, names[i]);
+        if (labels && labels->count && (labels->kind == IR_STRINGS || labels->kind == IR_INTS)) return labels;
+    }
+    return NULL;
+}
+
+static const ir_value *unwrapped(const ir_value *value) {
+    while (ir_is(value->producer, "Identity") || ir_is(value->producer, "ai.onnx.ml.Normalizer"))
+        value = ir_input(value->producer, 0);
+    return value;
+}
+
+static void label_port(resolver *self, ir_port *port, const ir_value *source, const ir_type *type) {
+    const ir_attribute *labels = class_labels(source->producer);
+    if (!labels) return;
+    if (type->dtype == IR_INT64) {
+        if (labels->kind == IR_STRINGS)
+            ir_note(self->context, "output \"%s\" holds the index of the class, in place of its name", port->name);
+        return;
+    }
+    if (type->rank == 0 || !size_is(type->dims[type->rank - 1], labels->count)) return;
+    for (int i = 0; i < labels->count; i++)
+        IR_PUSH(self->context, port->labels,
+                labels->kind == IR_STRINGS ? labels->strings[i]
+                                           : ir_format(self->context, "%" PRId64, labels->ints[i]));
+}
+
+void resolve_labels(resolver *self) {
+    const ir_node *source_end = self->model->graph->sink, *typed_end = self->builder.before;
+    for (int i = 0; i < self->model->outputs.count; i++)
+        label_port(self, &self->model->outputs.items[i], unwrapped(ir_input(source_end, i)),
+                   ir_input_type(typed_end, i));
+}

@@ -1,0 +1,106 @@
+-- ONNX Runtime's attention operators, in the plain spelling that the rules fuse.
+language(1)
+
+local define = import "define"
+
+-- [batch, sequence, heads * size] as [batch, heads, sequence, size].
+local function by_head(x, heads)
+  define.check_rank(x, "query, key or value", 3)
+  return x:reshape({ x:dim(0), x:dim(1), heads, define.quotient(x:dim(2), heads, "the hidden size") })
+    :transpose { 0, 2, 1, 3 }
+end
+
+-- Whether each key is to be seen. A vector holds each entry's end, and then perhaps each one's start.
+local function unmasked(mask, batch, keys)
+  define.check_rank(mask, "mask", 1, 3)
+  if mask.rank > 1 then return Greater { Unsqueeze { mask, mask.rank == 2 and { 1, 2 } or { 1 } }, 0 } end
+  local places = define.iota(keys, 3, 4):cast(mask.dtype)
+  local before_end = Less { places, mask:slice(0, 0, batch):along(0, 4) }
+  if mask:dim(0) ~= 2 * batch then
+    require_equal(mask:dim(0), batch, "a mask of %s lengths does not fit a batch of %s", mask:dim(0), batch)
+    return before_end
+  end
+  return And { before_end, GreaterOrEqual { places, mask:slice(0, batch, 2 * batch):along(0, 4) } }
+end
+
+-- What is added to the scores, or nil. Hiding later keys takes the place of the mask there.
+local function score_bias(n, scores, past_length)
+  local batch, _, queries, keys = table.unpack(scores.dims)
+  local zero = constant(0.0)
+  local bias = n.mask and Where { unmasked(n.mask, batch, keys), zero, n.mask_filter_value }
+  if n.unidirectional ~= 0 and queries ~= 1 then
+    local is_past = LessOrEqual { define.iota(keys, 3, 4), define.iota(queries, 2, 4) + past_length }
+    bias = Where { is_past, bias or zero, -3.4028234e38 }
+  end
+  if not n.attention_bias then return bias end
+  return bias and bias + n.attention_bias or n.attention_bias
+end
+
+-- Takes operands by head. Returns the joined heads, all keys and values, and the scores.
+local function attend(n, q, k, v, past_key, past_value)
+  check(not n.past_sequence_length, "a cache that past and present share is not supported")
+  check((past_key and past_value) or not (past_key or past_value), "needs both past keys and past values, or neither")
+  if past_key then k, v = Concat { past_key, k, axis = 2 }, Concat { past_value, v, axis = 2 } end
+  check(is_fixed(q:dim(3)), "needs a fixed head size, not %s", q:dim(3))
+  local scores = MatMul { q, k:transpose { 0, 1, 3, 2 } } * (n.scale ~= 0 and n.scale or q:dim(3) ^ -0.5)
+  local bias = score_bias(n, scores, past_key and past_key:dim(2) or 0)
+  if bias then scores = scores + bias end
+  local y = MatMul({ Softmax { scores }, v }):transpose { 0, 2, 1, 3 }
+  return y:reshape { y:dim(0), y:dim(1), y:dim(2) * y:dim(3) }, k, v, scores
+end
+
+-- Cuts the last axis in three.
+local function thirds(x, first, second)
+  return x:slice(-1, 0, first), x:slice(-1, first, first + second), x:slice(-1, first + second, x:dim(-1))
+end
+
+local function attention_attributes(attributes)
+  attributes.mask_filter_value, attributes.scale = -10000.0, 0.0
+  attributes.num_heads, attributes.unidirectional = required "int", 0
+  return attributes
+end
+
+operator "com.microsoft.Attention" {
+  doc = "One product for queries, keys and values, then attention. No rotary embedding, and no shared cache.",
+  inputs = "x weights bias? mask? past? attention_bias? past_sequence_length?",
+  attributes = attention_attributes {
+    do_rotary = 0,
+    past_present_share_buffer = 0,
+    qkv_hidden_sizes = optional "ints",
+    rotary_embedding_dim = 0,
+  },
+  expand = define.in_float32("x weights bias past attention_bias", function(n)
+    check(n.do_rotary == 0, "do_rotary is not supported")
+    local joined = MatMul { n.x, n.weights }
+    local sizes = n.qkv_hidden_sizes or repeated(define.quotient(joined:dim(-1), 3, "the weights' width"), 3)
+    check(#sizes == 3, "qkv_hidden_sizes needs three sizes")
+    local q, k, v = thirds(n.bias and joined + n.bias or joined, sizes[1], sizes[2])
+    local function past(index) return n.past and Gather { n.past, index } end
+    local heads = n.num_heads
+    local y, keys, values = attend(n, by_head(q, heads), by_head(k, heads), by_head(v, heads), past(0), past(1))
+    return y, n.outputs > 1 and Concat { Unsqueeze { keys, { 0 } }, Unsqueeze { values, { 0 } }, axis = 0 } or nil
+  end),
+}
+
+-- One of the tensors packed as [batch, sequence, heads, tensors, size].
+local function unpacked(x, index)
+  define.check_rank(x, "packed", 5)
+  return Gather({ x, index, axis = 3 }):reshape { x:dim(0), x:dim(1), x:dim(2) * x:dim(4) }
+end
+
+operator "com.microsoft.MultiHeadAttention" {
+  doc = "Attention, on separate or packed queries, keys and values. No shared cache.",
+  inputs = "q k? v? bias? mask? attention_bias? past_key? past_value? past_sequence_length? cache_indirection?",
+  attributes = attention_attributes {},
+  expand = define.in_float32("q k v bias attention_bias past_key past_value", function(n)
+    local operands = not n.k and { unpacked(n.q, 0), unpacked(n.q, 1), unpacked(n.q, 2) }
+      or not n.v and { n.q, unpacked(n.k, 0), unpacked(n.k, 1) }
+      or { n.q, n.k, n.v }
+    local biases = n.bias and { thirds(n.bias, operands[1]:dim(-1), operands[1]:dim(-1)) } or {}
+    local q, k, v = table.unpack(map(operands, function(x, position)
+      if x.rank == 4 then return x end -- keys and values that were projected earlier
+      return by_head(biases[position] and x + biases[position] or x, n.num_heads)
+    end))
+    return attend(n, q, k, v, n.past_key, n.past_value)
+  end),
+}
