@@ -16,6 +16,7 @@ enum { CHUNK_VISIBLE = '@', CHUNK_INTERNAL = '=' };
 struct script {
     ir_context *context;
     lua_State *lua;
+    struct ir_builder *builder;
     size_t bytes;
     int64_t budget;
     int depth;               /* of calls to script_protect */
@@ -24,7 +25,7 @@ struct script {
     char last_location[512]; /* a memory error unwinds before it can be located */
 };
 
-static script *script_of(lua_State *lua) {
+script *script_of(lua_State *lua) {
     return *(script **)lua_getextraspace(lua);
 }
 
@@ -34,6 +35,10 @@ lua_State *script_state(const script *sandbox) {
 
 ir_context *script_context(lua_State *lua) {
     return script_of(lua)->context;
+}
+
+struct ir_builder *script_builder(lua_State *lua) {
+    return script_of(lua)->builder;
 }
 
 static bool find_visible_frame(lua_State *lua, lua_Debug *frame) {
@@ -125,7 +130,9 @@ static int locate_error(lua_State *lua) {
     }
     const char *location = sandbox->message_is_final || context->status != IR_ERROR_MODEL ? NULL : script_location(lua);
     if (location) {
-        context->message = ir_format(context, "%s: %s", location, context->message);
+        bool names_a_node = strncmp(context->message, "node \"", 6) == 0;
+        context->message = names_a_node ? ir_format(context, "%s\n  while running %s", context->message, location)
+                                        : ir_format(context, "%s: %s", location, context->message);
         sandbox->message_is_final = true;
     }
     lua_pushlightuserdata(lua, sandbox);
@@ -144,7 +151,8 @@ static int run_body(lua_State *lua) {
     return 0;
 }
 
-void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument) {
+void script_protect_building(script *sandbox, struct ir_builder *builder, void (*body)(lua_State *lua, void *argument),
+                             void *argument) {
     ir_context *context = sandbox->context;
     lua_State *lua = sandbox->lua;
     if (!lua_checkstack(lua, 3)) ir_fail_memory(context);
@@ -153,6 +161,8 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
         sandbox->last_location[0] = '\0';
     }
     sandbox->message_is_final = false;
+    struct ir_builder *outer_builder = sandbox->builder;
+    sandbox->builder = builder;
     protected_call call = {body, argument};
     ir_catcher catcher;
     catcher.outer = context->catcher;
@@ -167,6 +177,7 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
     int status = lua_pcall(lua, 1, 0, top + 1);
     lua_settop(lua, top);
     context->catcher = catcher.outer;
+    sandbox->builder = outer_builder;
     sandbox->depth--;
 
     if (status == LUA_OK) return;
@@ -174,6 +185,10 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
     if (status != LUA_ERRMEM || !sandbox->over_memory_limit) ir_fail_memory(context);
     sandbox->message_is_final = true;
     ir_fail(context, "%sLua needs more than its %d MB of memory", sandbox->last_location, MEMORY_LIMIT_MB);
+}
+
+void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument) {
+    script_protect_building(sandbox, NULL, body, argument);
 }
 
 static void load_chunk(lua_State *lua, const char *text, size_t length, const char *name, char kind) {

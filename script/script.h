@@ -9,15 +9,22 @@
 #include "ir/size.h"
 
 typedef struct script script;
+struct ir_builder;
 
 /* The state closes with the context. */
 script *script_create(ir_context *context);
 lua_State *script_state(const script *sandbox);
+script *script_of(lua_State *lua);
 ir_context *script_context(lua_State *lua);
 
 /* Runs body on an empty Lua stack, and drops what it leaves there. Inside it, ir_fail and Lua's errors both end the
  * body, and come out of here as an ir_fail. Calls may nest; the outermost starts a fresh budget of instructions. */
 void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument);
+/* The same, with a place for the nodes that Lua builds. */
+void script_protect_building(script *sandbox, struct ir_builder *builder, void (*body)(lua_State *lua, void *argument),
+                             void *argument);
+/* That place, or NULL. */
+struct ir_builder *script_builder(lua_State *lua);
 
 /* Compiles source text and pushes it as a function whose first upvalue is the sandbox's globals. Messages call the
  * text `name`. Raises a Lua error if the syntax is bad. */

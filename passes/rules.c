@@ -1,0 +1,275 @@
+/* Loading a rule set, and building foreign nodes with it. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "ir/embedded.h"
+#include "passes/rule_set.h"
+
+enum { LARGEST_FILE_MB = 16 };
+
+static rule_set *rules_of(lua_State *lua) {
+    return lua_touserdata(lua, lua_upvalueindex(1));
+}
+
+static void push_file_text(lua_State *lua, const char *path) {
+    ir_context *context = script_context(lua);
+    struct stat status;
+    if (stat(path, &status) != 0) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE_MB << 20)
+        ir_fail(context, "%s is not a rule file: those are plain files of up to %d MB", path, LARGEST_FILE_MB);
+    char *text = ir_allocate(context, (size_t)status.st_size, 1);
+    FILE *file = fopen(path, "rb");
+    if (!file) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
+    size_t length = fread(text, 1, (size_t)status.st_size, file);
+    (void)fclose(file);
+    if (length != (size_t)status.st_size) ir_fail(context, "cannot read the rule file %s to its end", path);
+    lua_pushlstring(lua, text, length);
+}
+
+/* The path of a module as a user's file sees it. A module's own imports lie beside it. */
+static const char *path_beside(ir_context *context, const char *importer, const char *name) {
+    const char *slash = strrchr(importer, '/');
+    int folder = slash ? (int)(slash + 1 - importer) : 0;
+    bool is_module = folder >= 4 && strncmp(slash - 3, "lib", 3) == 0 && (folder == 4 || slash[-4] == '/');
+    const char *path = ir_format(context, "%.*slib/%s.lua", folder, importer, name);
+    struct stat status;
+    if (is_module && stat(path, &status) != 0) path = ir_format(context, "%.*s%s.lua", folder, importer, name);
+    return stat(path, &status) == 0 ? path : NULL;
+}
+
+/* (name, the path of the user's file that imports it or nil): returns its path, its text and whether it is a user's. */
+static int find_module(lua_State *lua) {
+    ir_context *context = script_context(lua);
+    const char *name = lua_tostring(lua, 1);
+    const char *path = lua_isstring(lua, 2) ? path_beside(context, lua_tostring(lua, 2), name) : NULL;
+    if (path) {
+        lua_pushstring(lua, path);
+        push_file_text(lua, path);
+        lua_pushboolean(lua, true);
+        return 3;
+    }
+    path = ir_format(context, "rules/lib/%s.lua", name);
+    for (const embedded_file *file = embedded_rules; file->path; file++) {
+        if (strcmp(file->path, path) != 0) continue;
+        lua_pushstring(lua, path);
+        lua_pushlstring(lua, file->text, file->length);
+        lua_pushboolean(lua, false);
+        return 3;
+    }
+    return 0;
+}
+
+/* (operator's name, opset) */
+static int note_upgrade(lua_State *lua) {
+    rule_set *rules = rules_of(lua);
+    int64_t before = luaL_checkinteger(lua, 2);
+    ir_map_set(&rules->upgraded, ir_format(rules->context, "%s", lua_tostring(lua, 1)),
+               ir_copy(rules->context, &before, sizeof before));
+    return 0;
+}
+
+/* (reason): unwinds as a failure, which the engine catches if a rule is running. */
+static int decline(lua_State *lua) {
+    rule_set *rules = rules_of(lua);
+    rules->decline_reason = ir_format(rules->context, "it declined: %s", luaL_checkstring(lua, 1));
+    ir_fail(rules->context, "only `when` and `rewrite` can decline");
+}
+
+/* Runs the text atop the stack. */
+static void run_file(lua_State *lua, const char *path, bool is_users) {
+    lua_pushstring(lua, path);
+    lua_pushboolean(lua, is_users);
+    script_call(lua, "run_file", 3, 0);
+}
+
+static void close_folder(void *holder) {
+    DIR **folder = holder;
+    if (*folder) closedir(*folder);
+    *folder = NULL;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void run_users_path(lua_State *lua, const char *path) {
+    ir_context *context = script_context(lua);
+    DIR **folder = IR_NEW(context, DIR *);
+    ir_defer(context, close_folder, folder);
+    *folder = opendir(path);
+    IR_LIST(const char *) files = {0};
+    if (!*folder) IR_PUSH(context, files, path);
+    for (const struct dirent *entry; *folder && (entry = readdir(*folder));) {
+        const char *extension = strrchr(entry->d_name, '.'), *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+        if (entry->d_name[0] != '.' && extension && strcmp(extension, ".lua") == 0)
+            IR_PUSH(context, files, ir_format(context, "%s%s%s", path, slash, entry->d_name));
+    }
+    close_folder(folder);
+    if (!files.count) ir_fail(context, "the rule folder %s has no .lua file", path);
+    qsort(files.items, (size_t)files.count, sizeof *files.items, compare_paths);
+    for (int i = 0; i < files.count; i++) {
+        push_file_text(lua, files.items[i]);
+        run_file(lua, files.items[i], true);
+    }
+}
+
+static void open_language(lua_State *lua, rule_set *rules) {
+    static const luaL_Reg primitives[] = {
+        {"find_module", find_module}, {"note_upgrade", note_upgrade}, {"decline", decline}, {NULL, NULL}};
+    static const char *const files[] = {"passes/patterns.lua", "passes/rules.lua"};
+    script_open_language(lua);
+    script_push_core(lua);
+    lua_pushlightuserdata(lua, rules);
+    luaL_setfuncs(lua, primitives, 1);
+    for (int i = 0; i < IR_COUNT(files); i++) {
+        script_push_core(lua);
+        script_run_embedded(lua, files[i], 1);
+    }
+    lua_settop(lua, 0);
+}
+
+static void compile_rules(lua_State *lua, rule_set *rules) {
+    lua_newtable(lua);
+    for (int i = 0; i < rules->options.disabled.count; i++) {
+        lua_pushboolean(lua, true);
+        lua_setfield(lua, -2, rules->options.disabled.items[i]);
+    }
+    lua_pushboolean(lua, rules->options.only_required);
+    script_call(lua, "finish_loading", 2, 1);
+    for (int i = 1; lua_rawgeti(lua, 1, i) != LUA_TNIL; i++, lua_pop(lua, 1)) {
+        IR_PUSH(rules->context, rules->rules, (rule){0});
+        rule_compile(lua, &rules->rules.items[i - 1]);
+    }
+}
+
+static const rule *rule_for_flag(lua_State *lua, const rule_set *rules, const char *flag, const char *name) {
+    for (int i = 0; i < rules->rules.count; i++)
+        if (strcmp(rules->rules.items[i].name, name) == 0) return &rules->rules.items[i];
+    lua_pushstring(lua, name);
+    script_call(lua, "unknown_rule", 1, 1);
+    ir_fail_usage(rules->context, "%s: %s\n  `aotc rules` lists them", flag, lua_tostring(lua, -1));
+}
+
+static void load(lua_State *lua, void *argument) {
+    rule_set *rules = argument;
+    const rule_options *options = &rules->options;
+    lua_gc(lua, LUA_GCSTOP); /* nearly all that the built-in files make stays */
+    open_language(lua, rules);
+    for (const embedded_file *file = embedded_rules; file->path; file++) {
+        if (strncmp(file->path, "rules/lib/", strlen("rules/lib/")) == 0) continue;
+        lua_pushlstring(lua, file->text, file->length);
+        run_file(lua, file->path, false);
+    }
+    lua_gc(lua, LUA_GCRESTART);
+    for (int i = 0; i < options->paths.count; i++) run_users_path(lua, options->paths.items[i]);
+    compile_rules(lua, rules);
+    for (int i = 0; i < options->disabled.count; i++) {
+        const rule *disabled = rule_for_flag(lua, rules, "--disable", options->disabled.items[i]);
+        if (disabled->is_required)
+            ir_fail_usage(rules->context,
+                          "--disable: rule \"%s\" is required\n  a rule of yours with that name replaces it",
+                          disabled->name);
+    }
+    if (options->explain) rules->explained = rule_for_flag(lua, rules, "--explain", options->explain);
+}
+
+rule_set *rules_load(script *sandbox, const rule_options *options) {
+    ir_context *context = script_context(script_state(sandbox));
+    rule_set *rules = IR_NEW(context, rule_set);
+    *rules = (rule_set){.context = context, .sandbox = sandbox, .options = *options};
+    rules->upgraded = rules->misses = rules->checked_forms = (ir_map){.context = context};
+    script_protect(sandbox, load, rules);
+    return rules;
+}
+
+static bool has_upgrade(const rule_set *rules, const ir_op *foreign) {
+    const int64_t *before = ir_map_get(&rules->upgraded, foreign->name);
+    return before && foreign->opset < *before;
+}
+
+bool rules_know_operator(const rule_set *rules, const ir_op *foreign) {
+    return has_upgrade(rules, foreign) || ir_op_find(rules->context, foreign->name);
+}
+
+const char *rules_unknown_operator_help(void) {
+    return "  define an operator in a Lua file and pass that with --rules (see \"Your own operators\" in "
+           "docs/rules.md):\n"
+           "    from other operators:  operator \"NAME\" { inputs = \"x\", expand = function(n) ... end }\n"
+           "    as a vector kernel:    operator \"NAME\" { inputs = \"x\", shape = ..., kernel = [[ ... ]] }\n"
+           "    as your C function:    operator \"NAME\" { inputs = \"x\", shape = ..., call = \"my_function\" }";
+}
+
+typedef struct {
+    const ir_node *foreign;
+    ir_value *const *inputs;
+    ir_value **results;
+} resolution;
+
+static void push_foreign_facts(lua_State *lua, const ir_node *foreign) {
+    lua_createtable(lua, 0, 3);
+    lua_pushstring(lua, foreign->op->name);
+    lua_setfield(lua, -2, "op");
+    lua_pushinteger(lua, foreign->op->opset);
+    lua_setfield(lua, -2, "opset");
+    lua_createtable(lua, foreign->output_count, 0);
+    for (int i = 0; i < foreign->output_count; i++) {
+        lua_pushboolean(lua, foreign->outputs[i]->uses != NULL);
+        lua_rawseti(lua, -2, i + 1);
+    }
+    lua_setfield(lua, -2, "used");
+}
+
+static void resolve_in_lua(lua_State *lua, void *argument) {
+    resolution *task = argument;
+    script_push_call(lua, task->foreign, task->inputs);
+    push_foreign_facts(lua, task->foreign);
+    script_call(lua, "resolve", 2, 1);
+    task->results = script_to_values(lua, 1, task->foreign->output_count);
+}
+
+ir_value **rules_resolve(rule_set *rules, ir_builder *builder, const ir_node *foreign, ir_value *const *inputs) {
+    ir_context *context = rules->context;
+    const ir_op *op = ir_op_find(context, foreign->op->name);
+    if (op && !script_operator_of(op) && !has_upgrade(rules, foreign->op)) {
+        ir_node *node = ir_node_create(context, op, foreign->input_count, inputs, foreign->output_count);
+        for (int i = 0; i < foreign->attribute_count; i++) ir_set_attribute(context, node, foreign->attributes[i]);
+        return ir_build_node(builder, node);
+    }
+    resolution task = {foreign, inputs, NULL};
+    script_protect_building(rules->sandbox, builder, resolve_in_lua, &task);
+    for (int i = 0; i < foreign->output_count; i++)
+        if (!task.results[i] && foreign->outputs[i]->uses)
+            ir_node_fail(context, foreign, "its result %d is read, and is not supported", i + 1);
+    return task.results;
+}
+
+static void stop_holding(lua_State *lua, void *any_held) {
+    script_call(lua, "stop_holding", 0, 1);
+    *(bool *)any_held = lua_toboolean(lua, -1);
+}
+
+static void expand_if_held(ir_node *node, void *unused) {
+    (void)unused;
+    const script_operator *defined = script_operator_of(node->op);
+    if (!defined || !defined->is_composition) return;
+    ir_builder builder = ir_builder_before(node);
+    ir_value **results = script_expand(&builder, node, script_inputs_of(builder.context, node));
+    for (int i = 0; i < node->output_count; i++) {
+        if (!results[i] || !ir_same_type(&results[i]->type, &node->outputs[i]->type))
+            ir_node_fail(builder.context, node, "its definition at %s gives another type each time", defined->location);
+        if (!results[i]->name && results[i]->producer) results[i]->name = node->outputs[i]->name;
+        ir_replace_uses(node->outputs[i], results[i]);
+    }
+    ir_node_remove(node);
+}
+
+void rules_expand_held(pass_state *state) {
+    bool any_held = false;
+    script_protect(state->script, stop_holding, &any_held);
+    if (!any_held) return;
+    ir_graph_walk(state->model->graph, expand_if_held, NULL);
+    pass_clean(state);
+}

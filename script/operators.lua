@@ -1,0 +1,270 @@
+-- The `operator` and `upgrade` declarations, and what they do to a node.
+local core = ...
+local public = core.public
+local fail = public.fail
+
+local kinds = core.words "int float string ints floats strings tensor graph"
+
+function public.required(kind) return { kind = "required", name = kind } end
+
+local function kind_of_default(default)
+  if type(default) == "string" then return "string" end
+  if type(default) == "number" then return math.type(default) == "integer" and "int" or "float" end
+  if type(default) ~= "table" then return nil end
+  if public.all(default, core.is_size) then return "ints" end
+  return type(default[1]) == "string" and "strings" or "floats"
+end
+
+-- `optional "ints"` comes as the pattern that those words make elsewhere.
+local function attribute_spec(name, declared)
+  local spec = { name = name, kind = kind_of_default(declared), default = declared }
+  if type(declared) == "table" and declared.kind then
+    local required = declared.kind == "required"
+    spec = { name = name, kind = (required and declared or declared[1] or declared).name, required = required }
+  end
+  if not public.find(kinds, spec.kind) then
+    error(('attribute "%s" has no valid default or kind%s'):format(name, core.suggest(spec.kind, kinds)))
+  end
+  if name == "outputs" or name == "like" then error(('an attribute cannot be called "%s"'):format(name)) end
+  return spec
+end
+
+function core.default_of(spec) return type(spec.default) == "table" and public.join(spec.default) or spec.default end
+
+local function input_specs(text)
+  local words = core.words(text)
+  return public.map(words, function(word, i)
+    local name, mark = word:match "^([%a_][%w_]*)(.*)$"
+    local is_list = i == #words and (mark == "..." or mark == "?...")
+    if not (mark == "" or mark == "?" or is_list) then error(('"%s" is not like "x", "x?" or a last "x..."'):format(word)) end
+    return { name = name, is_list = is_list, is_optional = mark:sub(1, 1) == "?" }
+  end)
+end
+
+local operator_fields = {
+  doc = "string",
+  inputs = "string",
+  attributes = "table",
+  expand = "function",
+  shape = "function",
+  kernel = "string",
+  call = "string",
+  scratch = "function",
+}
+
+local function check_implementation(what, definition)
+  if definition.kernel and definition.call then error(what .. " has both a `kernel` and a `call`") end
+  if definition.is_composition and not definition.expand then error(what .. " needs `expand`, `kernel` or `call`") end
+  if definition.is_composition and (definition.shape or definition.scratch) then
+    error(what .. " has `shape` or `scratch`, which go with `kernel` or `call`")
+  end
+  if not (definition.expand or definition.shape) then error(what .. " needs `shape` or `expand` to type its results") end
+  if definition.call and (not definition.call:find "^[%a_][%w_]*$" or definition.call:lower():find "^rt_") then
+    error(("`call` of %s must name a C function, and not one that starts with rt_"):format(what))
+  end
+end
+
+local function check_name_is_free(what, name)
+  local old = core.find_operator(name)
+  if old and not old.specs then error(what .. " is written in C; an `upgrade` can take over its nodes") end
+  if old and old.is_users == core.file.is_users then error(("%s is already defined at %s"):format(what, old.location)) end
+end
+
+local function define(name, location, declaration)
+  local what = ('operator "%s"'):format(name)
+  core.check_fields(what, declaration, operator_fields)
+  check_name_is_free(what, name)
+  local definition = { name = name, location = location, is_users = core.file.is_users, classes = 0, inputs = "" }
+  for field, content in core.next, declaration do definition[field] = content end
+  definition.is_composition = not (definition.kernel or definition.call)
+  check_implementation(what, definition)
+
+  definition.input_specs, definition.attributes, definition.specs = input_specs(definition.inputs), {}, {}
+  local names = public.map(definition.input_specs, function(input) return input.name end)
+  for attribute, declared in pairs(declaration.attributes or {}) do
+    if public.find(names, attribute) then error(('%s has an input and an attribute "%s"'):format(what, attribute)) end
+    definition.attributes[attribute] = attribute_spec(attribute, declared)
+    table.insert(definition.specs, definition.attributes[attribute])
+    table.insert(names, attribute)
+  end
+  definition.argument_class = core.only_names(names, "input or attribute")
+  core.operators[name] = definition
+  core.register_operator(definition)
+end
+
+function public.operator(name)
+  if type(name) ~= "string" or not core.file then error 'write operator "Name" { ... }, at the top level of a file' end
+  local location = core.location()
+  return function(declaration) define(name, location, declaration) end
+end
+
+local element_tests = {
+  int = core.is_size,
+  float = function(element) return type(element) == "number" end,
+  string = function(element) return type(element) == "string" end,
+  tensor = core.is_value,
+  graph = function(element) return getmetatable(element) == "graph" end,
+}
+
+local function attribute_argument(spec, content)
+  if content == nil then
+    if spec.required then fail('attribute "%s" is missing', spec.name) end
+    return core.default_of(spec)
+  end
+  if type(content) == "boolean" then content = content and 1 or 0 end
+  local fits = element_tests[spec.kind:gsub("s$", "")]
+  if not (spec.kind:find "s$" and type(content) == "table" and public.all(content, fits)) then
+    if spec.kind:find "s$" or not fits(content) then core.refuse_attribute(spec.name, spec.kind, content) end
+  end
+  return content
+end
+
+-- The `n` of a definition's functions.
+local function named_arguments(definition, inputs, attributes, count)
+  local n, specs = { outputs = count }, definition.input_specs
+  for i, spec in ipairs(specs) do
+    local given = spec.is_list and public.sublist(inputs, i) or { inputs[i] }
+    if not spec.is_optional and (not given[1] or public.find(given, false)) then
+      fail('input "%s" of %s is missing', spec.name, definition.name)
+    end
+    n[spec.name] = spec.is_list and given or given[1] or nil
+  end
+  if #inputs > #specs and not (specs[1] and specs[#specs].is_list) then
+    fail("%s takes at most %d inputs, not %d", definition.name, #specs, #inputs)
+  end
+  for _, spec in ipairs(definition.specs) do n[spec.name] = attribute_argument(spec, attributes[spec.name]) end
+  return setmetatable(n, definition.argument_class)
+end
+
+-- What a function returned, as several values or a list, as a list.
+function core.result_list(...)
+  local first = ...
+  if select("#", ...) == 1 and type(first) == "table" and not getmetatable(first) then return first end
+  return { ... }
+end
+
+local function expand(definition, inputs, attributes, count)
+  local results = core.result_list(definition.expand(named_arguments(definition, inputs, attributes, count)))
+  if core.next(results) == nil and count > 0 then
+    core.fail_plainly(("%s: `expand` of %s returned nothing"):format(definition.location, definition.name))
+  end
+  for i = 1, count do
+    if results[i] and not core.is_value(results[i]) then
+      local message = "%s: `expand` of %s returned %s, which is not a value"
+      core.fail_plainly(message:format(definition.location, definition.name, core.show(results[i])))
+    end
+  end
+  return results
+end
+
+-- The names of the compositions that stay whole for now, because users' patterns name them.
+core.held = {}
+
+local function can_stay_whole(result)
+  return result and not result.is_known and not public.find(public.map(result.dims, core.depends_on_data), true)
+end
+
+function core.build_composition(definition, inputs, attributes, count)
+  local results = expand(definition, inputs, attributes, count)
+  if not core.held[definition.name] then return results end
+  for i = 1, count do
+    if not can_stay_whole(results[i]) then return results end
+  end
+  for name, spec in core.next, definition.attributes do
+    if public.same(attributes[name], spec.default) then attributes[name] = nil end
+  end
+  return core.build_node(definition.name, inputs, attributes, count)
+end
+
+-- The next four answer C's questions about a node of a defined operator, which comes as a table that would build it.
+
+function core.named_arguments(name, call)
+  local definition = core.operators[name]
+  local inputs, attributes = core.arguments(definition, call)
+  return named_arguments(definition, inputs, attributes, call.outputs)
+end
+
+function core.expand(name, call)
+  local inputs, attributes = core.arguments(core.operators[name], call)
+  return expand(core.operators[name], inputs, attributes, call.outputs)
+end
+
+function core.result_types(name, call)
+  local definition, types = core.operators[name], {}
+  local results = definition.shape and { definition.shape(core.named_arguments(name, call)) } or core.expand(name, call)
+  for i = 1, call.outputs do
+    local result = results[i]
+    if core.is_value(result) then
+      types[i] = { dtype = result.dtype, dims = result.dims }
+    elseif type(result) == "table" then
+      types[i] = { dtype = result.dtype or call[1] and call[1].dtype or "float32", dims = result }
+    else
+      fail("the definition of %s at %s gives no shape for result %d", name, definition.location, i)
+    end
+  end
+  return types
+end
+
+function core.scratch_bytes(name, call)
+  local scratch = core.operators[name].scratch
+  return scratch and scratch(core.named_arguments(name, call)) or 0
+end
+
+-- By operator: its upgrades, in the order in which they apply.
+local upgrades = {}
+core.upgrades = upgrades
+
+local upgrade_fields =
+  { doc = "string", before = "number", defaults = "table", drop = "string", to_inputs = "table", rewrite = "function" }
+
+-- Among upgrades for the same opsets, users' go first.
+local function add_upgrade(name, step)
+  local steps = upgrades[name] or {}
+  local position = #steps + 1
+  while position > 1 do
+    local earlier = steps[position - 1]
+    if earlier.before < step.before or earlier.before == step.before and (earlier.is_users or not step.is_users) then
+      break
+    end
+    position = position - 1
+  end
+  table.insert(steps, position, step)
+  upgrades[name] = steps
+  core.note_upgrade(name, steps[#steps].before)
+end
+
+function public.upgrade(names)
+  if type(names) ~= "string" or not core.file then error 'write upgrade "Name" { ... }, at the top level of a file' end
+  return function(declaration)
+    core.check_fields(('upgrade "%s"'):format(names), declaration, upgrade_fields)
+    local step = { before = math.maxinteger, location = core.location(), is_users = core.file.is_users }
+    for field, content in core.next, declaration do step[field] = content end
+    for _, name in ipairs(core.words(names)) do add_upgrade(name, step) end
+  end
+end
+
+local function edit(step, n)
+  for name, default in core.next, step.defaults or {} do
+    if n[name] == nil then n[name] = default end
+  end
+  for name in (step.drop or ""):gmatch "%S+" do n[name] = nil end
+  for name, position in pairs(step.to_inputs or {}) do
+    if n[name] ~= nil then
+      for i = 1, position - 1 do n[i] = n[i] or false end
+      n[position], n[name] = core.operand(n[name], n[1]), nil
+    end
+  end
+end
+
+-- The results of a node as the model file spells it.
+function core.resolve(n, node)
+  for _, step in ipairs(upgrades[node.op] or {}) do
+    if node.opset < step.before then
+      edit(step, n)
+      local results = step.rewrite and core.result_list(step.rewrite(n, node))
+      if results and core.next(results) then return results end
+    end
+  end
+  if not core.find_operator(node.op) then fail("this form of %s is not supported", node.op) end
+  return core.build(node.op, n)
+end
