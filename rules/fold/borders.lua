@@ -1,0 +1,199 @@
+-- Pads, crops and block rearrangements next to a convolution become its own padding, strides and dilations.
+local origin = import "origin"
+local spatial = import "spatial"
+local views = import "views"
+
+local LARGEST_BLOCK = 8
+
+local zero = where(const "_", function(value) return value:all(0) end)
+local zero_pad = Pad { "x", known "pads", optional(zero), as = "pad", shared = true }
+
+-- Adds to a window's `pads` margins that lie on its spatial axes, which start at `first_axis`.
+local function widened(pads, first_axis, before, after)
+  local count = #pads // 2
+  pads = join(pads)
+  for i = 1, #before do
+    local axis = i - first_axis
+    if low(before[i]) < 0 or low(after[i]) < 0 then decline "the Pad crops" end
+    if axis >= 1 and axis <= count then
+      pads[axis], pads[count + axis] = pads[axis] + before[i], pads[count + axis] + after[i]
+    elseif before[i] ~= 0 or after[i] ~= 0 then
+      decline "the Pad is not on a spatial axis"
+    end
+  end
+  return pads
+end
+
+rule "pad_into_conv" {
+  doc = "Zeros around a convolution's input are its own padding.",
+  phase = "arrange",
+  match = aotc.Conv {
+    maybe(Transpose { named("shaped", maybe(Reshape { zero_pad, "_", allowzero = any })), perm = any "perm" }),
+    "w",
+    as = "conv",
+  },
+  rewrite = function(m)
+    local dims, padded = m.shaped.dims, m.pad.output
+    local before, after, bare = repeated(0, #dims), repeated(0, #dims), m.shaped.dims
+    local pad_before, pad_after = spatial.margins(m.pad)
+    for i = 1, padded.rank do
+      if pad_before[i] ~= 0 or pad_after[i] ~= 0 then
+        local to = views.source_axis(dims, padded.dims, i - 1) + 1
+        before[to], after[to], bare[to] = pad_before[i], pad_after[i], m.x:dim(i - 1)
+      end
+    end
+    local perm = m.perm or range(#dims)
+    local pads = widened(m.conv.pads, 1, views.pick(before, perm), views.pick(after, perm))
+    return m.conv { m.x:reshape(bare):transpose(perm), m.w, pads = pads }
+  end,
+  examples = {
+    function() return aotc.Conv { Pad { input { 1, "n", 2 }, { 0, 1, 0, 0, 2, 0 } }, random { 3, 2, 4 }, pads = { 1, 0 } } end,
+    function()
+      local x = Pad { input { 2, 5 }, { 0, 1, 0, 2 } }:reshape { 1, 2, 1, 8 }
+      return aotc.Conv { spatial.channels_last(x), random { 1, 3, 2, 4 } }
+    end,
+  },
+  misses = {
+    function() return aotc.Conv { Pad { input { 1, 5, 2 }, { 0, 1, 0, 0, 1, 0 }, 1.0 }, random { 3, 2, 4 } } end,
+    function() return aotc.Conv { Pad { input { 1, 5, 2 }, { 0, 1, 0, 0, 1, 0 }, mode = "edge" }, random { 3, 2, 4 } } end,
+    function() return aotc.Conv { Pad { input { 1, 5, 2 }, { 0, 1, 1, 0, 1, 0 } }, random { 3, 3, 4 } } end,
+  },
+}
+
+rule "pad_into_max_pool" {
+  doc = "After a Relu, zeros around a MaxPool's input change no maximum, as long as every window holds an element.",
+  phase = "arrange",
+  match = aotc.MaxPool { zero_pad, ceil_mode = 0, as = "pool" },
+  when = function(m) return origin.is(m.x, Relu) and product(m.pool.dilations) == 1 and low(m.x.count) > 0 end,
+  rewrite = function(m)
+    local pads, kernel = widened(m.pool.pads, 1, spatial.margins(m.pad)), m.pool.kernel_shape
+    local fits = all(join(kernel, kernel), function(size, i) return pads[i] < size end)
+    return fits and m.pool { m.x, pads = pads } or nil
+  end,
+  examples = function() return aotc.MaxPool { Pad { Relu { input { 1, 6, 2 } }, { 0, 1, 0, 0, 1, 0 } }, kernel_shape = { 3 } } end,
+  misses = {
+    function() return aotc.MaxPool { Pad { input { 1, 6, 2 }, { 0, 1, 0, 0, 1, 0 } }, kernel_shape = { 3 } } end,
+    function() return aotc.MaxPool { Pad { Relu { input { 1, 6, 2 } }, { 0, 2, 0, 0, 0, 0 } }, kernel_shape = { 2 } } end,
+  },
+}
+
+-- How much a Slice takes off either end of each spatial axis of y, in the order of `pads`.
+local function crop_of(slice, y, first_axis)
+  local before, after = {}, {}
+  for i, span in ipairs(views.ranges(slice)) do
+    if span.step ~= 1 or low(span.count) == 0 then decline "the Slice is not a crop" end
+    before[i], after[i] = span.first, y:dim(i - 1) - span.first - span.count
+  end
+  local crop = widened(repeated(0, 2 * (y.rank - 2)), first_axis, before, after)
+  return all(crop, is_fixed) and crop or decline "the crop depends on a size"
+end
+
+rule "crop_into_conv" {
+  doc = "A convolution whose result is cropped pads less, or reads less.",
+  phase = "arrange",
+  match = views.slice_of(maybe(Add { aotc.Conv { "x", "w", as = "conv" }, where(const "b", { rank = 1 }) }), "slice"),
+  rewrite = function(m)
+    local strides, crop = join(m.conv.strides, m.conv.strides), crop_of(m.slice, m.conv.output, 1)
+    local x, pads = spatial.crop_all(m.x, 1, map(m.conv.pads, function(pad, i) return pad - crop[i] * strides[i] end))
+    if x.count == 0 then decline "only padding is left" end
+    local y = m.conv { x, m.w, pads = pads }
+    y = m.b and y + m.b or y
+    return same(y.dims, m.slice.output.dims) and y or nil
+  end,
+  examples = {
+    function() return aotc.Conv { input { 1, 6, 2 }, random { 3, 2, 4 }, pads = { 2, 2 } }:slice(1, 0, 6) end,
+    function()
+      local y = aotc.Conv { input { 1, 14, 2 }, random { 3, 2, 4 }, pads = { 1, 1 }, strides = { 2 } }
+      return (y + random { 4 }):slice(1, 2, 6)
+    end,
+  },
+  misses = {
+    function() return aotc.Conv { input { 1, 6, 2 }, random { 3, 2, 4 } }:slice(2, 0, 3) end,
+    function() return aotc.Conv { input { 1, 6, 2 }, random { 3, 2, 4 } }:slice(1, 0, 4, 2) end,
+  },
+}
+
+rule "crop_into_conv_transpose" {
+  doc = "A transposed convolution's padding is a crop of its result.",
+  match = views.slice_of(ConvTranspose { "x", "w", optional "b", as = "conv" }, "slice"),
+  rewrite = function(m)
+    local crop = crop_of(m.slice, m.conv.output, 2)
+    return m.conv { m.x, m.w, m.b, pads = map(m.conv.pads, function(pad, i) return pad + crop[i] end) }
+  end,
+  examples = function() return ConvTranspose { input { 1, 2, 5 }, random { 2, 3, 4 }, strides = { 2 } }:slice(2, 1, 10) end,
+  misses = function() return ConvTranspose { input { 1, 2, 5 }, random { 2, 3, 4 } }:slice(1, 0, 2) end,
+}
+
+local conv_of_blocks = Conv { Reshape { Transpose { "x", perm = any "perm" }, "_", as = "view" }, const "w", optional "b", as = "conv" }
+
+-- Undoes a move of blocks of each spatial axis to `axis`. Returns the tensor from before, with the other axes as they
+-- are, then the size of each block, and the sizes of all factors, the factors of `axis`, and each block's factor.
+local function unblocked(m, axis)
+  local sizes, groups = views.factor(m.x, m.perm, m.view.output.dims)
+  local moved, blocks, factors = groups[axis + 1], {}, {}
+  for i = 3, #groups do
+    local block = #groups[i] == 1 and groups[i][1] + 1
+    factors[i - 2] = block and find(moved, block) and block or false
+    blocks[i - 2] = factors[i - 2] and sizes[block + 1] or 1
+    if factors[i - 2] then groups[i] = { block - 1, block } end
+  end
+  groups[axis + 1] = filter(moved, function(factor) return not find(factors, factor) end)
+  if not all(blocks, is_fixed) or product(blocks) == 1 then decline "no blocks were moved" end
+  return { x = views.assemble(m.x, sizes, groups), blocks = blocks, sizes = sizes, moved = moved, rest = groups[axis + 1], factors = factors }
+end
+
+local function times(list, blocks)
+  return map(list, function(size, i) return size * blocks[(i - 1) % #blocks + 1] end)
+end
+
+local function space_to_depth(perm, dims)
+  return input { 1, 3, 8, 6 }:reshape { 1, 3, 4, 2, 3, 2 }:transpose(perm):reshape(dims)
+end
+
+rule "space_to_depth_into_conv" {
+  doc = "A convolution after space-to-depth is one with a larger kernel and stride.",
+  match = conv_of_blocks,
+  when = function(m) return m.conv.group == 1 and product(m.conv.dilations) == 1 and m.w.rank <= 4 end,
+  rewrite = function(m)
+    local old = unblocked(m, 1)
+    local largest = max(1, table.unpack(old.blocks))
+    if largest > LARGEST_BLOCK or #old.rest == 0 and not same(old.blocks, repeated(largest, #old.blocks)) then
+      decline "these blocks are channels"
+    end
+    local function place(factor) return find(old.moved, factor) end
+    local taps = map(old.factors, function(factor, i) return { #old.moved + i, factor and place(factor) or nil } end)
+    local sizes = join({ m.w:dim(0) }, views.pick(old.sizes, old.moved), sublist(m.w.dims, 3))
+    local w = views.assemble(m.w, sizes, join({ { 0 }, map(old.rest, place) }, taps))
+    return m.conv { old.x, w, m.b, strides = times(m.conv.strides, old.blocks), pads = times(m.conv.pads, old.blocks) }
+  end,
+  examples = function()
+    local x = space_to_depth({ 0, 5, 3, 1, 2, 4 }, { 1, 12, 4, 3 })
+    return Conv { x, random { 5, 12, 3, 2 }, random { 5 }, pads = { 1, 0, 1, 1 }, strides = { 2, 1 } }
+  end,
+  misses = function() return Conv { space_to_depth({ 0, 1, 2, 4, 3, 5 }, { 1, 3, 12, 4 }), random { 5, 3, 3, 2 } } end,
+}
+
+rule "space_to_batch_into_conv" {
+  doc = "A convolution after space-to-batch is a dilated one before it, where it cancels with batch-to-space.",
+  match = conv_of_blocks,
+  when = function(m) return product(m.conv.strides) == 1 end,
+  rewrite = function(m)
+    local old, dims = unblocked(m, 0), m.conv.output.dims
+    local y = m.conv { old.x, m.w, m.b, dilations = times(m.conv.dilations, old.blocks), pads = times(m.conv.pads, old.blocks) }
+    local sizes, places, grid = views.pick(old.sizes, old.rest), {}, { { #old.rest } }
+    for i, factor in ipairs(old.rest) do places[factor] = i - 1 end
+    sizes[#sizes + 1] = dims[2]
+    for i, factor in ipairs(old.factors) do
+      grid[i + 1], sizes[#sizes + 1] = { #sizes }, dims[i + 2]
+      if factor then places[factor], sizes[#sizes + 1] = #sizes, old.blocks[i] end
+    end
+    if #sizes > views.MAX_RANK then return nil end
+    return views.assemble(y, sizes, join({ map(old.moved, function(factor) return places[factor] end) }, grid))
+  end,
+  examples = function()
+    return Conv { space_to_depth({ 3, 5, 0, 1, 2, 4 }, { 4, 3, 4, 3 }), random { 5, 3, 3, 2 }, pads = { 1, 0, 0, 1 } }
+  end,
+  misses = function()
+    return Conv { space_to_depth({ 3, 5, 0, 1, 2, 4 }, { 4, 3, 4, 3 }), random { 5, 3, 1, 1 }, strides = { 2, 1 } }
+  end,
+}

@@ -1,0 +1,37 @@
+-- What the rules know about products with constant weights: MatMul and aotc.Conv, which both keep their output channels
+-- on the last axis of the weights and of the result.
+local layers = {}
+
+local function is_weights(w) return w.is_float and w.rank >= 2 end
+
+-- The pattern of such a product of `source`. It captures the node as `name` and the weights as `weights`.
+function layers.product(source, name, weights)
+  return either(
+    aotc.Conv { source, where(const(weights), is_weights), as = name },
+    MatMul { where(source, function(x) return x.rank > 0 end), where(const(weights), function(w) return w.is_float and w.rank == 2 end), as = name }
+  )
+end
+
+function layers.groups(node) return node:is(MatMul) and 1 or node.group end
+
+function layers.is_padded(node)
+  return not node:is(MatMul) and not all(node.pads, function(pad) return pad == 0 end)
+end
+
+-- Whether k varies along the last axis of x at most, and broadcasts to x.
+function layers.is_per_channel(k, x)
+  return k.rank <= x.rank and (k.count == 1 or k.count == k:dim(-1) and k.count == x:dim(-1))
+end
+
+function layers.vector(k) return k:reshape { k.count } end
+
+-- The largest absolute value in a constant: NaN or infinity unless all are finite.
+function layers.magnitude(k)
+  if k.count == 0 then return 0 end
+  return ReduceMax { Abs { k }, keepdims = 0 }.number + ReduceSum { k * 0, keepdims = 0 }.number
+end
+
+-- A factor that can move into weights: an infinity would turn their zeros into NaN.
+function layers.is_finite(k) return k.is_float and layers.magnitude(k) < math.huge end
+
+return layers

@@ -1,0 +1,103 @@
+-- Products that read the same input become one, with a Slice for each.
+local layers = import "layers"
+local origin = import "origin"
+local views = import "views"
+
+local PANEL = 16 -- A product's columns are computed this many at a time.
+local DEEP = 64 -- With this many terms for each result, a copy of the results costs little beside the product.
+
+local activations = { Relu, LeakyRelu, Clip, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, Swish, Gelu, Mish }
+
+local function is_bias(node, y)
+  local other = node:is(Add) and node.inputs[node.inputs[1] == y and 2 or 1]
+  return other and other.is_constant and layers.is_per_channel(other, y)
+end
+
+local function is_activation(node)
+  return not all(activations, function(operator) return not node:is(operator) end)
+    and all(sublist(node.inputs, 2), function(bound) return not bound or bound.is_constant end)
+end
+
+-- p with the node that `outer` makes of it, if `test` finds that after it, and p alone if not.
+local function followed(p, outer, test)
+  return either(outer, where(p, function(value)
+    local reader = origin.only_reader(value)
+    return not (reader and test(reader, value))
+  end))
+end
+
+local bare = layers.product("x", "product", "w")
+local biased = followed(bare, Add { bare, const "b" }, is_bias)
+local bounds = { optional(const "low"), optional(const "high") }
+local layer = followed(biased, any_of(table.unpack(activations)) { biased, bounds[1], bounds[2], as = "activation" }, is_activation)
+
+-- A text that is equal for layers that one kernel can compute together, or false for one that is better left alone.
+local function kind_of(m, i)
+  local node, w, activation, y = m.product[i], m.w[i], m.activation[i], m.y[i]
+  if layers.groups(node) ~= 1 or w.count == 0 or m.b[i] and not layers.is_per_channel(m.b[i], node.output) then return false end
+  local stays_in_kernel = y.is_output or #y.readers == 1 and (y.readers[1]:is(Concat) or y.readers[1]:is(Elementwise))
+  if stays_in_kernel and (w:dim(-1) % PANEL == 0 or w.count // w:dim(-1) < DEEP) then return false end
+  local traits = join({ node.op }, sublist(w.dims, 1, -2), node:is(MatMul) and {} or join(node.strides, node.dilations, node.pads))
+  if activation then
+    for _, name in ipairs { "op", "alpha", "beta", "approximate" } do traits[#traits + 1] = activation[name] or "" end
+    traits = join(traits, { m.low[i] and m.low[i].number or "", m.high[i] and m.high[i].number or "" })
+  end
+  return table.concat(map(traits, function(trait) return tostring(trait) end), " ")
+end
+
+local function merged(m, members)
+  local function joined(part) return views.concat(map(members, part), -1) end
+  local first = members[1]
+  local y = m.product[first] { m.x, joined(function(i) return m.w[i] end) }
+  if not all(members, function(i) return not m.b[i] end) then
+    y = y + joined(function(i) return layers.vector(m.b[i] or constant(0, y.dtype)):expand { m.w[i]:dim(-1) } end)
+  end
+  return m.activation[first] and m.activation[first] { y, m.low[first] or nil, m.high[first] or nil } or y
+end
+
+local function dense(x, columns) return MatMul { x, random { 3, columns } } end
+
+local function read(...)
+  return map({ ... }, function(y) return Softmax { y } end)
+end
+
+rule "sibling_products" {
+  doc = "Fully connected layers or convolutions of one input, with the same activation, are one product.",
+  phase = "lower",
+  match = siblings("x", named("y", layer)),
+  rewrite = function(m)
+    local kinds = map(m.y, function(_, i) return kind_of(m, i) end)
+    local results = repeated(false, #kinds)
+    for first, kind in ipairs(kinds) do
+      local members = filter(range(1, #kinds + 1), function(i) return kind and kinds[i] == kind end)
+      if members[1] == first and #members > 1 then
+        local y, column = merged(m, members), 0
+        for _, i in ipairs(members) do
+          results[i], column = y:slice(y.rank - 1, column, column + m.w[i]:dim(-1)), column + m.w[i]:dim(-1)
+        end
+        return results
+      end
+    end
+  end,
+  examples = {
+    function()
+      local x = input { "n", 3 }
+      return read(dense(x, 4) + random { 4 }, dense(x, 2), 1 + dense(x, 5), Relu { dense(x, 2) })
+    end,
+    function()
+      local x = input { 1, 6, 3 }
+      local function conv(columns) return Clip { aotc.Conv { x, random { 3, 3, columns }, pads = { 1, 1 } }, 0, 0.5 } end
+      return read(conv(2), conv(5))
+    end,
+  },
+  misses = {
+    function()
+      local x = input { 2, 3 }
+      return read(LeakyRelu { dense(x, 4), alpha = 0.1 }, LeakyRelu { dense(x, 4), alpha = 0.2 }, dense(x, 2))
+    end,
+    function()
+      local x = input { 1, 6, 3 }
+      return read(aotc.Conv { x, random { 3, 3, 2 }, pads = { 2, 0 } }, aotc.Conv { x, random { 3, 3, 2 }, pads = { 0, 2 } })
+    end,
+  },
+}
