@@ -38,9 +38,11 @@ typedef struct {
     const char *path;
     uint64_t hash; /* of the source file */
     ir_graph *graph;
-    IR_LIST(ir_port) inputs;  /* in step with graph->inputs */
-    IR_LIST(ir_port) outputs; /* in step with the inputs of graph->sink */
+    IR_LIST(ir_port) inputs;         /* in step with graph->inputs */
+    IR_LIST(ir_port) outputs;        /* in step with the inputs of graph->sink */
+    IR_LIST(ir_port) dropped_inputs; /* the file's other inputs, which the outputs that were chosen do not need */
     IR_LIST(ir_function) functions;
+    int64_t max_iterations; /* the user's bound on a Loop that shows none of its own, or 0 */
     int source_node_count;
     bool has_data_dependent_sizes; /* an operator of the source model has; set by the first pass */
 } ir_model;

@@ -1,0 +1,188 @@
+#include "emit/interface.h"
+
+#include <string.h>
+
+#include "emit/names.h"
+#include "ir/suggest.h"
+
+const emit_status emit_statuses[] = {
+    {"OK", "success"},
+    {"ERROR_NULL", "a pointer is null"},
+    {"ERROR_OVERLAP", "an output or the workspace overlaps another buffer"},
+    {"ERROR_SIZE", "a size is outside its range, or is one that the model cannot take"},
+    {"ERROR_CPU", "this CPU has none of the instruction sets that the model was compiled for"},
+    {"ERROR_INDEX", "an index is outside its table"},
+    {"ERROR_WEIGHTS", "the weights are not this model's, or are not aligned to 8 bytes"},
+    {"ERROR_VALUE", "the model cannot run on these values"},
+    {NULL, NULL},
+};
+
+/* The fields of one struct. */
+typedef struct {
+    const emit_interface *interface;
+    ir_map taken;
+    bool *rename_is_used; /* by rename */
+} field_names;
+
+/* A rename can name its subject as the model does, or as C would. */
+static int rename_of(const emit_interface *interface, const char *name) {
+    const char *identifier = emit_identifier(interface->context, name);
+    int found = -1;
+    for (int i = 0; i < interface->settings->renames.count; i++) {
+        const char *from = interface->settings->renames.items[i].from;
+        if (strcmp(from, name) == 0) return i;
+        if (strcmp(emit_identifier(interface->context, from), identifier) == 0) found = i;
+    }
+    return found;
+}
+
+static const char *automatic_field(field_names *names, const char *name) {
+    const emit_interface *interface = names->interface;
+    const char *identifier = emit_identifier(interface->context, name);
+    if (emit_is_reserved(identifier, interface->settings->prefix))
+        identifier = ir_format(interface->context, "%s_", identifier);
+    return emit_take_name(&names->taken, identifier);
+}
+
+/* NULL if the user chose none. */
+static const char *chosen_field(field_names *names, const char *name) {
+    const emit_interface *interface = names->interface;
+    int index = rename_of(interface, name);
+    if (index < 0) return NULL;
+    emit_rename rename = interface->settings->renames.items[index];
+    if (!emit_is_identifier(rename.to) || emit_is_reserved(rename.to, interface->settings->prefix))
+        ir_fail_usage(interface->context, "--rename %s=%s: \"%s\" is %s", rename.from, rename.to, rename.to,
+                      emit_is_identifier(rename.to) ? "a keyword, a common macro or a name that aotc uses"
+                                                    : "not a C identifier");
+    if (ir_map_get(&names->taken, rename.to))
+        ir_fail_usage(interface->context, "--rename %s=%s: two fields would be named \"%s\"", rename.from, rename.to,
+                      rename.to);
+    names->rename_is_used[index] = true;
+    return emit_take_name(&names->taken, rename.to);
+}
+
+static void name_macros(ir_context *context, emit_tensors tensors, const char *side) {
+    ir_map taken = {.context = context};
+    for (int i = 0; i < tensors.count; i++) {
+        const char *field = emit_upper_case(context, tensors.items[i].field);
+        tensors.items[i].macro = emit_take_name(&taken, ir_format(context, "%s_%s", side, field));
+    }
+}
+
+/* The user's choices are taken first, so that it is the other name that gains a number. */
+static void name_inputs_and_sizes(emit_interface *interface, field_names *names) {
+    ir_context *context = interface->context;
+    emit_tensors inputs = interface->inputs;
+    const char **fields = interface->symbol_fields;
+    for (int i = 0; i < inputs.count; i++) inputs.items[i].field = chosen_field(names, inputs.items[i].port->name);
+    for (int i = 0; i < interface->sizes.count; i++)
+        fields[interface->sizes.items[i]->index] = chosen_field(names, interface->sizes.items[i]->name);
+    for (int i = 0; i < inputs.count; i++)
+        if (!inputs.items[i].field) inputs.items[i].field = automatic_field(names, inputs.items[i].port->name);
+    for (int i = 0; i < interface->symbol_count; i++) {
+        if (!fields[i]) fields[i] = automatic_field(names, size_symbol_at(context, i)->name);
+        interface->symbol_reads[i] = ir_format(context, "size->%s", fields[i]);
+    }
+    name_macros(context, inputs, "IN");
+}
+
+static void name_outputs(emit_interface *interface, field_names *names) {
+    emit_tensors outputs = interface->outputs;
+    bool reports_shapes = interface->sizes.count || interface->model->has_data_dependent_sizes;
+    for (int i = 0; i < outputs.count; i++) outputs.items[i].field = chosen_field(names, outputs.items[i].port->name);
+    for (int i = 0; i < outputs.count; i++) {
+        if (!outputs.items[i].field) outputs.items[i].field = automatic_field(names, outputs.items[i].port->name);
+        reports_shapes |= !ir_type_is_static(outputs.items[i].type);
+    }
+    for (int i = 0; i < outputs.count && reports_shapes; i++) {
+        emit_tensor *output = &outputs.items[i];
+        if (output->type->rank)
+            output->shape_field =
+                emit_take_name(&names->taken, ir_format(interface->context, "%s_shape", output->field));
+    }
+    name_macros(interface->context, outputs, "OUT");
+}
+
+static _Noreturn void refuse_rename(const emit_interface *interface, emit_rename rename) {
+    ir_suggestion nearest = {.wrong = rename.from};
+    for (int i = 0; i < interface->inputs.count; i++) ir_consider(&nearest, interface->inputs.items[i].port->name);
+    for (int i = 0; i < interface->outputs.count; i++) ir_consider(&nearest, interface->outputs.items[i].port->name);
+    for (int i = 0; i < interface->sizes.count; i++) ir_consider(&nearest, interface->sizes.items[i]->name);
+    ir_fail_usage(interface->context, "--rename: the model has no input, output or run-time size \"%s\"%s", rename.from,
+                  ir_suggestion_text(interface->context, &nearest));
+}
+
+static void name_fields(emit_interface *interface) {
+    ir_context *context = interface->context;
+    const emit_settings *settings = interface->settings;
+    bool *used = IR_NEW_ARRAY(context, bool, settings->renames.count);
+    name_inputs_and_sizes(interface, &(field_names){interface, {.context = context}, used});
+    name_outputs(interface, &(field_names){interface, {.context = context}, used});
+    for (int i = 0; i < settings->renames.count; i++)
+        if (!used[i]) refuse_rename(interface, settings->renames.items[i]);
+}
+
+emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings) {
+    ir_context *context = state->context;
+    const ir_model *model = state->model;
+    emit_interface *interface = IR_NEW(context, emit_interface);
+    *interface = (emit_interface){
+        .context = context,
+        .model = model,
+        .settings = settings,
+        .options = state->kernel_options,
+        .inputs = {IR_NEW_ARRAY(context, emit_tensor, model->inputs.count), model->inputs.count},
+        .outputs = {IR_NEW_ARRAY(context, emit_tensor, model->outputs.count), model->outputs.count},
+        .symbol_count = size_symbol_count(context),
+        .symbol_fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
+        .symbol_reads = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
+    };
+    for (int i = 0; i < model->inputs.count; i++)
+        interface->inputs.items[i] =
+            (emit_tensor){.port = &model->inputs.items[i], &model->graph->inputs.items[i]->type};
+    for (int i = 0; i < model->outputs.count; i++)
+        interface->outputs.items[i] =
+            (emit_tensor){.port = &model->outputs.items[i], &ir_input(model->graph->sink, i)->type};
+    for (int i = 0; i < interface->symbol_count; i++) {
+        const size_symbol *symbol = size_symbol_at(context, i);
+        if (symbol->source == SIZE_FROM_CALLER) IR_PUSH(context, interface->sizes, symbol);
+    }
+    name_fields(interface);
+    return interface;
+}
+
+int64_t emit_workspace_bytes(const emit_interface *interface) {
+    enum { ALIGNMENT = 64 };
+    return interface->program->workspace_bytes + ALIGNMENT;
+}
+
+void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) {
+    ir_context *context = interface->context;
+    const char *prefix = interface->settings->prefix;
+    ir_buffer renamed = {.context = context};
+    for (const char *next = format; *next;) {
+        bool is_lower = strncmp(next, "net_", 4) == 0, is_upper = strncmp(next, "NET_", 4) == 0;
+        if (is_lower || is_upper) {
+            ir_buffer_append(&renamed, is_lower ? prefix : emit_upper_case(context, prefix));
+            next += strlen("net");
+        }
+        ir_buffer_write(&renamed, next++, 1);
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    ir_buffer_append(out, ir_format_list(context, ir_buffer_text(&renamed), arguments));
+    va_end(arguments);
+}
+
+const char *emit_model_name(const emit_interface *interface) {
+    const char *path = interface->model->path ? interface->model->path : "a model", *slash = strrchr(path, '/');
+    return emit_comment_text(interface->context, slash ? slash + 1 : path);
+}
+
+void emit_sizes_struct(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "/* The sizes that are not known until the model runs. */\ntypedef struct {\n");
+    for (int i = 0; i < interface->symbol_count; i++)
+        ir_buffer_printf(out, "    ptrdiff_t %s;\n", interface->symbol_fields[i]);
+    if (!interface->symbol_count) ir_buffer_append(out, "    ptrdiff_t none;\n");
+    emit_prefixed(out, interface, "} net_sizes;\n\n");
+}

@@ -1,0 +1,77 @@
+/* The generated API: what a model's inputs, outputs and sizes are called in C, and the text that presents them. */
+#pragma once
+
+#include "emit/options.h"
+#include "emit/program.h"
+#include "emit/runtime.h"
+#include "emit/weights.h"
+
+typedef struct {
+    const char *from, *to;
+} emit_rename;
+
+/* What the user chose about the generated files. */
+typedef struct {
+    const char *prefix;       /* of every symbol: "net" */
+    const char *header_name;  /* as the source includes it */
+    const char *weights_name; /* of the file beside the source, unless the weights are embedded */
+    const char *weights_path; /* where the assembler finds that file */
+    const char *generator;    /* "aotc 1.0" */
+    emit_weights_mode weights;
+    IR_LIST(emit_rename) renames;
+} emit_settings;
+
+typedef struct {
+    const ir_port *port;
+    const ir_type *type;
+    const char *field;
+    const char *macro;       /* the part after the prefix: "IN_IMAGE" */
+    const char *shape_field; /* NULL if the tensor's shape is not reported */
+} emit_tensor;
+
+typedef struct {
+    emit_tensor *items;
+    int count;
+} emit_tensors;
+
+typedef struct {
+    ir_context *context;
+    const ir_model *model;
+    const emit_settings *settings;
+    const kernel_options *options;
+    emit_tensors inputs, outputs;
+    IR_LIST(const size_symbol *) sizes; /* those that the caller chooses */
+    int symbol_count;
+    const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs if the caller chooses it */
+    const char **symbol_reads;  /* by symbol: "size->field" */
+    /* Set once the kernels have been written. */
+    const emit_program *program;
+    const emit_weights *weights;
+} emit_interface;
+
+typedef struct {
+    const char *name, *text; /* "ERROR_SIZE" */
+} emit_status;
+
+/* By number. Ends with a null name. */
+extern const emit_status emit_statuses[];
+
+/* Names everything. Fails as bad usage if a rename cannot be followed. */
+emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings);
+
+/* With the slack that lets the caller's have any alignment. */
+int64_t emit_workspace_bytes(const emit_interface *interface);
+
+/* Like ir_buffer_printf, but each `net_` and `NET_` in the format, comments included, becomes the model's prefix. */
+void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) IR_PRINTF(3, 4);
+
+/* The model's file name, for a comment. */
+const char *emit_model_name(const emit_interface *interface);
+
+/* The whole header. Takes from the runtime the parts that callers must see. */
+void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime);
+/* The definition of net_sizes. */
+void emit_sizes_struct(ir_buffer *out, const emit_interface *interface);
+/* The functions that the header declares, with placeholder prefixes. */
+void emit_run_functions(ir_buffer *out, const emit_interface *interface);
+void emit_info_functions(ir_buffer *out, const emit_interface *interface);

@@ -1,0 +1,142 @@
+/* net_run and net_shapes, with every check on the caller, and the functions of the built-in pool. */
+#include "emit/interface.h"
+
+#include <inttypes.h>
+
+#include "emit/names.h"
+#include "ir/op.h"
+
+static const char *c_text(const emit_interface *interface, ir_size size) {
+    return size_c_text(interface->context, size, interface->symbol_reads);
+}
+
+static ir_size bound_before_running(ir_size size) {
+    return size_depends_on_data(size) ? size_of(size_high(size)) : size;
+}
+
+static void write_range_check(ir_buffer *out, const size_symbol *symbol, const char *field) {
+    ir_buffer_printf(out, "    if (in->%s < %" PRId64 " || in->%s > %" PRId64, field, symbol->low, field, symbol->high);
+    if (symbol->step > 1)
+        ir_buffer_printf(out, " || in->%s %% %" PRId64 " != %" PRId64, field, symbol->step, symbol->low % symbol->step);
+    ir_buffer_printf(out, ") return NET_ERROR_SIZE;\n    size->%s = (ptrdiff_t)in->%s;\n", field, field);
+}
+
+/* The conditions that the graph puts on the caller's sizes alone. The schedule checks the others. */
+static void write_requirements(ir_buffer *out, const emit_interface *interface) {
+    ir_context *context = interface->context;
+    ir_map written = {.context = context};
+    IR_EACH_NODE (node, interface->model->graph) {
+        if (!ir_is(node, "Require")) continue;
+        ir_size low = ir_size_at(node, "low", 0), high = ir_size_at(node, "high", 0);
+        if (size_depends_on_data(low) || size_depends_on_data(high)) continue;
+        const char *fault = ir_format(context, "%s > %s", c_text(interface, low), c_text(interface, high));
+        if (ir_map_get(&written, fault)) continue;
+        ir_map_set(&written, fault, node);
+        ir_buffer_printf(out, "    if (%s) return NET_ERROR_SIZE;", fault);
+        if (node->origin.name)
+            ir_buffer_printf(out, " /* for \"%s\" */", emit_comment_text(context, node->origin.name));
+        ir_buffer_append(out, "\n");
+    }
+}
+
+static void write_take_sizes(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "/* Copies the caller's sizes, if the model can take them. */\n"
+                          "static int net_take_sizes(const net_inputs *in, net_sizes *size) {\n");
+    for (int i = 0; i < interface->sizes.count; i++) {
+        const size_symbol *symbol = interface->sizes.items[i];
+        write_range_check(out, symbol, interface->symbol_fields[symbol->index]);
+    }
+    write_requirements(out, interface);
+    ir_buffer_append(out, "    return NET_OK;\n}\n\n");
+}
+
+static void write_shapes(ir_buffer *out, const emit_interface *interface, bool has_run) {
+    for (int i = 0; i < interface->outputs.count; i++) {
+        const emit_tensor *output = &interface->outputs.items[i];
+        for (int axis = 0; output->shape_field && axis < output->type->rank; axis++) {
+            ir_size dim = output->type->dims[axis];
+            ir_buffer_printf(out, "    out->%s[%d] = %s;\n", output->shape_field, axis,
+                             c_text(interface, has_run ? dim : bound_before_running(dim)));
+        }
+    }
+}
+
+static void write_opening(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "    net_sizes size[1] = {{0}};\n    if (!in || !out) return NET_ERROR_NULL;\n");
+    if (interface->sizes.count)
+        ir_buffer_append(out, "    if (net_take_sizes(in, size) != NET_OK) return NET_ERROR_SIZE;\n");
+    else
+        write_requirements(out, interface);
+}
+
+static void write_buffers(ir_buffer *out, const emit_interface *interface, emit_tensors tensors, const char *side) {
+    for (int i = 0; i < tensors.count; i++) {
+        const ir_type *type = tensors.items[i].type;
+        ir_size bytes = size_of(ir_dtype_bytes(type->dtype));
+        for (int axis = 0; axis < type->rank; axis++)
+            bytes = size_multiply(bytes, bound_before_running(type->dims[axis]));
+        ir_buffer_printf(out, "        {%s->%s, %s%s},\n", side, tensors.items[i].field,
+                         size_is_constant(bytes) ? "" : "(size_t)", c_text(interface, bytes));
+    }
+}
+
+static void write_buffer_checks(ir_buffer *out, const emit_interface *interface) {
+    bool is_external = interface->settings->weights == EMIT_WEIGHTS_EXTERNAL;
+    int written = 1 + interface->outputs.count, count = written + interface->inputs.count + is_external;
+    ir_buffer_append(out, "\n    const rt_buffer buffers[] = {\n        {workspace, NET_WORKSPACE_SIZE},\n");
+    write_buffers(out, interface, interface->outputs, "out");
+    write_buffers(out, interface, interface->inputs, "in");
+    if (is_external) ir_buffer_append(out, "        {in->weights, NET_WEIGHTS_SIZE},\n");
+    ir_buffer_printf(out, "    };\n    if (rt_any_null(buffers, %d)) return NET_ERROR_NULL;\n", count);
+    if (interface->settings->weights == EMIT_WEIGHTS_EMBED) {
+        ir_buffer_append(out, "    const char *weights = (const char *)&net_weights;\n");
+    } else {
+        ir_buffer_printf(
+            out,
+            "    const char *weights = %s;\n"
+            "    if ((uintptr_t)weights %% 8 || strncmp(weights, \"%s\", %d) != 0) return NET_ERROR_WEIGHTS;\n",
+            is_external ? "(const char *)in->weights" : "net_weights", emit_weights_fingerprint(interface->weights),
+            EMIT_FINGERPRINT_LENGTH);
+    }
+    ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", written, count);
+}
+
+static void write_run(ir_buffer *out, const emit_interface *interface) {
+    bool flushes = !interface->options->strict_math;
+    ir_buffer_append(out, "NET_API int net_run(void *workspace, const net_inputs *in, net_outputs *out) {\n");
+    write_opening(out, interface);
+    write_buffer_checks(out, interface);
+    ir_buffer_append(out, "    const net_kernels *kernels = net_choose_kernels();\n"
+                          "    if (!kernels) return NET_ERROR_CPU;\n\n");
+    if (flushes) ir_buffer_append(out, "    rt_float_mode mode = rt_flush_denormals();\n");
+    ir_buffer_append(out, "    int status = net_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
+    if (flushes) ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
+    ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
+    write_shapes(out, interface, true);
+    ir_buffer_append(out, "    return NET_OK;\n}\n\n");
+}
+
+static void write_shapes_function(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "NET_API int net_shapes(const net_inputs *in, net_outputs *out) {\n");
+    write_opening(out, interface);
+    write_shapes(out, interface, false);
+    ir_buffer_append(out, "    return NET_OK;\n}\n\n");
+}
+
+static void write_pool_functions(ir_buffer *out) {
+    ir_buffer_append(out,
+                     "typedef char net_threads_have_room[sizeof(net_threads) >= sizeof(rt_thread_pool) ? 1 : -1];\n\n"
+                     "NET_API const net_pool *net_threads_start(net_threads *threads, int count) {\n"
+                     "    return threads ? rt_thread_pool_start((rt_thread_pool *)(void *)threads, count) : NULL;\n"
+                     "}\n\n"
+                     "NET_API void net_threads_stop(net_threads *threads) {\n"
+                     "    if (threads) rt_thread_pool_stop((rt_thread_pool *)(void *)threads);\n"
+                     "}\n\n");
+}
+
+void emit_run_functions(ir_buffer *out, const emit_interface *interface) {
+    if (interface->sizes.count) write_take_sizes(out, interface);
+    write_run(out, interface);
+    if (interface->sizes.count) write_shapes_function(out, interface);
+    if (interface->options->threads > 1) write_pool_functions(out);
+}

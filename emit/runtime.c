@@ -1,0 +1,157 @@
+#include "emit/runtime.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "ir/embedded.h"
+#include "ir/map.h"
+
+#define VECTOR_FOLDER "runtime_min/vector/"
+
+typedef struct {
+    IR_LIST(const char *) headers; /* the system's, as "<math.h>" */
+} source_file;
+
+typedef struct {
+    emit_span text;
+    const source_file *file;
+    bool is_used, is_taken;
+} part;
+
+struct emit_runtime {
+    ir_context *context;
+    emit_runtime *shared; /* NULL in the shared one itself */
+    IR_LIST(part *) parts;
+    ir_map definitions;            /* identifier to part */
+    ir_map files;                  /* the paths that have been read */
+    IR_LIST(const char *) headers; /* of the parts in use; only the shared runtime keeps them */
+};
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The end of the paragraph that starts here, after the newline of its last line. */
+static const char *paragraph_end(const char *next) {
+    int depth = 0;
+    for (bool starts_line = true; *next;) {
+        if (starts_line && *next == '\n' && depth == 0) break;
+        if (starts_line) depth += starts_with(next, "#if") - starts_with(next, "#endif");
+        depth += (*next == '{') - (*next == '}');
+        starts_line = *next == '\n';
+        const char *after = emit_skip_literal(next);
+        next = after == next ? next + 1 : after;
+    }
+    return next;
+}
+
+static void read_file(emit_runtime *runtime, const char *path);
+
+/* Takes in the comment and the directives that open a file, and returns where its first part starts. */
+static const char *read_opening(emit_runtime *runtime, source_file *file, const char *text) {
+    static const char include[] = "#include ";
+    const char *next = emit_skip_literal(text);
+    for (;; next += strcspn(next, "\n")) {
+        next += strspn(next, "\n");
+        if (starts_with(next, "#pragma once")) continue;
+        if (!starts_with(next, include)) return next;
+        const char *name = next + strlen(include);
+        int length = (int)strcspn(name + 1, "\">");
+        if (*name == '"')
+            read_file(runtime, ir_format(runtime->context, "%.*s", length, name + 1));
+        else
+            IR_PUSH(runtime->context, file->headers, ir_format(runtime->context, "<%.*s>", length, name + 1));
+    }
+}
+
+static void add_part(emit_runtime *runtime, const source_file *file, emit_span text) {
+    part *added = IR_NEW(runtime->context, part);
+    *added = (part){.text = text, .file = file};
+    IR_PUSH(runtime->context, runtime->parts, added);
+    emit_span word;
+    while (emit_next_placeholder(&text, &word) != EMIT_PLAIN) {
+        if (runtime->shared && ir_map_find(&runtime->shared->definitions, word.start, word.length)) continue;
+        void **definition = ir_map_slot(&runtime->definitions, word.start, word.length);
+        if (!*definition) *definition = added;
+    }
+}
+
+/* Passes over a file that belongs to the other kind of runtime. */
+static void read_file(emit_runtime *runtime, const char *path) {
+    if (starts_with(path, VECTOR_FOLDER) != (runtime->shared != NULL) || ir_map_get(&runtime->files, path)) return;
+    const embedded_file *embedded = embedded_runtime;
+    while (embedded->path && strcmp(embedded->path, path) != 0) embedded++;
+    assert(embedded->path && "no such file in runtime_min");
+    source_file *file = IR_NEW(runtime->context, source_file);
+    ir_map_set(&runtime->files, embedded->path, file);
+    for (const char *next = read_opening(runtime, file, embedded->text); *next; next += strspn(next, "\n")) {
+        const char *start = next;
+        next = paragraph_end(start);
+        add_part(runtime, file, (emit_span){start, (size_t)(next - start)});
+    }
+}
+
+static emit_runtime *new_runtime(ir_context *context, emit_runtime *shared) {
+    emit_runtime *runtime = IR_NEW(context, emit_runtime);
+    runtime->context = runtime->definitions.context = runtime->files.context = context;
+    runtime->shared = shared;
+    return runtime;
+}
+
+emit_runtime *emit_runtime_create(ir_context *context) {
+    emit_runtime *runtime = new_runtime(context, NULL);
+    read_file(runtime, "runtime_min/platform.h");
+    for (const embedded_file *file = embedded_runtime; file->path; file++) read_file(runtime, file->path);
+    return runtime;
+}
+
+emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section *section) {
+    emit_runtime *runtime = new_runtime(shared->context, shared);
+    read_file(runtime, ir_format(shared->context, VECTOR_FOLDER "%s.h", section->vocabulary));
+    read_file(runtime, VECTOR_FOLDER "derived.h");
+    read_file(runtime, section->uses_libm ? VECTOR_FOLDER "math_libm.h" : VECTOR_FOLDER "math.h");
+    return runtime;
+}
+
+static void need_header(emit_runtime *shared, const char *header) {
+    int place = 0;
+    while (place < shared->headers.count && strcmp(shared->headers.items[place], header) < 0) place++;
+    if (place < shared->headers.count && strcmp(shared->headers.items[place], header) == 0) return;
+    IR_PUSH(shared->context, shared->headers, header);
+    for (int i = shared->headers.count - 1; i > place; i--) shared->headers.items[i] = shared->headers.items[i - 1];
+    shared->headers.items[place] = header;
+}
+
+void emit_runtime_use(emit_runtime *runtime, emit_span text) {
+    emit_runtime *shared = runtime->shared ? runtime->shared : runtime;
+    emit_span word;
+    while (emit_next_placeholder(&text, &word) != EMIT_PLAIN) {
+        part *needed = ir_map_find(&runtime->definitions, word.start, word.length);
+        if (!needed) needed = ir_map_find(&shared->definitions, word.start, word.length);
+        if (!needed || needed->is_used) continue;
+        needed->is_used = true;
+        for (int i = 0; i < needed->file->headers.count; i++) need_header(shared, needed->file->headers.items[i]);
+        emit_runtime_use(runtime, needed->text);
+    }
+}
+
+emit_span emit_runtime_take(emit_runtime *runtime, const char *identifier) {
+    part *taken = ir_map_get(&runtime->definitions, identifier);
+    assert(taken);
+    taken->is_taken = true;
+    return taken->text;
+}
+
+void emit_runtime_write_includes(ir_buffer *out, emit_runtime *shared, const char *const *always) {
+    for (; *always; always++) need_header(shared, *always);
+    for (int i = 0; i < shared->headers.count; i++) ir_buffer_printf(out, "#include %s\n", shared->headers.items[i]);
+}
+
+void emit_runtime_write(ir_buffer *out, const emit_runtime *runtime, emit_renaming renaming) {
+    for (int i = 0; i < runtime->parts.count; i++) {
+        const part *next = runtime->parts.items[i];
+        if (!next->is_used || next->is_taken) continue;
+        emit_renamed(out, next->text, renaming);
+        ir_buffer_append(out, "\n");
+    }
+}

@@ -1,0 +1,89 @@
+#include "emit/tokens.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const char *emit_skip_literal(const char *text) {
+    if (text[0] == '/' && text[1] == '/') return text + strcspn(text, "\n");
+    if (text[0] == '/' && text[1] == '*') {
+        const char *end = text + 2;
+        while (*end && !(end[0] == '*' && end[1] == '/')) end++;
+        return *end ? end + 2 : end;
+    }
+    if (*text != '"' && *text != '\'') return text;
+    const char *end = text + 1;
+    while (*end && *end != *text && *end != '\n') end += end[0] == '\\' && end[1] ? 2 : 1;
+    return *end == *text ? end + 1 : end;
+}
+
+static bool is_word_character(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+static emit_placeholder classify(emit_span word) {
+    static const struct {
+        const char *start;
+        emit_placeholder kind;
+    } starts[] = {
+        {"net_", EMIT_MODEL},  {"NET_", EMIT_MODEL},  {"rt_", EMIT_RUNTIME},
+        {"RT_", EMIT_RUNTIME}, {"vec_", EMIT_VECTOR}, {"VEC_", EMIT_VECTOR},
+    };
+    if (word.length == 3 && memcmp(word.start, "vec", 3) == 0) return EMIT_VECTOR;
+    for (int i = 0; i < IR_COUNT(starts); i++)
+        if (*word.start == *starts[i].start && strncmp(word.start, starts[i].start, strlen(starts[i].start)) == 0)
+            return starts[i].kind;
+    return EMIT_PLAIN;
+}
+
+emit_placeholder emit_next_placeholder(emit_span *text, emit_span *word) {
+    const char *next = text->start, *end = text->start + text->length;
+    while (next < end) {
+        if (!is_word_character(*next)) {
+            const char *after = emit_skip_literal(next);
+            next = after == next ? next + 1 : after;
+            continue;
+        }
+        ptrdiff_t place = next - text->start;
+        bool is_field = (place > 0 && next[-1] == '.') || (place > 1 && next[-2] == '-' && next[-1] == '>');
+        word->start = next;
+        while (is_word_character(*next)) next++;
+        word->length = (size_t)(next - word->start);
+        emit_placeholder kind = is_field ? EMIT_PLAIN : classify(*word);
+        if (kind == EMIT_PLAIN) continue;
+        *text = (emit_span){next, (size_t)(end - next)};
+        return kind;
+    }
+    return EMIT_PLAIN;
+}
+
+static void append_in_case(ir_buffer *out, const char *text, bool is_upper) {
+    size_t start = out->length;
+    ir_buffer_append(out, text);
+    for (size_t i = start; is_upper && i < out->length; i++) out->data[i] = (char)toupper((unsigned char)out->data[i]);
+}
+
+static void append_renamed_word(ir_buffer *out, emit_span word, emit_placeholder kind, emit_renaming renaming) {
+    const size_t stem = strlen("net"); /* and of "vec" */
+    bool is_upper = isupper((unsigned char)*word.start);
+    append_in_case(out, renaming.prefix, is_upper);
+    if (kind == EMIT_VECTOR && renaming.section) {
+        ir_buffer_append(out, "_");
+        append_in_case(out, renaming.section, is_upper);
+    }
+    if (kind == EMIT_RUNTIME || word.length == stem) {
+        ir_buffer_append(out, "_");
+        ir_buffer_write(out, word.start, word.length);
+    } else {
+        ir_buffer_write(out, word.start + stem, word.length - stem);
+    }
+}
+
+void emit_renamed(ir_buffer *out, emit_span text, emit_renaming renaming) {
+    const char *copied = text.start, *end = text.start + text.length;
+    emit_span word;
+    for (emit_placeholder kind; (kind = emit_next_placeholder(&text, &word)) != EMIT_PLAIN; copied = text.start) {
+        ir_buffer_write(out, copied, (size_t)(word.start - copied));
+        append_renamed_word(out, word, kind, renaming);
+    }
+    ir_buffer_write(out, copied, (size_t)(end - copied));
+}

@@ -1,0 +1,35 @@
+/* Finding the placeholder identifiers in C text, and giving them the model's prefix. */
+#pragma once
+
+#include "ir/buffer.h"
+
+typedef struct {
+    const char *start;
+    size_t length;
+} emit_span;
+
+static inline emit_span emit_span_of(const ir_buffer *buffer) {
+    return (emit_span){ir_buffer_text(buffer), buffer->length};
+}
+
+typedef enum {
+    EMIT_PLAIN,   /* not a placeholder */
+    EMIT_MODEL,   /* net_x, NET_X */
+    EMIT_RUNTIME, /* rt_x, RT_X */
+    EMIT_VECTOR,  /* vec, vec_x, VEC_X */
+} emit_placeholder;
+
+/* The end of the comment, string or character constant that starts here, or `text` itself if none does. */
+const char *emit_skip_literal(const char *text);
+
+/* Finds the next placeholder, and takes it and all before it off `text`; EMIT_PLAIN means that there is none.
+ * Comments, strings, and the fields after `.` and `->` are passed over. */
+emit_placeholder emit_next_placeholder(emit_span *text, emit_span *word);
+
+/* What placeholders become. */
+typedef struct {
+    const char *prefix;  /* for `net` */
+    const char *section; /* for `vec`, after the prefix; NULL outside a section */
+} emit_renaming;
+
+void emit_renamed(ir_buffer *out, emit_span text, emit_renaming renaming);

@@ -1,0 +1,16 @@
+/* Reading whole files, and finding those that a model refers to. */
+#pragma once
+
+#include "ir/context.h"
+
+typedef struct {
+    const unsigned char *data; /* never NULL */
+    size_t length;
+} frontend_bytes;
+
+/* A file's content, mapped for as long as the context lives. A failure's message starts with `subject`. */
+frontend_bytes frontend_map_file(ir_context *context, const char *path, const char *subject);
+
+/* The real path of a file that the model names as `location`. Fails unless the file lies in or below the model's
+ * folder, or the folder where the model really is if its path is a link. */
+const char *frontend_locate(ir_context *context, const char *model_path, const char *location);

@@ -1,0 +1,229 @@
+/* An ONNX file as a whole: unpacking, opsets, the declarations of inputs and outputs, and functions. */
+#include "frontend/onnx_reader.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "ir/limits.h"
+
+static void *take_from_budget(void *user, size_t bytes) {
+    onnx_reader *reader = user;
+    uint64_t cost = (uint64_t)bytes + sizeof(max_align_t);
+    if (cost > reader->budget)
+        ir_fail(reader->context, "the file is damaged: unpacking it takes far more memory than its size can explain");
+    reader->budget -= cost;
+    return ir_allocate(reader->context, bytes, 1);
+}
+
+static void leave_to_arena(void *user, void *block) {
+    (void)user;
+    (void)block;
+}
+
+/* Weights unpack to at most 8 times their size. Nodes unpack to many times theirs, but are limited in number. */
+static uint64_t unpacking_budget(uint64_t file_bytes) {
+    const uint64_t mebibyte = 1 << 20, most_for_nodes = 1536 * mebibyte;
+    return mebibyte + 8 * file_bytes + (256 * file_bytes < most_for_nodes ? 256 * file_bytes : most_for_nodes);
+}
+
+void *onnx_unpack(onnx_reader *reader, const ProtobufCMessageDescriptor *descriptor, const void *data, size_t length) {
+    ProtobufCAllocator allocator = {take_from_budget, leave_to_arena, reader};
+    return protobuf_c_message_unpack(descriptor, &allocator, length, data);
+}
+
+/* Moves past a variable-length number. At the end of the bytes, gives what there is of it. */
+static uint64_t read_varint(frontend_bytes bytes, size_t *place) {
+    uint64_t number = 0;
+    for (int shift = 0; shift < 63 && *place < bytes.length; shift += 7) {
+        unsigned byte = bytes.data[(*place)++];
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) break;
+    }
+    return number;
+}
+
+/* The length that the file's outermost fields call for, as far as they make sense. */
+static uint64_t expected_length(frontend_bytes bytes) {
+    enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+    size_t place = 0;
+    while (place < bytes.length) {
+        uint64_t wire_type = read_varint(bytes, &place) & 7, number = read_varint(bytes, &place);
+        if (wire_type == WIRE_NUMBER) continue;
+        if (wire_type != WIRE_BYTES || number > IR_MAX_FILE_BYTES) break;
+        if (number > bytes.length - place) return place + number;
+        place += number;
+    }
+    return place;
+}
+
+static _Noreturn void refuse_malformed(ir_context *context, frontend_bytes bytes) {
+    enum { IR_VERSION_TAG = 0x08 }; /* every exporter writes this field first */
+    if (bytes.data[0] != IR_VERSION_TAG) ir_fail(context, "the file is not an ONNX model");
+    uint64_t expected = expected_length(bytes);
+    if (expected > bytes.length)
+        ir_fail(context,
+                "the file is truncated: it has %zu bytes of at least %" PRIu64 "\n  download or export it again",
+                bytes.length, expected);
+    ir_fail(context, "the file is truncated or damaged, or is not an ONNX model\n  download or export it again");
+}
+
+static const char *canonical_domain(const char *domain) {
+    return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
+}
+
+const char *onnx_operator_name(ir_context *context, const char *domain, const char *op, const char *overload) {
+    domain = canonical_domain(domain);
+    if (!*domain && !*overload) return op;
+    return ir_format(context, "%s%s%s%s%s", domain, *domain ? "." : "", op, *overload ? ":" : "", overload);
+}
+
+static void import_opsets(ir_map *versions, size_t count, Onnx__Opset *const *opsets) {
+    for (size_t i = 0; i < count; i++) {
+        if (opsets[i]->version < 1 || opsets[i]->version > INT_MAX) continue;
+        ir_map_set(versions, canonical_domain(opsets[i]->domain), opsets[i]);
+    }
+}
+
+int onnx_opset(const onnx_reader *reader, const char *domain) {
+    domain = canonical_domain(domain);
+    const Onnx__Opset *opset = reader->function ? ir_map_get(&reader->function_opsets, domain) : NULL;
+    if (!opset) opset = ir_map_get(&reader->opsets, domain);
+    if (opset) return (int)opset->version;
+    if (!*domain)
+        ir_fail(reader->context, "the model names no ONNX opset, so its operators have no meaning\n"
+                                 "  the file may be truncated: download or export it again");
+    return 1;
+}
+
+/* What exporters write for a dimension that has no name. */
+static bool is_placeholder(const char *name) {
+    static const char *const placeholders[] = {"", "?", "*", "-1", "None"};
+    for (int i = 0; i < IR_COUNT(placeholders); i++)
+        if (strcmp(name, placeholders[i]) == 0) return true;
+    return false;
+}
+
+static void declare_shape(ir_port *port, const Onnx__Shape *shape) {
+    if (!shape || shape->n_dims > IR_MAX_RANK) return;
+    port->rank = (int)shape->n_dims;
+    for (int axis = 0; axis < port->rank; axis++) {
+        const Onnx__Dimension *dim = shape->dims[axis];
+        port->dims[axis].size = dim->has_size && dim->size >= 0 ? dim->size : -1;
+        port->dims[axis].name = is_placeholder(dim->name) ? NULL : dim->name;
+    }
+}
+
+static ir_port input_port(ir_context *context, const Onnx__Port *source) {
+    const char *subject = ir_format(context, "input \"%s\"", source->name);
+    const Onnx__Type *type = source->type;
+    if (type && (type->has_sequence || type->has_map || type->has_maybe || type->has_sparse_tensor))
+        ir_fail(context, "%s is %s, which aotc does not support: inputs must be dense tensors", subject,
+                type->has_sequence ? "a sequence"
+                : type->has_map    ? "a map"
+                : type->has_maybe  ? "an optional"
+                                   : "a sparse tensor");
+    if (!type || !type->tensor) ir_fail(context, "%s has no type", subject);
+    const Onnx__Shape *shape = type->tensor->shape;
+    if (shape && shape->n_dims > IR_MAX_RANK)
+        ir_fail(context, "%s has rank %zu, over the limit of %d", subject, shape->n_dims, IR_MAX_RANK);
+    ir_port port = {source->name, onnx_dtype(context, subject, type->tensor->element_type), .rank = -1};
+    declare_shape(&port, shape);
+    return port;
+}
+
+/* A declaration that nothing depends on, as an output's, where inference has the last word. `source` may be NULL. */
+static ir_port hinted_port(const char *name, const Onnx__Port *source) {
+    ir_port port = {name, IR_UNTYPED, .rank = -1};
+    const Onnx__Dense *tensor = source && source->type ? source->type->tensor : NULL;
+    if (tensor && ir_dtype_is_supported(tensor->element_type)) port.dtype = (ir_dtype)tensor->element_type;
+    if (tensor) declare_shape(&port, tensor->shape);
+    return port;
+}
+
+static ir_map ports_by_name(ir_context *context, size_t count, Onnx__Port *const *ports) {
+    ir_map map = {.context = context};
+    for (size_t i = 0; i < count; i++) ir_map_set(&map, ports[i]->name, ports[i]);
+    return map;
+}
+
+static void check_port_count(ir_context *context, const char *side, int count) {
+    if (count > IR_MAX_PORTS) ir_fail(context, "the model has %d %s, over the limit of %d", count, side, IR_MAX_PORTS);
+}
+
+/* Where the outputs were chosen, inputs that they do not need are left out. */
+static void read_inputs(onnx_reader *reader, const Onnx__Graph *source) {
+    ir_graph *graph = reader->model->graph;
+    ir_map declared = ports_by_name(reader->context, source->n_inputs, source->inputs);
+    int kept = 0;
+    for (int i = 0; i < graph->inputs.count; i++) {
+        ir_value *input = graph->inputs.items[i];
+        if (input->uses || !reader->source->output_count)
+            graph->inputs.items[kept++] = input;
+        else
+            IR_PUSH(reader->context, reader->model->dropped_inputs,
+                    hinted_port(input->name, ir_map_get(&declared, input->name)));
+    }
+    check_port_count(reader->context, "inputs", kept);
+    graph->inputs.count = kept;
+    for (int i = 0; i < kept; i++)
+        IR_PUSH(reader->context, reader->model->inputs,
+                input_port(reader->context, ir_map_get(&declared, graph->inputs.items[i]->name)));
+}
+
+static void read_outputs(onnx_reader *reader, const Onnx__Graph *source) {
+    ir_map declared = ports_by_name(reader->context, source->n_outputs, source->outputs);
+    int count = reader->model->graph->sink->input_count;
+    if (!count) ir_fail(reader->context, "the model has no outputs\n  choose some with --output TENSOR");
+    check_port_count(reader->context, "outputs", count);
+    for (int i = 0; i < count; i++) {
+        const char *name = reader->source->output_count ? reader->source->outputs[i] : source->outputs[i]->name;
+        IR_PUSH(reader->context, reader->model->outputs, hinted_port(name, ir_map_get(&declared, name)));
+    }
+}
+
+/* A function's body as a graph would be written. */
+static Onnx__Graph function_body(ir_context *context, const Onnx__Function *source) {
+    Onnx__Graph body = {.n_nodes = source->n_nodes, .nodes = source->nodes, .n_inputs = source->n_inputs};
+    body.inputs = IR_NEW_ARRAY(context, Onnx__Port *, body.n_inputs);
+    for (size_t i = 0; i < body.n_inputs; i++) {
+        body.inputs[i] = IR_NEW(context, Onnx__Port);
+        body.inputs[i]->name = source->inputs[i];
+    }
+    return body;
+}
+
+static void read_function(onnx_reader *reader, const Onnx__Function *source) {
+    ir_context *context = reader->context;
+    ir_function function = {.name = onnx_operator_name(context, source->domain, source->name, source->overload)};
+    reader->function_opsets = (ir_map){.context = context};
+    import_opsets(&reader->function_opsets, source->n_opsets, source->opsets);
+    reader->function = &function;
+    Onnx__Graph body = function_body(context, source);
+    function.body = onnx_read_graph(reader, &body, NULL, source->n_outputs, (const char *const *)source->outputs);
+    for (size_t i = 0; i < source->n_defaults; i++) {
+        ir_attribute attribute;
+        if (onnx_read_attribute(reader, source->defaults[i], NULL, (ir_origin){function.name, "function"}, &attribute))
+            IR_PUSH(context, function.defaults, attribute);
+    }
+    reader->function = NULL;
+    IR_PUSH(context, reader->model->functions, function);
+}
+
+void onnx_read(ir_model *model, const frontend_source *source) {
+    ir_context *context = model->context;
+    if (source->bytes.length > IR_MAX_FILE_BYTES)
+        ir_fail(context, "the file is over the 2 GiB that an ONNX file can hold\n"
+                         "  keep the weights apart: onnx.save(model, path, save_as_external_data=True)");
+    onnx_reader reader = {context, model, source, .budget = unpacking_budget(source->bytes.length)};
+    reader.external_files.context = reader.opsets.context = context;
+    const Onnx__Model *file = onnx_unpack(&reader, &onnx__model__descriptor, source->bytes.data, source->bytes.length);
+    if (!file || !file->graph) refuse_malformed(context, source->bytes);
+    import_opsets(&reader.opsets, file->n_opsets, file->opsets);
+    model->graph = source->output_count
+                       ? onnx_read_graph(&reader, file->graph, NULL, (size_t)source->output_count, source->outputs)
+                       : onnx_read_whole_graph(&reader, file->graph, NULL);
+    read_inputs(&reader, file->graph);
+    read_outputs(&reader, file->graph);
+    for (size_t i = 0; i < file->n_functions; i++) read_function(&reader, file->functions[i]);
+}

@@ -1,0 +1,81 @@
+/* ONNX's attributes. */
+#include "frontend/onnx_reader.h"
+
+#include <string.h>
+
+enum {
+    KIND_UNSTATED = 0,
+    KIND_FLOAT = 1,
+    KIND_INT = 2,
+    KIND_STRING = 3,
+    KIND_TENSOR = 4,
+    KIND_GRAPH = 5,
+    KIND_FLOATS = 6,
+    KIND_INTS = 7,
+    KIND_STRINGS = 8,
+    KIND_SPARSE = 11,
+    KIND_TYPE = 13,
+};
+
+/* The oldest files leave the kind to be told from the field that is set. */
+static int kind_of(const Onnx__Attribute *source) {
+    if (source->kind != KIND_UNSTATED) return source->kind;
+    if (source->has_real) return KIND_FLOAT;
+    if (source->has_integer) return KIND_INT;
+    if (source->text) return KIND_STRING;
+    if (source->tensor) return KIND_TENSOR;
+    if (source->has_graph) return KIND_GRAPH;
+    if (source->n_reals) return KIND_FLOATS;
+    return source->n_texts ? KIND_STRINGS : KIND_INTS;
+}
+
+static ir_attribute read_floats(ir_context *context, const Onnx__Attribute *source) {
+    double *numbers = IR_NEW_ARRAY(context, double, source->n_reals);
+    for (size_t i = 0; i < source->n_reals; i++) numbers[i] = source->reals[i];
+    return (ir_attribute){source->name, IR_FLOATS, (int)source->n_reals, .floats = numbers};
+}
+
+static ir_attribute read_subgraph(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope,
+                                  const char *subject) {
+    const Onnx__Graph *graph = onnx_unpack(reader, &onnx__graph__descriptor, source->graph.data, source->graph.len);
+    if (!graph) ir_fail(reader->context, "%s holds a damaged graph", subject);
+    ir_release(reader->context, source->graph.data, source->graph.len);
+    reader->budget += source->graph.len;
+    return ir_graph_attribute(source->name, onnx_read_whole_graph(reader, graph, scope));
+}
+
+/* A tensor or a graph. */
+static ir_attribute read_compound(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope,
+                                  ir_origin owner) {
+    const char *subject =
+        ir_format(reader->context, "attribute \"%s\" of node \"%s\" (%s)", source->name, owner.name, owner.op);
+    int kind = kind_of(source);
+    if (kind == KIND_GRAPH && source->graph.len) return read_subgraph(reader, source, scope, subject);
+    if (kind == KIND_TENSOR && source->tensor)
+        return (ir_attribute){source->name, IR_TENSOR, 1, .tensor = onnx_read_tensor(reader, source->tensor, subject)};
+    if (kind == KIND_SPARSE && source->sparse) {
+        const char *name = strcmp(source->name, "sparse_value") == 0 ? "value" : source->name;
+        return (ir_attribute){name, IR_TENSOR, 1, .tensor = onnx_read_sparse(reader, source->sparse, subject)};
+    }
+    ir_fail(reader->context, "%s is empty, or of a kind that no supported operator takes (number %d)", subject, kind);
+}
+
+bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope, ir_origin owner,
+                         ir_attribute *attribute) {
+    ir_context *context = reader->context;
+    const char *name = source->name;
+    switch (kind_of(source)) {
+    case KIND_TYPE: return false;
+    case KIND_FLOAT: *attribute = ir_float_attribute(context, name, source->real); break;
+    case KIND_INT: *attribute = ir_int_attribute(context, name, source->integer); break;
+    case KIND_STRING: *attribute = ir_string_attribute(context, name, source->text ? source->text : ""); break;
+    case KIND_FLOATS: *attribute = read_floats(context, source); break;
+    case KIND_INTS: *attribute = ir_ints_attribute(context, name, (int)source->n_integers, source->integers); break;
+    case KIND_STRINGS:
+        *attribute = (ir_attribute){name, IR_STRINGS, (int)source->n_texts,
+                                    .strings = ir_copy(context, source->texts, source->n_texts * sizeof(char *))};
+        break;
+    default: *attribute = read_compound(reader, source, scope, owner);
+    }
+    return true;
+}
