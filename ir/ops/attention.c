@@ -90,7 +90,7 @@ static void attend(const ir_node *node, const ir_tensor *inputs, const int64_t *
 static void evaluate_attention(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     if (ir_tensor_count(outputs) == 0) return;
     ir_tensor operands[] = {inputs[QUERY], inputs[KEY], inputs[VALUE],
-                            ir_input(node, MASK) ? inputs[MASK] : (ir_tensor){0}};
+                            ir_input(node, MASK) ? inputs[MASK] : (ir_tensor){.data = NULL}};
     ir_type row = {.dtype = IR_FLOAT64, .rank = 1, .dims = {inputs[KEY].type.dims[POSITION]}};
     ir_tensor weights = ir_tensor_create(context, &row);
     int64_t query[IR_MAX_RANK] = {0};
