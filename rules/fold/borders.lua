@@ -6,7 +6,7 @@ local views = import "views"
 local LARGEST_BLOCK = 8
 
 local zero = where(const "_", function(value) return value:all(0) end)
-local zero_pad = Pad { "x", known "pads", optional(zero), as = "pad", shared = true }
+local zero_pad = Pad { "x", known "pads", optional(zero), mode = "constant", as = "pad", shared = true }
 
 -- Adds to a window's `pads` margins that lie on its spatial axes, which start at `first_axis`.
 local function widened(pads, first_axis, before, after)

@@ -7,11 +7,12 @@ local views = import "views"
 local LARGEST_MOVED_SHIFT = 64
 local LARGEST_FOLDED_PRODUCT = 1 << 27
 
-local finite = where(const "k", layers.is_finite)
+local function scaled(p) return either(Mul { p, const "k" }, Div { p, const "divisor" }) end
 
-local function scaled(p) return either(Mul { p, finite }, Div { p, where(const "divisor", function(k) return k.is_float and layers.is_finite(1 / k) end) }) end
-
-local function factor(m) return m.k or 1 / m.divisor end
+local function factor(m)
+  local k = m.k or 1 / m.divisor
+  return layers.is_finite(k) and k or decline "the factor is not finite"
+end
 
 local function dense(x) return MatMul { x, random { x:dim(-1), 5 } } end
 
@@ -82,13 +83,14 @@ rule "scale_before_product" {
 rule "shift_before_product" {
   doc = "A shift for each input channel becomes a bias, unless the border is padded.",
   phase = "arrange",
-  match = layers.product(Add { "x", finite }, "product", "w"),
+  match = layers.product(Add { "x", const "k" }, "product", "w"),
   when = function(m)
     return layers.is_per_channel(m.k, m.x) and not layers.is_padded(m.product) and not origin.follows_product(m.x)
   end,
   rewrite = function(m)
     local terms, axes = m.w * along_inputs(m.k, m), range(m.w.rank - 1)
-    if layers.magnitude(ReduceSum { Abs { terms }, axes }) > LARGEST_MOVED_SHIFT then decline "the shift is too large" end
+    local is_small = layers.magnitude(ReduceSum { Abs { terms }, axes }) <= LARGEST_MOVED_SHIFT
+    if not is_small then decline "the shift is too large" end
     return m.product { m.x, m.w } + ReduceSum { terms, axes, keepdims = 0 }
   end,
   examples = {

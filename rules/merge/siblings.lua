@@ -7,6 +7,13 @@ local PANEL = 16 -- A product's columns are computed this many at a time.
 local DEEP = 64 -- With this many terms for each result, a copy of the results costs little beside the product.
 
 local activations = { Relu, LeakyRelu, Clip, Elu, Sigmoid, Tanh, HardSigmoid, HardSwish, Swish, Gelu, Mish }
+local SETTINGS = {
+  LeakyRelu = { "alpha" },
+  Elu = { "alpha" },
+  HardSigmoid = { "alpha", "beta" },
+  Swish = { "alpha" },
+  Gelu = { "approximate" },
+}
 
 local function is_bias(node, y)
   local other = node:is(Add) and node.inputs[node.inputs[1] == y and 2 or 1]
@@ -39,8 +46,8 @@ local function kind_of(m, i)
   if stays_in_kernel and (w:dim(-1) % PANEL == 0 or w.count // w:dim(-1) < DEEP) then return false end
   local traits = join({ node.op }, sublist(w.dims, 1, -2), node:is(MatMul) and {} or join(node.strides, node.dilations, node.pads))
   if activation then
-    for _, name in ipairs { "op", "alpha", "beta", "approximate" } do traits[#traits + 1] = activation[name] or "" end
-    traits = join(traits, { m.low[i] and m.low[i].number or "", m.high[i] and m.high[i].number or "" })
+    traits = join(traits, map(SETTINGS[activation.op] or {}, function(name) return activation[name] end))
+    traits = join(traits, { activation.op, m.low[i] and m.low[i].number or "", m.high[i] and m.high[i].number or "" })
   end
   return table.concat(map(traits, function(trait) return tostring(trait) end), " ")
 end
