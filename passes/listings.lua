@@ -96,6 +96,7 @@ local language = [[
 ---@field expand (fun(n: table<string, value|any>): any)?
 ---@field shape (fun(n: table<string, value|any>): any)?
 ---@field kernel string?
+---@field strided boolean?
 ---@field call string?
 ---@field scratch (fun(n: table<string, value|any>): size)?
 

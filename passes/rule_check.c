@@ -8,6 +8,7 @@ enum {
     FURTHEST_ANCESTOR = 6,    /* how far above its match a rule is expected to look */
     CHEAP_ELEMENTS = 1 << 16, /* a rewrite that touches more is run once for each form */
     SMALL_SIZE = 32,          /* what a size chosen at run time is near, if it can be */
+    LARGEST_SOUGHT_SIZE = 512,
 };
 
 static double random_fraction(uint64_t *seed) {
@@ -163,21 +164,43 @@ static _Noreturn void report_change(const trial *self, const char *difference) {
             match->rule->name, rule_node_text(self->context, match->roots.items[0]), difference);
 }
 
-static void bind_small_sizes(trial *self) {
-    for (int i = 0; i < size_symbol_count(self->context); i++) {
-        const size_symbol *symbol = size_symbol_at(self->context, i);
-        int64_t steps = symbol->low < SMALL_SIZE ? (SMALL_SIZE - symbol->low) / symbol->step : 0;
-        int64_t number = symbol->low + steps * symbol->step;
-        ir_evaluator_bind(self->evaluator, symbol, number < symbol->high ? number : symbol->high);
+static bool meets_requirements(const ir_graph *graph, const int64_t *numbers) {
+    IR_EACH_NODE (node, graph) {
+        if (!ir_is(node, "Require")) continue;
+        if (size_evaluate(ir_size_at(node, "low", 0), numbers) > size_evaluate(ir_size_at(node, "high", 0), numbers))
+            return false;
     }
+    return true;
 }
 
-/* Returns whether there was anything to compare. The old nodes may refuse random inputs or small sizes. */
-static bool run_trial(trial *self, double low, bool has_small_sizes) {
+/* Finds a number for each symbol that the model can take, small if possible. */
+static bool choose_sizes(rule_set *rules, const ir_graph *graph) {
+    int count = size_symbol_count(rules->context);
+    if (rules->check_sizes && rules->check_size_count == count) return true;
+    while (graph->owner) graph = graph->owner->graph;
+    int64_t *numbers = IR_NEW_ARRAY(rules->context, int64_t, count);
+    for (int64_t wanted = SMALL_SIZE; wanted <= LARGEST_SOUGHT_SIZE + 1; wanted++) {
+        for (int i = 0; i < count; i++) {
+            const size_symbol *symbol = size_symbol_at(rules->context, i);
+            int64_t number =
+                symbol->low + (symbol->low < wanted ? (wanted - symbol->low) / symbol->step * symbol->step : 0);
+            numbers[i] = number < symbol->high && wanted <= LARGEST_SOUGHT_SIZE ? number : symbol->high;
+        }
+        if (!meets_requirements(graph, numbers)) continue;
+        rules->check_sizes = numbers;
+        rules->check_size_count = count;
+        return true;
+    }
+    return false;
+}
+
+/* Returns whether there was anything to compare: the old nodes may refuse random inputs, or make only NaN of them. */
+static bool run_trial(trial *self, const int64_t *sizes, double low) {
     self->evaluator = ir_evaluator_create(self->context);
     self->low = low;
     self->made.count = 0;
-    if (has_small_sizes) bind_small_sizes(self);
+    for (int i = 0; i < size_symbol_count(self->context); i++)
+        ir_evaluator_bind(self->evaluator, size_symbol_at(self->context, i), sizes[i]);
     if (!succeeds(self, run_old_nodes)) return false;
     if (!succeeds(self, run_new_nodes)) report_change(self, self->context->message);
     int64_t compared = 0, total = 0;
@@ -230,7 +253,8 @@ void rules_check_rewrite(rule_set *rules, const rule_rewrite *rewrite) {
     }
     trial self = {context, rewrite, {.context = context}, {.context = context}, .seed = (uint64_t)rules->checked_count};
     find_bounds(&self);
-    if (can_run_built_nodes(rewrite) && (run_trial(&self, -4, true) || run_trial(&self, 0.125, false))) {
+    if (can_run_built_nodes(rewrite) && choose_sizes(rules, rewrite->match->roots.items[0]->graph) &&
+        (run_trial(&self, rules->check_sizes, -4) || run_trial(&self, rules->check_sizes, 0.125))) {
         ir_map_set(&rules->checked_forms, form, rules);
         rules->checked_count++;
     } else {

@@ -82,7 +82,9 @@ struct rule_set {
     IR_LIST(rule_event *) events;
     ir_map misses; /* by place: its entry in `events` */
 
-    ir_map checked_forms; /* the costly rewrites that --check-rules has seen */
+    ir_map checked_forms;       /* the costly rewrites that --check-rules has seen */
+    const int64_t *check_sizes; /* by symbol: the numbers that it runs them at */
+    int check_size_count;
     int checked_count, repeated_count, unchecked_count;
 };
 

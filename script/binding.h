@@ -43,11 +43,11 @@ bool script_flag_field(lua_State *lua, int index, const char *name);
 typedef struct {
     ir_op op;
     script *sandbox;
-    const char *doc, *location;
-    bool is_composition;         /* it ends as its expansion; else as a kernel or a call */
-    const char *kernel;          /* the text of a user's template, or NULL */
-    const char *kernel_location; /* "file", and the line on which that text starts */
-    int kernel_line;
+    const char *location;
+    bool is_composition;     /* it ends as its expansion; else as a kernel or a call */
+    const char *kernel;      /* a user's template, on the same lines as in its file; or NULL */
+    const char *kernel_file; /* that file */
+    bool takes_strides;      /* the template does not need dense operands */
     ir_library_function library;
 } script_operator;
 

@@ -129,7 +129,7 @@ function core.build(name, call)
   local inputs, attributes = core.arguments(operator, call)
   local count = call.outputs or 1
   if math.type(count) ~= "integer" then error "`outputs` must be a whole number" end
-  if operator.is_composition then return core.build_composition(operator, inputs, attributes, count) end
+  if operator.specs then return core.build_defined(operator, inputs, attributes, count) end
   return core.build_node(name, inputs, attributes, count)
 end
 

@@ -124,10 +124,11 @@ static int register_operator(lua_State *lua) {
                .evaluate = script_flag_field(lua, 1, "expand") ? evaluate : NULL,
                .detail = defined},
         .sandbox = script_of(lua),
-        .doc = script_text_field(lua, 1, "doc"),
         .location = script_text_field(lua, 1, "location"),
         .is_composition = script_flag_field(lua, 1, "is_composition"),
         .kernel = script_text_field(lua, 1, "kernel"),
+        .kernel_file = script_text_field(lua, 1, "file"),
+        .takes_strides = script_flag_field(lua, 1, "strided"),
         .library = {.name = script_text_field(lua, 1, "call"), .scratch_bytes = scratch_bytes},
     };
     if (defined->library.name) {

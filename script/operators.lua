@@ -50,6 +50,7 @@ local operator_fields = {
   kernel = "string",
   call = "string",
   scratch = "function",
+  strided = "boolean",
 }
 
 local function check_implementation(what, definition)
@@ -59,9 +60,49 @@ local function check_implementation(what, definition)
     error(what .. " has `shape` or `scratch`, which go with `kernel` or `call`")
   end
   if not (definition.expand or definition.shape) then error(what .. " needs `shape` or `expand` to type its results") end
-  if definition.call and (not definition.call:find "^[%a_][%w_]*$" or definition.call:lower():find "^rt_") then
-    error(("`call` of %s must name a C function, and not one that starts with rt_"):format(what))
+  if definition.strided and not definition.kernel then error(what .. " has `strided`, which goes with `kernel`") end
+end
+
+local function matches_any(name, patterns)
+  return not public.all(patterns, function(pattern) return not name:find("^" .. pattern .. "$") end)
+end
+
+-- Generated code renames these.
+local placeholders = core.words "rt_.* RT_.* vec vec_.* VEC_.* net_.* NET_.*"
+-- A template, or the C function around it, has its own use for these.
+local template_names = public.join(
+  placeholders,
+  core.words [[y%d* [nti]%d+ in%d+ task%d* size parts? scratch op attributes operands sides steps element lanes registers
+               threads template.* line code loop range plus times moved literal splat held fresh include min max low high]]
+)
+local call_kinds = core.words "int float string ints floats"
+
+local function check_generated_code(what, definition)
+  local call = definition.call
+  if call and (not call:find "^[%a_][%w_]*$" or matches_any(call, placeholders)) then
+    error(("`call` of %s must name a C function that does not start with rt_, vec_ or net_"):format(what))
   end
+  for _, input in ipairs(definition.kernel and definition.input_specs or {}) do
+    if matches_any(input.name, template_names) then
+      error(('%s cannot have an input "%s": kernel templates use that name'):format(what, input.name))
+    end
+  end
+  for _, spec in ipairs(definition.specs) do
+    if not public.find(call_kinds, spec.kind) then
+      error(('attribute "%s" of %s is of kind %s, which C cannot be given'):format(spec.name, what, spec.kind))
+    end
+    if spec.default == nil and not spec.required and not spec.kind:find "s$" then
+      error(('attribute "%s" of %s needs a default, or must be required'):format(spec.name, what))
+    end
+  end
+end
+
+-- Pads a template so that its lines have the numbers that they have in the running file.
+local function place_template(definition)
+  local text = core.file.text:gsub("\r\n", "\n")
+  local start = text:find(definition.kernel, 1, true)
+  definition.file = start and core.file.path or "the kernel of " .. definition.name
+  definition.kernel = text:sub(1, (start or 1) - 1):gsub("[^\n]+", "") .. definition.kernel
 end
 
 local function check_name_is_free(what, name)
@@ -87,6 +128,8 @@ local function define(name, location, declaration)
     table.insert(definition.specs, definition.attributes[attribute])
     table.insert(names, attribute)
   end
+  if not definition.is_composition then check_generated_code(what, definition) end
+  if definition.kernel then place_template(definition) end
   definition.argument_class = core.only_names(names, "input or attribute")
   core.operators[name] = definition
   core.register_operator(definition)
@@ -164,7 +207,7 @@ local function can_stay_whole(result)
   return result and not result.is_known and not public.find(public.map(result.dims, core.depends_on_data), true)
 end
 
-function core.build_composition(definition, inputs, attributes, count)
+local function build_composition(definition, inputs, attributes, count)
   local results = expand(definition, inputs, attributes, count)
   if not core.held[definition.name] then return results end
   for i = 1, count do
@@ -172,6 +215,15 @@ function core.build_composition(definition, inputs, attributes, count)
   end
   for name, spec in core.next, definition.attributes do
     if public.same(attributes[name], spec.default) then attributes[name] = nil end
+  end
+  return core.build_node(definition.name, inputs, attributes, count)
+end
+
+function core.build_defined(definition, inputs, attributes, count)
+  if definition.is_composition then return build_composition(definition, inputs, attributes, count) end
+  for name, spec in core.next, definition.attributes do
+    -- C's table cannot hold the default of a list, so the node states it.
+    if attributes[name] == nil and type(spec.default) == "table" then attributes[name] = spec.default end
   end
   return core.build_node(definition.name, inputs, attributes, count)
 end

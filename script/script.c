@@ -205,7 +205,8 @@ static void load_chunk(lua_State *lua, const char *text, size_t length, const ch
 }
 
 void script_load(lua_State *lua, const char *text, size_t length, const char *name) {
-    load_chunk(lua, text, length, name, CHUNK_VISIBLE);
+    bool is_internal = name[0] == CHUNK_INTERNAL;
+    load_chunk(lua, text, length, name + is_internal, is_internal ? CHUNK_INTERNAL : CHUNK_VISIBLE);
 }
 
 void script_run_embedded(lua_State *lua, const char *path, int argument_count) {

@@ -27,7 +27,8 @@ void script_protect_building(script *sandbox, struct ir_builder *builder, void (
 struct ir_builder *script_builder(lua_State *lua);
 
 /* Compiles source text and pushes it as a function whose first upvalue is the sandbox's globals. Messages call the
- * text `name`. Raises a Lua error if the syntax is bad. */
+ * text `name`; if that starts with "=" the text is aotc's own, and they point at its caller. Raises a Lua error if the
+ * syntax is bad. */
 void script_load(lua_State *lua, const char *text, size_t length, const char *name);
 
 /* Runs one of aotc's own Lua files (embedded_scripts) on the `argument_count` values atop the stack, and leaves its
