@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from tests.support import AOTC, Listed, Tensors, reference
+from tests.support import AOTC, ROOT, Listed, Tensors, reference
 from tests.support.binding import binding
 from tests.support.compiler import succeed
 from tests.support.toolchains import compiler_version
@@ -132,6 +132,7 @@ def prepare_build(cache: Path, model: Listed, build: Build) -> None:
         command = [str(AOTC), str(model.path), "-o", "net.c", "--weights", "incbin", *shapes, *build.flags]
         refresh(folder / "net.c", digest(AOTC.read_bytes(), identity(model).encode()), lambda: succeed(command, folder))
         sources = [*(folder / name for name in ("net.c", "net.h", "net.bin")), HERE / "steps.c", HERE / "steps.h"]
+        sources.append(ROOT / "tests" / "support" / "binding.py")
         texts = [path.read_bytes() for path in sources if path.exists()]
         refresh(folder / "net.so", digest(compiler_version(build.compiler[0]), *texts), link)
     except AssertionError as error:

@@ -104,3 +104,10 @@ def brancher() -> onnx.ModelProto:
         trips=3,
         two=[2],
     )
+
+
+def with_fixed_sizes(model: onnx.ModelProto, size: int = 6) -> onnx.ModelProto:
+    for value in model.graph.input:
+        for dimension in value.type.tensor_type.shape.dim:
+            dimension.dim_value = dimension.dim_value or size
+    return model

@@ -16,10 +16,7 @@ BATCH = 50
 @functools.cache
 def originals():
     models = [samples.detector(), samples.encoder(), samples.scanner(), samples.brancher()]
-    for model in models:
-        for dimension in (dimension for value in model.graph.input for dimension in value.type.tensor_type.shape.dim):
-            dimension.dim_value = dimension.dim_value or 6
-    return [*models, onnx.load(ROOT / "examples" / "digits" / "digits.onnx")]
+    return [*map(samples.with_fixed_sizes, models), onnx.load(ROOT / "examples" / "digits" / "digits.onnx")]
 
 
 def fault_with(data, folder):

@@ -63,23 +63,31 @@ def binding(header: str, prefix: str = "net") -> str:
     inputs, outputs = (struct_fields(header, f"{prefix}_{side}") for side in ("inputs", "outputs"))
 
     def fill(struct: str, fields: list[tuple[str, str]], kind: str, array: str) -> str:
-        names = [name for name, its_kind in fields if its_kind == kind]
+        names = [name for name, its_kind in fields if its_kind == kind and name != "pool"]
         return "".join(f"    {struct}.{name} = {array}[{index}];\n" for index, name in enumerate(names))
 
+    has_pool = ("pool", "pointer") in inputs
     start = (
         f"    {prefix}_inputs in = {{0}};\n    {prefix}_outputs out = {{0}};\n    int status = 0;\n"
         + fill("in", inputs, "pointer", "inputs")
         + fill("in", inputs, "number", "sizes")
+        + "    in.pool = pool;\n" * has_pool
         + "    (void)in, (void)out, (void)inputs, (void)sizes;\n"
     )
     arrays = "".join(f"out.{name}, " for name, kind in outputs if kind == "array")
     finish = f"    if (status == 0) copy_shapes((const int64_t *[]){{{arrays}0}}, shapes);\n    return status;\n"
     has_shapes = re.search(rf"\bint {prefix}_shapes\(", header)
-    return BINDING.replace("net_", f"{prefix}_").format(
-        prefix=prefix,
-        shapes=start + (f"    status = {prefix}_shapes(&in, &out);\n" if has_shapes else "") + finish,
-        run=start + fill("out", outputs, "pointer", "outputs") + f"    status = {prefix}_run(workspace, &in, &out);\n"
-        f"{finish}",
+    return (
+        (BINDING + (WITH_POOL if has_pool else WITHOUT_POOL) + CALLS)
+        .replace("net_", f"{prefix}_")
+        .format(
+            prefix=prefix,
+            shapes=start + (f"    status = {prefix}_shapes(&in, &out);\n" if has_shapes else "") + finish,
+            run=start
+            + fill("out", outputs, "pointer", "outputs")
+            + f"    status = {prefix}_run(workspace, &in, &out);\n"
+            f"{finish}",
+        )
     )
 
 
@@ -120,7 +128,21 @@ static void copy_shapes(const int64_t **reported, int64_t (*shapes)[10]) {{
         if (info->outputs[i].rank > 0) reported++;
     }}
 }}
+"""
 
+WITH_POOL = """
+static net_threads threads;
+static const net_pool *pool;
+void model_start_threads(int count) {{ pool = net_threads_start(&threads, count); }}
+void model_stop_threads(void) {{ net_threads_stop(&threads); }}
+"""
+
+WITHOUT_POOL = """
+void model_start_threads(int count) {{ (void)count; }}
+void model_stop_threads(void) {{}}
+"""
+
+CALLS = """
 int model_shapes(void **inputs, const int64_t *sizes, int64_t (*shapes)[10]) {{
 {shapes}}}
 

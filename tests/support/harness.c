@@ -2,7 +2,7 @@
  * element's alignment, inputs are read-only, the workspace is misaligned and full of NaN, and the stack is 64 KiB.
  *
  * With an argument it describes the model. Without, it reads a call from stdin and writes the answer to stdout; every
- * number is an int64. program.py is the other end, and writes the three model_ functions from the model's header. */
+ * number is an int64. program.py is the other end, and writes the model_ functions from the model's header. */
 #define _DEFAULT_SOURCE
 #include <limits.h>
 #include <pthread.h>
@@ -20,6 +20,8 @@
 enum { MOST_BUFFERS = 1024, MOST_AXES = 10, FILLER = 0xff };
 
 void model_describe(void);
+void model_start_threads(int count);
+void model_stop_threads(void);
 int model_shapes(void **inputs, const int64_t *sizes, int64_t (*shapes)[MOST_AXES]);
 int model_run(void *workspace, void **inputs, const int64_t *sizes, void **outputs, int64_t (*shapes)[MOST_AXES]);
 
@@ -32,7 +34,7 @@ typedef struct {
     void *inputs[MOST_BUFFERS], *outputs[MOST_BUFFERS];
     guarded workspace, output_buffers[MOST_BUFFERS];
     int64_t output_count, element_bytes[MOST_BUFFERS], ranks[MOST_BUFFERS], shapes[MOST_BUFFERS][MOST_AXES];
-    int status;
+    int threads, status;
 } call;
 
 static void require(int condition, const char *complaint) {
@@ -75,6 +77,7 @@ static void *read_input(void) {
 }
 
 static void read_call(call *c) {
+    c->threads = (int)read_number();
     size_t workspace_bytes = (size_t)read_number();
     c->workspace = allocate(workspace_bytes, 63 - workspace_bytes % 64); /* starts one byte past a multiple of 64 */
     for (int64_t i = 0, count = read_number(); i < count; i++) c->sizes[i] = read_number();
@@ -133,7 +136,9 @@ int main(int count, char **arguments) {
         c.output_buffers[i] = allocate(output_bytes(&c, i), 0);
         c.outputs[i] = c.output_buffers[i].data;
     }
+    if (c.threads > 0) model_start_threads(c.threads);
     run_on_small_stack(&c);
+    if (c.threads > 0) model_stop_threads();
     require(shapes_status == 0 || c.status == shapes_status, "net_shapes and net_run disagree on the sizes");
     write_answer(&c);
     return 0;

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import struct
 from pathlib import Path
 
@@ -29,6 +30,8 @@ def numbers(*values: int) -> bytes:
 
 
 class Program:
+    """`threads` is the size of the pool that runs get: at first the most that the model serves. 0 means no pool."""
+
     def __init__(self, generated: Generated, toolchain: Toolchain = NATIVE) -> None:
         self.generated, self.folder = generated, generated.folder
         (self.folder / "binding.c").write_text(binding(generated.header, generated.name))
@@ -39,6 +42,8 @@ class Program:
         objects = [model, harness]
         succeed([*toolchain.command, "-O0", "binding.c", *objects, "-lm", "-pthread", "-o", executable], self.folder)
         self.command: list[Word] = [*toolchain.emulator, executable]
+        most_threads = re.search(r"_MAX_THREADS (\d+)", generated.header)
+        self.threads = int(most_threads[1]) if most_threads else 0
         self.info = parse_info(succeed([*self.command, "describe"]).decode())
 
     @property
@@ -79,11 +84,10 @@ class Program:
             for size in self.info.sizes
         ]
         buffers = [array.tobytes() for array in arrays]
-        if struct_fields(self.generated.header, f"{self.generated.name}_inputs").count(("weights", "pointer")):
+        if ("weights", "pointer") in struct_fields(self.generated.header, f"{self.generated.name}_inputs"):
             weights = (self.folder / f"{self.generated.name}.bin").read_bytes()
             buffers.append(weights + bytes(-len(weights) % 64))  # ends at a page, so this aligns its start
-            sizes.append(len(weights))
-        parts = [numbers(self.info.workspace_size, len(sizes), *sizes, len(buffers))]
+        parts = [numbers(self.threads, self.info.workspace_size, len(sizes), *sizes, len(buffers))]
         parts += [part for buffer in buffers for part in (numbers(len(buffer)), buffer)]
         parts += [numbers(len(self.info.outputs))]
         parts += [numbers(tensor.dtype.itemsize, len(tensor.shape), *tensor.shape) for tensor in self.info.outputs]

@@ -1,0 +1,20 @@
+# The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer.
+
+.PHONY: fuzz test-sanitize
+
+FUZZ ?= -max_total_time=60
+FUZZ_BUILD := CC=clang BUILD=build/fuzz SANITIZE=1 CFLAGS="-O1 -g -fsanitize=fuzzer-no-link"
+
+$(BUILD)/fuzz_model: $(call objects,$(wildcard tests/fuzz/*.c)) $(BUILD)/libaotc.a
+	$(call SAY,LINK) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+fuzz: python ## Fuzz the compiler with libFuzzer; the corpus and any findings stay in build/fuzz
+	@tools/packages.sh install build fuzz
+	@$(MAKE) --no-print-directory $(PARALLEL) $(FUZZ_BUILD) build/fuzz/fuzz_model
+	@$(PYTHON) -m tests.fuzz.seeds build/fuzz/corpus
+	build/fuzz/fuzz_model -max_len=32768 -timeout=60 -rss_limit_mb=4096 -artifact_prefix=build/fuzz/ -verbosity=0 \
+	    -print_final_stats=1 $(FUZZ) build/fuzz/corpus
+
+test-sanitize: test-packages python ## Run the unit tests, and compile models, with aotc under ASan and UBSan
+	@$(MAKE) --no-print-directory $(PARALLEL) BUILD=build/sanitize SANITIZE=1 CFLAGS="-O1 -g" build/sanitize/aotc test-unit
+	$(subst $(BUILD)/aotc,build/sanitize/aotc,$(PYTEST)) -m '' -k 'pitfalls or user_rules or passes_the_verifier'
