@@ -63,6 +63,15 @@ def test_no_heap_no_io_and_no_state_but_the_cpu_check():
     )
 
 
+def test_the_call_in_the_header_can_be_pasted():
+    generated = generate(samples.scanner(), "--dim", "width=2..9", "--target", "portable")
+    call = "\n".join(re.findall(r"^ \*     (.*)", generated.header, re.MULTILINE))
+    main = f'#include <stdio.h>\n#include "net.h"\nint main(void) {{\n{call}\nreturn status;\n}}\n'
+    (generated.folder / "main.c").write_text(main)
+    succeed([*PORTABLE.command, "main.c", "net.c", "-lm", "-o", "main"], generated.folder)
+    succeed([generated.folder / "main"])
+
+
 def test_users_may_define_the_attributes():
     generated = generate(samples.scanner(), "--dim", "width=8", "--target", "portable")
     attributes = [

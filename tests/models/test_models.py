@@ -64,7 +64,13 @@ def test_agrees_without_rules(model):
 @pytest.mark.parametrize("model", CONVOLUTIONAL, ids=str)
 def test_workspace_is_near_the_peak_of_live_bytes(model):
     summary = generate(model.path, *model.flags, "--weights", "external").stderr
-    assert float(re.search(r"([\d.]+)% (?:over|above)", summary)[1]) <= 10, summary
+    workspace, peak = map(int, re.search(r"workspace: (\d+) bytes \(peak of live bytes: (\d+)", summary).groups())
+    assert peak <= workspace <= 1.1 * peak
+
+
+@pytest.mark.parametrize("model", listed_models(), ids=str)
+def test_passes_the_verifier(model):
+    generate(model.path, *model.flags, "--weights", "external", "--verify-ir")
 
 
 @pytest.mark.parametrize("toolchain", [NEON, SANITIZED, NATIVE.but("-O0"), NATIVE.but("-O3", "-ffast-math")], ids=str)
