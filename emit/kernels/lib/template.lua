@@ -73,7 +73,7 @@ end
 -- Runs another template in this place, and returns what it returns.
 function globals.include(name, ...) return template(name)(...) end
 
-for _, name in ipairs { "index", "elementwise", "operand", "epilogue" } do
+for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window" } do
   compile(source("lib/" .. name .. ".lua"), name .. ".lua", globals)()
 end
 
