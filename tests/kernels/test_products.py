@@ -1,0 +1,75 @@
+"""The product, convolution, window and map kernels against the reference, on every target."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+
+from tests.kernels.problems import problems
+from tests.support import (
+    EVERY_TARGET,
+    NATIVE,
+    SANITIZED,
+    Case,
+    assert_agree,
+    build,
+    check_all,
+    generate,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+)
+from tests.support.batch import merge
+
+SEED = os.environ.get("SEED", "")
+
+
+def cases(found):
+    return [Case(problem.name, problem.model) for problem in found]
+
+
+@pytest.mark.parametrize("toolchain", EVERY_TARGET, ids=str)
+def test_fixed_sizes(toolchain):
+    check_all(cases(problems(f"{SEED}{toolchain}", 3)), toolchain=toolchain.but("-O0"))
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("toolchain", [*EVERY_TARGET, SANITIZED], ids=str)
+def test_many_fixed_sizes(toolchain):
+    count = 3 if toolchain.name in ("avx512", "sanitized") else 10
+    check_all(cases(problems(f"{SEED}many {toolchain}", count)), toolchain=toolchain)
+
+
+@pytest.mark.parametrize("flags", [("--optimize", "size"), ("--strict-math",), ("--threads", "3")], ids=" ".join)
+def test_options(flags):
+    check_all(cases(problems(f"{SEED}{flags}", 3)), *flags, toolchain=NATIVE.but("-O0"))
+
+
+@pytest.mark.parametrize(
+    "toolchain", [NATIVE, *(pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET)], ids=str
+)
+def test_sizes_chosen_at_run_time(toolchain):
+    found = problems(f"{SEED}ranged {toolchain}", 3, ranged=True)
+    model, _ = merge(cases(found))
+    program = build(model, "--dim", "H=2..30", "--dim", "W=2..70", toolchain=toolchain.but("-O0"))
+    for height, width in ((2, 2), (3, 7), (5, 16), (12, 9), (23, 33), (30, 70)):
+        inputs = random_inputs(model, H=height, W=width)
+        assert_agree(program.run(inputs), reference(model, inputs))
+
+
+def test_each_problem_reaches_its_kernel():
+    found = problems(f"{SEED}kernels", 10)
+    source = generate(merge(cases(found))[0], "--target", "portable", "--no-rules").source
+    steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+", "([^"]*)"', source)
+    for index, problem in enumerate(found):
+        kernels = [kernel for kernel, covers in steps if f" c{index}_main" in covers]
+        assert not problem.kernel or problem.kernel in kernels, problem.name
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("double", np.float64), ("int32", np.int32), ("int64", np.int64)])
+def test_products_of_other_types(name, dtype):
+    text = f"({name}[7,5] x, {name}[37,3] z) => (y) {{ t = MatMul(x, w) u = Add(t, t) y = MatMul(u, z) }}"
+    model = graph(text, w=random_array([5, 37], dtype, -9, 9))
+    check_all([Case(name, model)], toolchain=NATIVE.but("-O0"))
