@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "emit/schedule.h"
+#include "ir/ops/control.h"
 
 /* The one element of a value, as a C expression. */
 static const char *scalar(const schedule *out, const ir_value *value) {
@@ -10,19 +11,19 @@ static const char *scalar(const schedule *out, const ir_value *value) {
     return ir_format(out->context, "*(%s)", schedule_pointer(out, memory_view(out->memory, value), value->type.dtype));
 }
 
-static void write_branch(schedule *out, const ir_node *node, const char *branch, const char *sizes) {
-    schedule_graph(out, ir_subgraph(node, branch));
+static void write_branch(schedule *out, const ir_node *node, bool is_then) {
+    schedule_graph(out, ir_subgraph(node, ir_branch_name(is_then)));
     const ir_attribute *symbols = ir_find_attribute(node, "symbols");
     for (int i = 0; symbols && i < symbols->count; i++)
         schedule_line(out, "%s = %s;", out->templates->fields[size_as_symbol(symbols->sizes[i])->index],
-                      schedule_size(out, ir_size_at(node, sizes, i)));
+                      schedule_size(out, ir_size_at(node, ir_branch_sizes_name(is_then), i)));
 }
 
 static void write_if(schedule *out, const ir_node *node) {
     schedule_line(out, "if (%s) {", scalar(out, ir_input(node, 0)));
-    write_branch(out, node, "then_branch", "then_sizes");
+    write_branch(out, node, true);
     schedule_line(out, "} else {");
-    write_branch(out, node, "else_branch", "else_sizes");
+    write_branch(out, node, false);
     schedule_line(out, "}");
 }
 
@@ -30,21 +31,21 @@ static void write_if(schedule *out, const ir_node *node) {
 static void write_loop(schedule *out, const ir_node *node) {
     const ir_graph *body = ir_subgraph(node, "body");
     const ir_value *trips = ir_input(node, 0), *condition = ir_input(node, 1), *again = ir_input(body->sink, 0);
-    const size_symbol *iteration = size_as_symbol(ir_size_at(node, "counter", 0));
-    const char *turn = out->templates->fields[iteration->index], *going = scalar(out, body->inputs.items[1]);
-    schedule_line(out, "%s = %s;", going, condition ? scalar(out, condition) : "1");
-    schedule_line(out, "for (%s = 0; %s; %s++) {", turn, condition ? going : "1", turn);
-    if (trips) schedule_line(out, "if (%s >= %s) break;", turn, scalar(out, trips));
-    schedule_line(out, "if (%s > %" PRId64 ") return RT_ERROR_SIZE;", turn, iteration->high);
-    schedule_line(out, "%s = %s;", scalar(out, body->inputs.items[0]), turn);
+    const size_symbol *iterations = ir_loop_symbol(node, "iterations");
+    const char *turn = out->templates->fields[ir_loop_symbol(node, "counter")->index];
+    const char *going = scalar(out, body->inputs.items[1]), *test = "1";
+    if (trips) test = ir_format(out->context, "%s < %s", turn, scalar(out, trips));
+    if (condition) {
+        schedule_line(out, "%s = %s;", going, scalar(out, condition));
+        test = trips ? ir_format(out->context, "%s && %s", test, going) : going;
+    }
+    schedule_line(out, "for (%s = 0; %s; %s++) {", turn, test, turn);
+    if (iterations) schedule_line(out, "if (%s == %" PRId64 ") return RT_ERROR_SIZE;", turn, iterations->high);
+    if (body->inputs.items[0]->uses) schedule_line(out, "%s = %s;", scalar(out, body->inputs.items[0]), turn);
     schedule_graph(out, body);
-    if (ir_is_known(again)) schedule_line(out, "%s = %s;", going, scalar(out, again));
+    if (condition && ir_is_known(again)) schedule_line(out, "%s = %s;", going, scalar(out, again));
     schedule_line(out, "}");
-    int carried = body->inputs.count - 2;
-    const size_symbol *count =
-        node->output_count > carried ? size_as_symbol(node->outputs[carried]->type.dims[0]) : NULL;
-    if (count && count->source == SIZE_FROM_DATA)
-        schedule_line(out, "%s = %s;", out->templates->fields[count->index], turn);
+    if (iterations) schedule_line(out, "%s = %s;", out->templates->fields[iterations->index], turn);
 }
 
 /* net_run makes the checks that depend on the caller's sizes alone. */

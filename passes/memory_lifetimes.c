@@ -53,6 +53,7 @@ static void walk_loop(walker *state, const ir_node *node) {
     loop inner = {state->loop, state->kernels.count, {0}};
     state->loop = &inner;
     begin_step(state, NULL);
+    touch_value(state, ir_input(node, 0));
     for (int i = 0; i < 2; i++) touch_value(state, body->inputs.items[i]);
     walk_graph(state, body);
     state->loop = inner.outer;

@@ -79,8 +79,15 @@ static bool can_be_written_dense(const placer *state, const ir_node *node) {
     return false;
 }
 
+/* Such a result is not laid out until its last size has been set, which may be after its first part is made. */
+static bool is_sized_by_data(const ir_value *value) {
+    for (int axis = 0; axis < value->type.rank; axis++)
+        if (size_depends_on_data(value->type.dims[axis])) return true;
+    return false;
+}
+
 static void hand_back(const placer *state, const ir_node *node) {
-    if (ir_is(node, "Concat")) {
+    if (ir_is(node, "Concat") && !is_sized_by_data(node->outputs[0])) {
         kernel_view part = *settle(state, node->outputs[0]);
         for (int i = 0; i < node->input_count; step_over(node, i++, &part))
             offer(state, node->graph, ir_input(node, i), &part);

@@ -88,6 +88,17 @@ const size_symbol *ir_loop_symbol(const ir_node *loop, const char *name) {
     return attribute && attribute->count == 1 ? size_as_symbol(attribute->sizes[0]) : NULL;
 }
 
+static void note_newest(const size_symbol *symbol, void *user) {
+    int *newest = user;
+    if (symbol->source == SIZE_FROM_DATA && symbol->index > *newest) *newest = symbol->index;
+}
+
+bool ir_size_is_invariant(ir_size size, const size_symbol *counter) {
+    int newest = -1;
+    size_visit_symbols(size, note_newest, &newest);
+    return newest < counter->index;
+}
+
 static ir_size loop_iterations(ir_context *context, const ir_node *node) {
     if (ir_loop_symbol(node, "iterations")) return ir_size_at(node, "iterations", 0);
     const ir_value *trip_count = ir_input(node, 0);
@@ -105,6 +116,7 @@ static void infer_loop(ir_builder *builder, ir_node *node) {
     if (carried_count < 0 || carried_count > node->output_count || node->input_count > body->inputs.count ||
         body->sink->input_count != node->output_count + 1)
         ir_node_fail(context, node, "its body has the wrong number of inputs or outputs");
+    if (!ir_loop_symbol(node, "counter")) ir_node_fail(context, node, "its counter must be a symbol");
     ir_size iterations = loop_iterations(context, node);
     for (int i = 0; i < node->output_count; i++) {
         const ir_type *type = ir_input_type(body->sink, i + 1);
@@ -144,7 +156,7 @@ static void execute_loop(ir_evaluator *evaluator, const ir_node *node, const ir_
 
     for (; iteration < trip_count && goes_on; iteration++) {
         if (iterations && iteration == iterations->high) ir_node_fail(context, node, "makes too many iterations");
-        if (counter) ir_evaluator_bind(evaluator, counter, iteration);
+        ir_evaluator_bind(evaluator, counter, iteration);
         ir_evaluate_graph(evaluator, ir_subgraph(node, "body"), arguments, results);
         for (int i = 0; i < carried_count; i++) carried[i] = copy_of(context, &results[i + 1]);
         for (int i = carried_count; i < node->output_count; i++) {
@@ -181,7 +193,7 @@ const ir_op ir_control_ops[] = {
     {.name = "Loop",
      .inputs = "trip_count? condition? carried?...",
      .outputs = "results?...",
-     .attributes = IR_ATTRIBUTES({"body", IR_GRAPH, .required = true}, {.name = "counter", .kind = IR_SIZES},
+     .attributes = IR_ATTRIBUTES({"body", IR_GRAPH, .required = true}, {"counter", IR_SIZES, .required = true},
                                  {.name = "iterations", .kind = IR_SIZES}),
      .infer = infer_loop,
      .execute = execute_loop},

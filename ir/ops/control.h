@@ -28,3 +28,6 @@ static inline int ir_loop_carried_count(const ir_node *loop) {
 }
 /* The symbol in a Loop's attribute `counter` or `iterations`, or NULL. */
 const size_symbol *ir_loop_symbol(const ir_node *loop, const char *name);
+/* Whether the size is the same in all iterations of the loop with this counter. The symbols that a body sets are all
+ * newer than its counter. */
+bool ir_size_is_invariant(ir_size size, const size_symbol *counter);

@@ -34,19 +34,12 @@ typedef struct {
 
     /* Of the latest body. */
     ir_graph *body;
-    ir_size counter;
-    int first_symbol; /* this one and later ones mean nothing outside an iteration */
+    ir_size symbol, counter; /* the counter is the symbol, unless it can only be 0 */
     const resolve_item **arguments, **results;
 } roller;
 
 static bool is_invariant_size(const roller *self, ir_size size) {
-    ir_context *context = self->sweep->context;
-    if (!size_depends_on_data(size)) return true;
-    bool *is_used = IR_NEW_ARRAY(context, bool, size_symbol_count(context));
-    size_mark_symbols(size, is_used);
-    for (int i = self->first_symbol; i < size_symbol_count(context); i++)
-        if (is_used[i]) return false;
-    return true;
+    return ir_size_is_invariant(size, size_as_symbol(self->symbol));
 }
 
 static bool is_known_integer(const resolve_item *item) {
@@ -103,9 +96,8 @@ static void build_body(roller *self) {
     self->sweep->builder.before = self->body->sink;
     ir_graph_add_input(self->body, NULL, &(ir_type){.dtype = IR_INT64});
     ir_graph_add_input(self->body, NULL, &(ir_type){.dtype = IR_BOOL});
-    self->first_symbol = size_symbol_count(context);
-    self->counter =
-        self->most > 1 ? size_new_symbol(context, "iteration", 0, self->most - 1, 1, SIZE_FROM_DATA) : size_of(0);
+    self->symbol = size_new_symbol(context, "iteration", 0, self->most > 1 ? self->most - 1 : 1, 1, SIZE_FROM_DATA);
+    self->counter = self->most > 1 ? self->symbol : size_of(0);
     for (int i = 0; i < self->loop->carried_count; i++) self->arguments[i] = argument_for(self, &self->guesses[i]);
     self->results = resolve_iteration(self->loop, self->counter, self->arguments);
 }
@@ -207,7 +199,7 @@ static int64_t loss_per_iteration(const roller *self, ir_size size) {
     int64_t *values = IR_NEW_ARRAY(context, int64_t, size_symbol_count(context));
     for (int i = 0; i < size_symbol_count(context); i++) values[i] = size_symbol_at(context, i)->low;
     ir_size at_first = size_of(size_evaluate(size, values));
-    values[self->first_symbol] = 1;
+    values[size_as_symbol(self->symbol)->index] = 1;
     return size_subtract(at_first, size_of(size_evaluate(size, values))).constant;
 }
 
@@ -291,8 +283,7 @@ static ir_value **build_node(const roller *self, ir_size iterations) {
     ir_node *node =
         ir_node_create(context, ir_op_named(context, "Loop"), count, inputs, self->body->sink->input_count - 1);
     ir_set_attribute(context, node, ir_graph_attribute("body", self->body));
-    if (!size_is_constant(self->counter))
-        ir_set_attribute(context, node, ir_sizes_attribute(context, "counter", 1, &self->counter));
+    ir_set_attribute(context, node, ir_sizes_attribute(context, "counter", 1, &self->symbol));
     if (!self->is_exact) ir_set_attribute(context, node, ir_sizes_attribute(context, "iterations", 1, &iterations));
     return ir_build_node(&self->sweep->builder, node);
 }
