@@ -35,7 +35,7 @@ static void load_library(lua_State *lua, void *argument) {
     lua_pushcfunction(lua, source);
     lua_pushliteral(lua, "lib/template.lua");
     lua_call(lua, 1, 1);
-    script_load(lua, lua_tostring(lua, -1), lua_rawlen(lua, -1), "emit/kernels/lib/template.lua");
+    script_load(lua, lua_tostring(lua, -1), lua_rawlen(lua, -1), "=template.lua");
     lua_pushcfunction(lua, source);
     lua_pushcfunction(lua, compile);
     lua_pushlightuserdata(lua, templates);

@@ -7,7 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Under AddressSanitizer every allocation is a block of its own, so that overruns are seen. */
+#ifdef AOTC_SANITIZE
+enum { CHUNK_BYTES = 4096, LARGE_BYTES = 1 };
+#else
 enum { CHUNK_BYTES = 256 * 1024, LARGE_BYTES = 16 * 1024 };
+#endif
 
 /* The head of every block that comes from the allocator: a chunk of small allocations, or one large one. */
 typedef struct block {

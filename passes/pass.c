@@ -28,12 +28,10 @@ static bool is_named(const pass *entry, const char *name) {
 
 static void run_pass(pass_state *state, const pass *entry) {
     clock_t start = state->time ? clock() : 0;
-    if (entry->run) {
+    if (entry->run)
         entry->run(state);
-    } else {
+    else
         pass_rules(state, entry->name);
-        pass_clean(state);
-    }
     if (state->time)
         ir_buffer_printf(state->log, "%-10s %8.3f s\n", entry->name, (double)(clock() - start) / CLOCKS_PER_SEC);
     if (is_named(entry, state->dump) || (state->dump && strcmp(state->dump, "all") == 0)) {

@@ -65,7 +65,7 @@ local function template(name, text)
   local key = text or name
   if not compiled[key] then
     local lua = (text or source(name .. ".c.in")):gsub("[^\n]+", translate_line)
-    compiled[key] = compile(lua, text and "the kernel of " .. kernel.op or name .. ".c.in", globals)
+    compiled[key] = compile(lua, text and kernel.template_file or name .. ".c.in", globals)
   end
   return compiled[key]
 end
@@ -74,7 +74,7 @@ end
 function globals.include(name, ...) return template(name)(...) end
 
 for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window" } do
-  compile(source("lib/" .. name .. ".lua"), name .. ".lua", globals)()
+  compile(source("lib/" .. name .. ".lua"), "=" .. name .. ".lua", globals)()
 end
 
 local function size_declarations(body)
