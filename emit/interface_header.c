@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "emit/interface_calls.h"
 #include "emit/names.h"
 
 enum { LINE_WIDTH = 100 };
@@ -287,6 +288,7 @@ void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *
     if (has_pool) write_pool_type(out, interface, runtime);
     write_inputs(out, interface);
     write_outputs(out, interface);
+    emit_user_functions(out, interface, runtime);
     write_run_functions(out, interface);
     if (has_pool) write_pool_functions(out, interface);
     write_info(out, interface);
