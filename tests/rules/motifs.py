@@ -1,0 +1,365 @@
+"""Pieces of graphs that the built-in rules look for, each with its ways of just missing.
+
+A motif takes a float tensor of rank 4 and gives another."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+
+from .sketch import Sketch, Value
+
+LARGEST_TENSOR = 1500
+
+Motif = Callable[[Sketch, Value], Value]
+MOTIFS: list[Motif] = []
+
+
+def motif(function: Motif) -> Motif:
+    MOTIFS.append(function)
+    return function
+
+
+def broadcast_shape(g: Sketch, x: Value) -> list[int]:
+    return [g.pick(1, size) for size in x.shape][g.between(0, x.rank) :]
+
+
+def along(g: Sketch, x: Value, axis: int, low: float = -1) -> Value:
+    """An operand that varies along one axis, or not at all; or else along others."""
+    usual = g.pick([], [x.shape[axis]] + [1] * (x.rank - 1 - axis % x.rank))
+    return g.parameter(*g.nearly(usual, broadcast_shape(g, x)), low=low, high=2)
+
+
+def affine(g: Sketch, x: Value, axis: int) -> Value:
+    for _ in range(g.between(0, 2)):
+        op = g.pick("Add", "Sub", "Mul", "Mul", "Div", "Neg")
+        x = x.then(op) if op == "Neg" else x.then(op, along(g, x, axis, 0.5 if op == "Div" else -1))
+    return x
+
+
+def batch_norm(g: Sketch, x: Value) -> Value:
+    channels = x.shape[1]
+    statistics = [g.weights(channels), g.weights(channels), g.parameter(channels), g.weights(channels, low=0.5, high=2)]
+    return x.then("BatchNormalization", *statistics, epsilon=g.pick(1e-5, 0.1))
+
+
+def conv(g: Sketch, x: Value, channels: int = 0, kernel: int = 0, **attributes: Any) -> Value:
+    """With no kernel given, every attribute is random."""
+    group = attributes.pop("group", 1)
+    sizes = [kernel or g.between(1, min(3, size)) for size in x.shape[2:]]
+    if not kernel:
+        group = g.pick(1, 1, *(count for count in range(1, x.shape[1] + 1) if x.shape[1] % count == 0))
+        attributes["strides"] = [g.pick(1, 1, 2) for _ in sizes]
+        attributes["dilations"] = [g.nearly(1, 2) if 2 * k - 1 <= n else 1 for k, n in zip(sizes, x.shape[2:])]
+        attributes["pads"] = g.pick([0] * 4, [g.between(0, 2) for _ in range(4)])
+    channels = channels or group * g.between(1, max(1, 6 // group))
+    limit = (x.shape[1] // group * math.prod(sizes)) ** -0.5
+    w = g.parameter(channels, x.shape[1] // group, *sizes, low=-limit, high=limit)
+    return x.then("Conv", w, *g.pick([], [g.weights(channels)]), group=group, **attributes)
+
+
+def dense(g: Sketch, x: Value, columns: int = 0) -> Value:
+    columns, limit = columns or g.between(1, 6), x.shape[-1] ** -0.5
+    y = x.then("MatMul", g.parameter(x.shape[-1], columns, low=-limit, high=limit))
+    return y + g.weights(columns) if g.chance() else y
+
+
+def crop(g: Sketch, x: Value, axis: int) -> Value:
+    first = g.between(0, (x.shape[axis] - 1) // 2)
+    end = g.between(max(first + 1, x.shape[axis] - 2), x.shape[axis])
+    return x.slice(axis, *g.nearly((first, end, 1), (first, end, 2), (end - 1, first - x.shape[axis] - 1, -1)))
+
+
+def pad(g: Sketch, x: Value) -> Value:
+    mode = g.nearly("constant", "edge", "reflect")
+    most = [g.nearly(0, 1), g.nearly(0, 1), 2, 2]
+    pads = [g.between(0, min(limit, size - 1)) for limit, size in zip(most * 2, x.shape * 2)]
+    if mode == "constant" and x.shape[3] > 2:
+        pads[3] = g.nearly(pads[3], -1)
+    return x.then("Pad", pads, *g.nearly([], [0.0], [0.5]), mode=mode)
+
+
+def with_even_sides(x: Value) -> Value:
+    return x.then("Pad", [0] * 6 + [size % 2 for size in x.shape[2:]])
+
+
+@motif
+def folded_conv(g: Sketch, x: Value) -> Value:
+    y = conv(g, g.pick(pad, lambda g, x: affine(g, x, 1))(g, x))
+    y = affine(g, batch_norm(g, y) if g.chance() else y, 1)
+    return crop(g, y, g.nearly(g.pick(2, 3), 1)) if g.chance(0.4) else y
+
+
+@motif
+def deconvolution(g: Sketch, x: Value) -> Value:
+    group, strides = g.pick(1, x.shape[1]), [g.between(1, 2), g.between(1, 3)]
+    kernel = g.pick(strides, [g.between(1, 3), g.between(1, 4)])
+    w = g.parameter(x.shape[1], g.between(1, 2), *kernel)
+    pads = [g.between(0, (size - 1) // 2) for size in kernel * 2]
+    extra = [g.nearly(0, stride - 1) for stride in strides]
+    y = x.then("ConvTranspose", w, group=group, strides=strides, pads=pads, output_padding=extra, dilations=[g.nearly(1, 2), 1])
+    return g.pick(batch_norm, activation, lambda g, y: crop(g, y, 3))(g, y)
+
+
+@motif
+def linear_layers(g: Sketch, x: Value) -> Value:
+    if g.chance():
+        return conv(g, conv(g, x), kernel=1, pads=[g.nearly(0, 1), 0, 0, 0], strides=[1, g.nearly(1, 2)])
+    return affine(g, dense(g, affine(g, dense(g, affine(g, x, -1)), -1)), -1)
+
+
+@motif
+def classifier(g: Sketch, x: Value) -> Value:
+    y = g.pick(conv, permutation)(g, x)
+    rows = math.prod(y.shape[: g.nearly(1, 2)])
+    return dense(g, y.reshape(rows, -1)).reshape(rows, -1, 1, 1)
+
+
+@motif
+def siblings(g: Sketch, x: Value) -> Value:
+    is_dense, usual = g.chance(), g.pick("Identity", "Relu", "Elu")
+    parts = []
+    for _ in range(g.between(2, 3)):
+        y = dense(g, x) if is_dense else conv(g, x, kernel=2, pads=g.nearly([1, 0, 0, 1], [0, 1, 1, 0]))
+        op = g.nearly(usual, "Tanh")
+        y = y.then(op, alpha=g.nearly(1.0, 0.5)) if op == "Elu" else y.then(op)
+        parts.append(y.then("ReduceMax", [3 if is_dense else 1]))
+    return g.node("Concat", *parts, axis=3 if is_dense else 1)
+
+
+@motif
+def activation(g: Sketch, x: Value) -> Value:
+    other = g.nearly(x, x + 0.5)
+
+    def relu6() -> Value:
+        return (other + g.about(3.0)).then("Clip", 0.0, g.about(6.0))
+
+    def cubic() -> Value:
+        return (x + other.then("Pow", g.nearly(3.0, 2.0)) * g.about(0.044715)) * g.about(0.7978846)
+
+    return g.pick(
+        lambda: x * (other * 1.702 if g.chance() else other).then("Sigmoid"),
+        lambda: x * other.then(g.nearly("Softplus", "Softsign")).then("Tanh"),
+        lambda: relu6() / g.about(6.0),
+        lambda: (x * relu6()) / g.about(6.0),
+        lambda: x * other.then("HardSigmoid", alpha=g.about(1 / 6), beta=g.about(0.5)),
+        lambda: x * ((other / g.about(math.sqrt(2))).then("Erf") + g.about(1.0)) * g.about(0.5),
+        lambda: x * g.about(0.5) * (cubic().then("Tanh") + g.about(1.0)),
+        lambda: x.then("Max", other * g.nearly(0.1, 1.5, -0.5)),
+    )()
+
+
+@motif
+def scalars(g: Sketch, x: Value) -> Value:
+    steps = g.pick(
+        [("Relu",), ("Clip", -0.5, 1.0), ("Clip", 0.3, 0.6), ("Max", -0.2), ("Min", 0.4), ("Max", 0.1, -0.3), ("Abs",)],
+        [("Mul", 1.0), ("Mul", 0.7), ("Mul", -1.5), ("Div", 4.0), ("Div", 3.0)],
+        [("Add", 0.0), ("Add", 0.7), ("Sub", 0.2), ("Mul", np.ones((x.shape[-1],), np.float32))],
+    )
+    for _ in range(g.between(2, 3)):
+        x = x.then(*g.pick(*steps))
+    return x
+
+
+@motif
+def casts(g: Sketch, x: Value) -> Value:
+    kinds = onnx.TensorProto
+    y = x.then("Cast", to=g.pick(kinds.FLOAT, kinds.DOUBLE)).then("Cast", to=kinds.FLOAT)
+    whole = g.given(g.numbers.integers(-300, 300, x.shape[-1:], np.int32)).then("Cast", to=g.pick(kinds.INT64, kinds.INT8))
+    condition = np.full(broadcast_shape(g, x), g.chance())
+    condition.flat[0] ^= g.nearly(False, True)
+    return g.node("Where", condition, y, whole.then("Cast", to=kinds.FLOAT) * 0.01 + x)
+
+
+@motif
+def norm(g: Sketch, x: Value) -> Value:
+    axes = g.pick([3], [3], [2, 3], [1, 3], [1])
+
+    def reduce(op: str, y: Value) -> Value:
+        return y.then(op, g.nearly(axes, [2], [1, 2, 3]))
+
+    def mean(y: Value) -> Value:
+        count = math.prod(x.shape[axis] for axis in axes)
+        return reduce("ReduceMean", y) if g.chance(0.7) else reduce("ReduceSum", y) / g.about(float(count))
+
+    form = g.pick("layer", "layer", "gain", "rms", "length")
+    if form == "length":
+        return x / reduce("ReduceL2", x).then("Clip", g.pick(0.1, 1.5)).then("Expand", list(x.shape))
+    middle = mean(x)
+    rest = x if form == "rms" else x - middle
+    deviation = (mean(rest.then("Pow", g.nearly(2.0, 4.0))) + 0.05).then("Sqrt")
+    if form == "gain":
+        gain = deviation.then("Reciprocal") * along(g, x, -1)
+        return x * gain + (along(g, x, -1) - middle * gain)
+    return rest / deviation * along(g, x, -1) + along(g, x, -1)
+
+
+@motif
+def softmax(g: Sketch, x: Value) -> Value:
+    axis = g.between(1, 3)
+    peak = x.then("ReduceMax", g.nearly([axis], [2]))
+    powers = (x - peak).then("Exp")
+    return powers / powers.then("ReduceSum", [axis], keepdims=0).then("Unsqueeze", [axis])
+
+
+@motif
+def attention(g: Sketch, x: Value) -> Value:
+    batch, heads, queries, depth = x.shape
+    keys, key_heads = g.between(1, 5), g.pick(heads, 1, max(1, heads // 2) if heads % 2 == 0 else 1)
+    k, v = g.input(batch, key_heads, keys, depth), g.input(batch, key_heads, keys, g.between(1, 4))
+    if key_heads != heads and (key_heads > 1 or g.chance()):
+        axis = g.nearly(2, 1)
+        repeats = [heads // key_heads if place == axis else 1 for place in range(5)]
+        k, v = (y.then("Unsqueeze", [axis]).then("Expand", repeats).reshape(batch, heads, keys, -1) for y in (k, v))
+    scores = g.pick(x, x * 0.5).then("MatMul", k.transpose(0, 1, 3, 2)) / g.nearly(2.0, -2.0)
+    if g.chance():
+        scores = scores + g.parameter(*broadcast_shape(g, scores))
+    if g.chance():
+        keep = g.given(g.weights(*broadcast_shape(g, scores)) > -0.5)
+        scores = g.node("Where", keep, scores, g.nearly(-3e38, -3.0))
+    return scores.then("Softmax", axis=g.nearly(-1, 1, 2)).then("MatMul", v)
+
+
+@motif
+def permutation(g: Sketch, x: Value) -> Value:
+    return x.transpose(*g.shuffled(range(4)))
+
+
+def random_shape(g: Sketch, count: int, rank: int) -> list[int]:
+    shape = [1] * rank
+    for prime in range(2, count + 1):
+        while count % prime == 0:
+            shape[g.between(0, rank - 1)] *= prime
+            count //= prime
+    return shape
+
+
+@motif
+def view_chain(g: Sketch, x: Value) -> Value:
+    for _ in range(g.between(1, 3)):
+        x = x.transpose(*g.shuffled(range(x.rank)))
+        if g.chance(0.3):
+            x = x * g.parameter(*broadcast_shape(g, x))
+        axis = g.between(0, x.rank - 1)
+        split = [*x.shape[:axis], *random_shape(g, x.shape[axis], 2), *x.shape[axis + 1 :]]
+        x = x.reshape(*g.pick(split, [*x.shape[:axis], -1], random_shape(g, x.count, 3)))
+    return x.reshape(*random_shape(g, x.count, 4))
+
+
+@motif
+def through_transpose(g: Sketch, x: Value) -> Value:
+    y, axis = permutation(g, x), g.between(0, 3)
+    scales = np.array([1, 1, g.pick(1, 2), g.pick(1.5, 2)], np.float32)
+    return g.pick(
+        lambda: y.then(g.pick("Softmax", "LogSoftmax"), axis=axis),
+        lambda: y.then(g.pick("ReduceMean", "ReduceMin"), [axis], keepdims=0).then("Unsqueeze", [g.between(0, 3)]),
+        lambda: y.then("Resize", None, scales, mode=g.pick("nearest", "linear")),
+        lambda: y.then("Gather", g.given(g.numbers.integers(-1, y.shape[axis], 3)), axis=axis),
+        lambda: g.node("Concat", *g.shuffled([y, g.input(*y.shape), y.then("Tanh")]), axis=axis),
+        lambda: y - g.input(*y.shape[::-1]).then("Abs").transpose(3, 2, 1, 0),
+        lambda: g.input(*y.shape[::-1]).transpose(3, 2, 1, 0).then("ArgMax", axis=axis).then("Cast", to=1) + y,
+        lambda: dense(g, x.transpose(0, 1, 3, 2)).transpose(0, 1, 3, 2),
+        lambda: pad(g, y),
+        lambda: crop(g, crop(g, y, axis), g.between(0, 3)),
+    )()
+
+
+@motif
+def pool(g: Sketch, x: Value) -> Value:
+    y = pad(g, x.then(g.nearly("Relu", "Neg"))) if g.chance() else x
+    y = conv(g, y, kernel=1) if g.chance(0.2) else y
+    kernel = g.pick(y.shape[2:], [min(3, size) for size in y.shape[2:]])
+    pads = [g.nearly(0, size // 2) for size in kernel] * 2
+    return y.then(g.pick("MaxPool", "MaxPool", "AveragePool"), kernel_shape=kernel, pads=pads, strides=[2, 1])
+
+
+@motif
+def slices_and_concats(g: Sketch, x: Value) -> Value:
+    axis = g.between(0, 3)
+    size = x.shape[axis]
+    cut = g.between(0, size)
+    parts = [x.slice(axis, 0, cut), x.slice(axis, g.nearly(cut, 0), size), g.input(*x.shape)]
+    inner = g.node("Concat", *parts[:2], axis=axis) if g.chance() else x
+    whole = g.node("Concat", *g.pick(parts, [parts[2], inner]), axis=axis)
+    if g.chance(0.3):
+        return crop(g, whole.then("Unsqueeze", [0]), g.between(1, 4)).then("Squeeze", [0])
+    return crop(g, whole, g.pick(axis, g.between(0, 3)))
+
+
+@motif
+def joined_products(g: Sketch, x: Value) -> Value:
+    whole = g.node("Concat", dense(g, x), g.nearly(dense(g, x.then("Tanh")), x), axis=3)
+    y = crop(g, whole, 2) if g.chance(0.3) else whole
+    return y.then("PRelu", g.weights(*broadcast_shape(g, y)))
+
+
+@motif
+def constant_indices(g: Sketch, x: Value) -> Value:
+    if g.chance():
+        axis = g.between(0, 3)
+        size = x.shape[axis]
+        indices = list(range(g.between(0, size - 1), size, g.between(1, 2)))[:: g.pick(1, -1)]
+        return x.then("Gather", [g.nearly(index, index - size, 0) for index in indices], axis=axis)
+    spans = [range(first := g.between(0, size - 1), g.between(first + 1, size)) for size in x.shape[: g.between(1, 4)]]
+    grid = np.stack(np.meshgrid(*spans, indexing="ij"), -1)
+    grid = g.nearly(grid, grid[::-1], grid[..., ::2, :])
+    updates = g.input(*grid.shape[:-1], *x.shape[len(spans) :])
+    return x.then("ScatterND", grid, updates, reduction=g.nearly("none", "add"))
+
+
+@motif
+def one_hot(g: Sketch, x: Value) -> Value:
+    indices = g.given(g.numbers.integers(-2, 5, (*x.shape[:3], 1)))
+    hot = indices.then("Equal", g.nearly([0, 1, 2], [1, 2, 3], [0, 2, 1])).then("Cast", to=1)
+    return affine(g, dense(g, hot, x.shape[3]), -1).then("Tanh") + x
+
+
+@motif
+def channel_shuffle(g: Sketch, x: Value) -> Value:
+    half = g.between(2, 4)
+    kept, branch = conv(g, x, half, kernel=1), x
+    for _ in range(g.between(1, 2)):
+        y = g.node("Concat", kept, conv(g, branch, half, kernel=1), axis=1)
+        shape = y.shape
+        y = y.reshape(shape[0], 2, half, *shape[2:]).transpose(*g.nearly((0, 2, 1, 3, 4), (0, 2, 1, 4, 3))).reshape(*shape)
+        if g.chance(0.3):
+            y = conv(g, y, 2 * half, kernel=1, group=g.nearly(2 * half, 2))
+            return conv(g, y, kernel=1)
+        kept, branch = y.slice(1, 0, half), y.slice(1, half, 2 * half)
+    return kept + conv(g, branch, half, kernel=1)
+
+
+@motif
+def pixel_shuffle(g: Sketch, x: Value) -> Value:
+    y = conv(g, x, 8, kernel=1).then("DepthToSpace", blocksize=2, mode=g.pick("DCR", "CRD"))
+    return conv(g, g.pick(pad, activation)(g, y))
+
+
+@motif
+def space_to_depth(g: Sketch, x: Value) -> Value:
+    x = with_even_sides(x)
+    if g.chance(0.3):
+        return conv(g, x.then("SpaceToDepth", blocksize=2))
+    offsets = g.pick([(0, 0), (1, 0), (0, 1), (1, 1)], [(0, 0), (0, 1), (1, 0), (1, 1)])
+    parts = [x.slice(2, down, 99, 2).slice(3, across, 99, 2) for down, across in g.nearly(offsets, offsets[::-1])]
+    return conv(g, g.node("Concat", *parts, axis=g.nearly(1, 2)))
+
+
+@motif
+def space_to_batch(g: Sketch, x: Value) -> Value:
+    y = with_even_sides(x).transpose(1, 0, 2, 3).then("SpaceToDepth", blocksize=2).transpose(1, 0, 2, 3)
+    y = conv(g, y, kernel=2, pads=[1, 0, 0, 1], strides=[1, g.nearly(1, 2)])
+    return y.transpose(1, 0, 2, 3).then("DepthToSpace", blocksize=2, mode=g.nearly("DCR", "CRD")).transpose(1, 0, 2, 3)
+
+
+def random_graph(seed: int) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
+    """A model and its inputs. The seeds go through the motifs in turn, and put random others around each."""
+    g = Sketch(seed)
+    x = g.input(g.pick(1, 1, 2), g.between(1, 4), g.between(2, 5), g.between(2, 6))
+    chosen = [MOTIFS[seed % len(MOTIFS)], *(g.pick(*MOTIFS) for _ in range(g.pick(0, 0, 1, 1, 2)))]
+    for apply in g.shuffled(chosen):
+        if x.count <= LARGEST_TENSOR:
+            x = apply(g, x)
+    return g.model(x), g.inputs
