@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "emit/quote.h"
+#include "emit/names.h"
 #include "emit/schedule.h"
 
 typedef struct {

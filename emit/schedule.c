@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "emit/quote.h"
+#include "emit/names.h"
 #include "emit/weights.h"
 
 void schedule_line(schedule *out, const char *format, ...) {

@@ -27,6 +27,8 @@ void pass_resolve(pass_state *state);
 void pass_widen(pass_state *state);
 /* Removes dead and duplicate nodes. */
 void pass_clean(pass_state *state);
+/* Moves what need not be repeated out of loops. */
+void pass_hoist(pass_state *state);
 /* Applies the rules of one phase until none fires. */
 void pass_rules(pass_state *state, const char *phase);
 /* Gathers elementwise operators into epilogues and maps. */

@@ -1,6 +1,6 @@
 /* Kernels that look elements up in tables, and the call of a plain C function. */
 #include "emit/kinds/kinds.h"
-#include "emit/quote.h"
+#include "emit/names.h"
 #include "ir/attribute.h"
 #include "ir/tensor.h"
 

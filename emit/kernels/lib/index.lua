@@ -54,6 +54,9 @@ function loop(name, count, body)
   line("}")
 end
 
+-- Opens a block that runs under a C condition, or always if that is false or nil.
+function open_block(condition) line(condition and "if (" .. condition .. ") {" or "{") end
+
 -- Runs body(i, count) along an extent: whole vectors with no count, then the part that is left.
 function each_vector(name, extent, body)
   local rest = extent % lanes
@@ -64,7 +67,7 @@ function each_vector(name, extent, body)
     line("}")
   end
   if rest == 0 then return end
-  line(is_fixed(rest) and "{" or "if (" .. code(rest) .. " > 0) {")
+  open_block(not is_fixed(rest) and code(rest) .. " > 0")
   body(whole, rest)
   line("}")
 end
