@@ -126,6 +126,7 @@ const kernel_kind kernel_row_kinds[] = {
     {"LogSoftmax", select_softmax, .takes_epilogue = true},
     {"LayerNormalization", select_norm, .takes_epilogue = true},
     {"RMSNormalization", select_norm, .takes_epilogue = true},
+    {"aotc.L2Normalization", select_norm, .takes_epilogue = true},
     {"aotc.Attention", select_attention, .takes_epilogue = true},
     {.takes = takes_recurrent, .select = select_recurrent},
     {0},
