@@ -52,6 +52,20 @@ rule "transpose_below_pad" {
   misses = function() return Pad { input { 2, 3 }, { 1, 0, 0, 1 } }:transpose { 1, 0 } end,
 }
 
+rule "transpose_below_resize" {
+  doc = "Resize first, then transpose.",
+  phase = "arrange",
+  match = Resize { transposed, optional "roi", optional "scales", optional "sizes", as = "resize" },
+  rewrite = function(m)
+    return m.resize { m.x, m.roi or false, m.scales or false, m.sizes or false, axes = m.perm }:transpose(m.perm)
+  end,
+  examples = {
+    function() return Resize { example(), false, { 1.0, 2.0, 1.5 }, mode = "linear" } end,
+    function() return Resize { example(), false, false, { 4, 5, 2 } } end,
+  },
+  misses = function() return Resize { input { 2, 3 }, false, { 1.0, 2.0 } }:transpose { 1, 0 } end,
+}
+
 rule "transpose_below_softmax" {
   doc = "Take the softmax along the axis where it was, then transpose.",
   phase = "arrange",
