@@ -120,7 +120,6 @@ static void hoist_from(ir_node *loop, void *user) {
     }
 }
 
-void pass_hoist(pass_state *state);
 void pass_hoist(pass_state *state) {
     ir_graph_walk(state->model->graph, hoist_from, state->context);
 }

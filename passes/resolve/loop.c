@@ -105,7 +105,7 @@ static const resolve_item **build_loop(const resolve_loop *loop) {
         self.most = size_high(size_max(ir_known_size(trip_count, 0), size_of(0)));
     if (attempt(&self, roll)) return self.state;
     const char *obstacle = context->message;
-    int64_t given = loop->resolver->max_iterations;
+    int64_t given = loop->resolver->model->max_iterations;
     if (given && given < self.most) self.most = given;
     if (attempt(&self, unroll)) return self.state;
     if (self.most <= RESOLVE_MAX_ELEMENTS) ir_rethrow(context);

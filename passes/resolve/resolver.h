@@ -38,7 +38,6 @@ typedef struct {
     ir_map functions;
     const ir_node *node; /* the source node at hand */
     int depth;
-    int64_t max_iterations; /* as the user gave it, or 0 */
     int64_t nodes_left;
     bool is_over_limit; /* such a failure is never recovered from */
 } resolver;

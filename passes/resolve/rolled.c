@@ -321,7 +321,7 @@ const resolve_item **resolve_rolled_loop(const resolve_loop *loop, int64_t *most
     resolver *sweep = loop->resolver;
     ir_context *context = sweep->context;
     ir_node *place = sweep->builder.before;
-    int64_t allowed = sweep->max_iterations;
+    int64_t allowed = sweep->model->max_iterations;
     if (allowed <= 0 || allowed > MOST_ITERATIONS) allowed = MOST_ITERATIONS;
     roller self = {
         .loop = loop,
