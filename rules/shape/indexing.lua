@@ -1,5 +1,4 @@
 -- Gather and ScatterND with constant indices.
-local origin = import "origin"
 local views = import "views"
 
 local MOST_INDICES = 1 << 18
@@ -145,13 +144,9 @@ rule "compose_gathers" {
 }
 
 rule "shuffle_below_concat" {
-  doc = "A Concat with a permuted part is a permutation of the plain Concat, for what reads it to absorb.",
-  match = Concat { some(named("part", gather_of "x")), as = "concat" },
-  when = function(m)
-    local whole = m.concat.output
-    return m.axis == m.concat.axis and is_fixed(whole:dim(m.axis)) and m.indices.count == m.x:dim(m.axis)
-      and origin.only_reader(whole) and origin.only_reader(whole):is(Gather)
-  end,
+  doc = "A permuted part of a Concat can stay as it was, if a Gather after the Concat takes over the permutation.",
+  match = Gather { Concat { some(named("part", gather_of "x")), axis = any "axis", as = "concat" }, const "outer", axis = any "axis" },
+  when = function(m) return is_fixed(m.concat.output:dim(m.axis)) and m.indices.count == m.x:dim(m.axis) end,
   rewrite = function(m)
     local indices = {}
     local parts = map(m.concat.inputs, function(part)
@@ -160,7 +155,7 @@ rule "shuffle_below_concat" {
       indices = join(indices, map(places, function(place) return first + place end))
       return part == m.part and m.x or part
     end)
-    return Gather { views.concat(parts, m.axis), indices, axis = m.axis }
+    return Gather { views.concat(parts, m.axis), Gather { constant(indices), m.outer }, axis = m.axis }
   end,
   examples = function() return shuffled(Concat { input { 2, 1 }, shuffled(input { 2, 6 }), axis = 1 }) end,
   misses = function() return shuffled(Concat { input { 1, 6 }, shuffled(input { 2, 6 }), axis = 0 }) end,
