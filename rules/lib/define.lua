@@ -3,17 +3,15 @@ language(1)
 
 local define = {}
 
-local dtypes = {
-  "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool", "float16", "float64", "uint32",
-  "uint64", "complex64", "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-  "uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2",
+local left_out = {
+  [8] = "string", [14] = "complex64", [15] = "complex128", [17] = "float8e4m3fn", [18] = "float8e4m3fnuz",
+  [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4", [22] = "int4", [23] = "float4e2m1", [24] = "float8e8m0",
+  [25] = "uint2", [26] = "int2",
 }
 
 -- The element type that has this number in ONNX.
 function define.dtype(number)
-  local name = dtypes[number]
-  check(name and number <= 16 and not find({ 8, 14, 15 }, number), "the type %s is not supported", name or number)
-  return name
+  return dtype_name(number) or fail("the type %s is not supported", left_out[number] or number)
 end
 
 -- The elements of an input that decides a shape.

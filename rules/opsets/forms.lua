@@ -6,7 +6,8 @@ local define = import "define"
 local window = import "window"
 
 -- They matter only to 8-bit floats, or ask for no more precision than aotc gives anyway.
-upgrade "Cast CastLike" { drop = "saturate round_mode" }
+upgrade "CastLike" { drop = "saturate round_mode" }
+upgrade "Cast" { drop = "saturate round_mode", rewrite = function(n) define.dtype(n.to or 1) end }
 upgrade "QuantizeLinear" { drop = "saturate" }
 upgrade "Range RMSNormalization GroupNormalization" { drop = "stash_type" }
 upgrade "Dropout" { drop = "seed" }

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests.support import NATIVE, Case, Generated, Tensors, Toolchain, failures
+from tests.support import NATIVE, Case, Tensors, Toolchain, failures
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SETS = ("node", "pytorch-converted", "pytorch-operator")
@@ -74,6 +74,7 @@ def shape_sources(graph: onnx.GraphProto) -> set[str]:
     for node in reversed(list(all_nodes(graph))):
         if node.op_type not in ("Shape", "Size") and sources.intersection(node.output):
             sources.update(node.input[:1] if node.op_type == "CastLike" else node.input)
+            sources.update(value.name for attribute in node.attribute for value in attribute.g.output)
         sources.update(name for at, name in enumerate(node.input) if at in SHAPE_INPUTS.get(node.op_type, ()))
     return sources
 
@@ -134,9 +135,7 @@ def run(names: Iterable[str], toolchain: Toolchain = NATIVE) -> dict[str, str]:
 
 def main(patterns: list[str]) -> None:
     names = [name for name in included() if any(fnmatch.fnmatch(name, pattern) for pattern in patterns or ["*"])]
-    trials = ((name, Generated(load_case(name).model, ["--target", NATIVE.target])) for name in names)
-    found = {name: trial.stderr or f"status {trial.status}" for name, trial in trials if trial.status}
-    found |= run([name for name in names if name not in found], NATIVE.but("-O0"))
+    found = run(names, NATIVE.but("-O0"))
     for name, reason in sorted(found.items()):
         print(name, " ".join(reason.split())[:400], sep="\t")
     print(f"{len(names) - len(found)} of {len(names)} pass")
