@@ -1,10 +1,8 @@
 /* Making typed nodes. Whatever is built here is checked, canonical, and folded if it can be. */
 #pragma once
 
+#include "ir/limits.h"
 #include "ir/op.h"
-
-/* The most bytes that one tensor may take, at the largest sizes. */
-#define IR_MAX_TENSOR_BYTES ((int64_t)1 << 36)
 
 struct ir_builder {
     ir_context *context;
