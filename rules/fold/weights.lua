@@ -100,19 +100,13 @@ rule "shift_before_product" {
   misses = function() return grouped(input { 1, 7, 4 } + random { 4 }, 1), dense(input { 2, 3 } + 1e6) end,
 }
 
-local function is_pointwise(node)
-  return node:is(MatMul)
-    or node.group == 1 and product(node.strides) == 1 and not layers.is_padded(node)
-      and product(sublist(node.inputs[2].dims, 1, -3)) == 1
-end
-
 rule "product_after_product" {
   doc = "Two linear layers in a row are one, if that is less work.",
   phase = "arrange",
   match = layers.product(maybe(Add { layers.product("x", "first", "a"), const "bias" }), "second", "b"),
   when = function(m)
     local middle, outputs = m.b:dim(-2), m.b:dim(-1)
-    return layers.groups(m.first) == 1 and is_pointwise(m.second) and middle > 0
+    return layers.groups(m.first) == 1 and layers.is_pointwise(m.second) and middle > 0
       and (not m.bias or layers.is_per_channel(m.bias, m.first.output))
       and m.a.count // middle * outputs <= m.a.count + m.b.count and m.a.count * outputs <= LARGEST_FOLDED_PRODUCT
   end,

@@ -18,6 +18,13 @@ function layers.is_padded(node)
   return not node:is(MatMul) and not all(node.pads, function(pad) return pad == 0 end)
 end
 
+-- Whether the product maps each position by itself, from all of its channels.
+function layers.is_pointwise(node)
+  return node:is(MatMul)
+    or node.group == 1 and product(node.strides) == 1 and not layers.is_padded(node)
+      and product(sublist(node.inputs[2].dims, 1, -3)) == 1
+end
+
 -- Whether k varies along the last axis of x at most, and broadcasts to x.
 function layers.is_per_channel(k, x)
   return k.rank <= x.rank and (k.count == 1 or k.count == k:dim(-1) and k.count == x:dim(-1))

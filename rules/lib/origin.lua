@@ -11,13 +11,18 @@ local function variables(node)
   return filter(node.inputs, function(value) return value and not value.is_known end)
 end
 
--- The value that `value` is a view of.
-function origin.base(value)
+-- The node that alone reads the value, or nil.
+function origin.only_reader(value) return value.uses == 1 and not value.is_output and value.readers[1] or nil end
+
+-- The value that `value` is a view of, and whether nothing else reads either.
+local function base_of(value)
+  local is_private = origin.only_reader(value)
   for _ = 1, SEARCH_LIMIT do
     if not origin.is(value, View) then break end
     value = value.producer.inputs[1]
+    is_private = is_private and origin.only_reader(value)
   end
-  return value
+  return value, is_private
 end
 
 -- Whether the value is a product's result, or that after elementwise operators whose other operands are constants.
@@ -48,9 +53,9 @@ function origin.is_channels_last(value)
 end
 
 local function weight(value)
-  local base = origin.base(value)
+  local base, is_private = base_of(value)
   if not base.producer then return base.is_known and 0 or 1 end
-  return 2 + (origin.is_channels_last(base) and 2 or 0) + (origin.follows_product(base) and 1 or 0)
+  return 2 + (origin.is_channels_last(base) and 2 or 0) + (is_private and origin.follows_product(base) and 1 or 0)
 end
 
 -- The operand whose layout a node should take on: a convolution's result before any other, an input or a constant
@@ -65,8 +70,5 @@ function origin.leader(operands)
   end
   return best
 end
-
--- The node that alone reads the value, or nil.
-function origin.only_reader(value) return value.uses == 1 and not value.is_output and value.readers[1] or nil end
 
 return origin

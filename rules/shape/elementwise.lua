@@ -3,6 +3,7 @@ local origin = import "origin"
 local views = import "views"
 
 local LARGEST_REPEATED_CONSTANT = 1 << 14
+local MOST_READERS = 8
 
 -- The operand of full size whose layout the node should take on, if this operator makes it.
 local function leader_of(node, operator)
@@ -66,6 +67,9 @@ rule "elementwise_above_reshape" {
   rewrite = function(m)
     local leader, dims = leader_of(m.node, Reshape), m.node.output.dims
     local source = leader.producer.inputs[1]
+    if leader.uses > MOST_READERS or not all(leader.readers, function(reader) return reader:is(Elementwise) end) then
+      decline "the Reshape would stay for another reader"
+    end
     return rebuilt(m.node, leader, function(value) return reshaped_operand(value, dims, source.dims) end):reshape(dims)
   end,
   examples = {

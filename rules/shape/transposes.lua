@@ -43,6 +43,18 @@ rule "transpose_below_slice" {
   misses = function() return input { 2, 3 }:slice(1, 0, 2):transpose { 1, 0 } end,
 }
 
+rule "transpose_above_expand" {
+  doc = "Expand in the order that a Transpose after it asks for, since repeating costs the same in any order.",
+  phase = "arrange",
+  match = Transpose { Expand { "x", "_" }, as = "view" },
+  rewrite = function(m)
+    local dims = m.view.output.dims
+    return m.x:reshape(views.aligned(m.x, #dims)):transpose(m.view.perm):expand(dims)
+  end,
+  examples = function() return input { 3, 1 }:expand { 2, 3, 4 }:transpose { 0, 2, 1 } end,
+  misses = function() return input { 3, 2 }:transpose { 1, 0 }:expand { 4, 2, 3 } end,
+}
+
 rule "transpose_below_pad" {
   doc = "Pad first, then transpose.",
   phase = "arrange",
