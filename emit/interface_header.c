@@ -204,7 +204,8 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
                  ir_format(context, "all of %s; aligned to 8 bytes, and fastest at 64",
                            emit_comment_text(context, settings->weights_name)));
     if (!fields.lines.count) add_line(&fields, "const void *unused;", "the model has no inputs");
-    ir_buffer_append(out, "\n/* Zero both structs, then fill them by name. */\ntypedef struct {\n");
+    ir_buffer_append(out,
+                     "\n/* Zero both structs (with `= {}` in C++), then fill them by name. */\ntypedef struct {\n");
     write_table(out, &fields);
     emit_prefixed(out, interface, "} net_inputs;\n");
 }

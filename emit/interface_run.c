@@ -61,6 +61,12 @@ static void write_shapes(ir_buffer *out, const emit_interface *interface, bool h
     }
 }
 
+static bool reports_shapes(const emit_interface *interface) {
+    for (int i = 0; i < interface->outputs.count; i++)
+        if (interface->outputs.items[i].shape_field) return true;
+    return false;
+}
+
 static void write_opening(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out, "    net_sizes size[1] = {{0}};\n    if (!in || !out) return NET_ERROR_NULL;\n");
     if (interface->sizes.count)
@@ -83,7 +89,8 @@ static void write_buffers(ir_buffer *out, const emit_interface *interface, emit_
 static void write_buffer_checks(ir_buffer *out, const emit_interface *interface) {
     bool is_external = interface->settings->weights == EMIT_WEIGHTS_EXTERNAL;
     int written = 1 + interface->outputs.count, count = written + interface->inputs.count + is_external;
-    ir_buffer_append(out, "\n    const rt_buffer buffers[] = {\n        {workspace, NET_WORKSPACE_SIZE},\n");
+    ir_buffer_append(out, "\n    /* First those that are written. */\n"
+                          "    const rt_buffer buffers[] = {\n        {workspace, NET_WORKSPACE_SIZE},\n");
     write_buffers(out, interface, interface->outputs, "out");
     write_buffers(out, interface, interface->inputs, "in");
     if (is_external) ir_buffer_append(out, "        {in->weights, NET_WEIGHTS_SIZE},\n");
@@ -111,9 +118,9 @@ static void write_run(ir_buffer *out, const emit_interface *interface) {
     if (flushes) ir_buffer_append(out, "    rt_float_mode mode = rt_flush_denormals();\n");
     ir_buffer_append(out, "    int status = net_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
     if (flushes) ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
-    ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
+    if (reports_shapes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
     write_shapes(out, interface, true);
-    ir_buffer_append(out, "    return NET_OK;\n}\n\n");
+    ir_buffer_append(out, "    return status;\n}\n\n");
 }
 
 static void write_shapes_function(ir_buffer *out, const emit_interface *interface) {

@@ -1,5 +1,5 @@
 /* The text form, the parser of sizes and the verifier. */
-#include "tests/unit/support_front.h"
+#include "tests/unit/support_context.h"
 
 #include "ir/op.h"
 #include "ir/size_parse.h"
