@@ -50,9 +50,8 @@ function learning.transform(scores, name)
 end
 
 -- A classifier's labels as numbers. Classes that have names are known by their indices.
-function learning.classes(n)
-  local numbers = n.classlabels_int64s or n.classlabels_ints
-  local classes = n.classlabels_strings and range(#n.classlabels_strings) or numbers
+function learning.classes(numbers, names)
+  local classes = names and #names > 0 and range(#names) or numbers
   check(classes and #classes > 0, "needs the labels of its classes")
   return classes
 end

@@ -157,7 +157,8 @@ operator "ai.onnx.ml.ZipMap" {
   inputs = "x",
   attributes = { classlabels_int64s = optional "ints", classlabels_strings = optional "strings" },
   expand = function(n)
-    local scores, classes = learning.samples(n.x, "float32"), learning.classes(n)
+    local scores = learning.samples(n.x, "float32")
+    local classes = learning.classes(n.classlabels_int64s, n.classlabels_strings)
     check(scores:dim(1) == #classes, "has %s labels for %s scores", #classes, scores:dim(1))
     return scores
   end,

@@ -44,7 +44,7 @@ operator "ai.onnx.ml.LinearClassifier" {
   inputs = "x",
   attributes = model_attributes(true, { intercepts = optional "floats", multi_class = 0 }),
   expand = function(n)
-    local classes, scores = learning.classes(n), linear_scores(n)
+    local classes, scores = learning.classes(n.classlabels_ints, n.classlabels_strings), linear_scores(n)
     local margins = scores
     if #classes == 2 and scores:dim(1) == 1 then
       margins, scores = learning.both_classes(scores, false), learning.both_classes(scores, n.post_transform == "NONE")
@@ -142,7 +142,7 @@ operator "ai.onnx.ml.SVMClassifier" {
     { prob_a = optional "floats", prob_b = optional "floats", vectors_per_class = optional "ints" }
   ),
   expand = function(n)
-    local classes = learning.classes(n)
+    local classes = learning.classes(n.classlabels_ints, n.classlabels_strings)
     if #(n.support_vectors or {}) == 0 then
       local scores = primal_scores(n)
       return learning.best_label(scores, classes), learning.transform(scores, n.post_transform)

@@ -43,7 +43,7 @@ local function listed_scores(n, prefix, targets, weight_targets)
     weight_nodes = n[prefix .. "_nodeids"],
     weight_targets = weight_targets,
     weights = numbers(n, prefix .. "_weights"),
-  }, n.aggregate_function or "SUM", count_trees)
+  }, prefix == "target" and n.aggregate_function or "SUM", count_trees)
 end
 
 local function plus_base(scores, base)
@@ -98,7 +98,7 @@ operator "ai.onnx.ml.TreeEnsembleClassifier" {
     { classlabels_int64s = optional "ints", classlabels_strings = optional "strings" }
   ),
   expand = function(n)
-    local classes = learning.classes(n)
+    local classes = learning.classes(n.classlabels_int64s, n.classlabels_strings)
     local scores = class_scores(n, #classes)
     return learning.best_label(scores, classes), learning.transform(scores, n.post_transform):cast "float32"
   end,

@@ -72,9 +72,11 @@ local function run_direction(n, cell, direction, node)
   node[3] = part_for(n.initial_h, direction) or zeros
   node[4] = cell == "lstm" and (part_for(n.initial_c, direction) or zeros)
   node[5] = reset_bias or false
-  node[6] = n.p and not n.p:all(0) and part_for(n.p, direction) or false
+  node[6] = cell == "lstm" and n.p and not n.p:all(0) and part_for(n.p, direction) or false
   node[7] = lengths and not (lengths.is_known and same(lengths.values, repeated(n.x:dim(0), #lengths.values))) and lengths
-  node.cell, node.clip, node.input_forget, node.linear_before_reset = cell, n.clip, n.input_forget, n.linear_before_reset
+  node.cell, node.clip = cell, n.clip
+  node.input_forget = cell == "lstm" and n.input_forget or nil
+  node.linear_before_reset = cell == "gru" and n.linear_before_reset or nil
   node.reverse = (direction == 1 or n.direction == "reverse") and 1 or 0
   node.outputs = cell == "lstm" and 3 or 2
   return { aotc.Recurrent(node) }
@@ -88,6 +90,7 @@ local function check_inputs(n, cell, directions)
   check_shape(n.b, "b", { directions, 2 * width })
   check_shape(n.sequence_lens, "sequence_lens", { batch })
   check_shape(n.initial_h, "initial_h", { directions, batch, size })
+  if cell ~= "lstm" then return end
   check_shape(n.initial_c, "initial_c", { directions, batch, size })
   check_shape(n.p, "p", { directions, 3 * size })
 end
@@ -95,7 +98,7 @@ end
 local function expand(n, cell)
   define.check_choice("direction", n.direction, { "forward", "reverse", "bidirectional" })
   local directions = n.direction == "bidirectional" and 2 or 1
-  for _, name in ipairs { "x", "r", "initial_h", "initial_c" } do
+  for _, name in ipairs { "x", "r", "initial_h", cell == "lstm" and "initial_c" or nil } do
     if n[name] then define.check_rank(n[name], name, 3) end
     if n[name] and name ~= "r" and n.layout ~= 0 then n[name] = n[name]:transpose { 1, 0, 2 } end
   end

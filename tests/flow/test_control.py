@@ -117,7 +117,7 @@ UNROLLED = {
     + body(", float[?,4] h", "more, next",
            "next = Concat<axis = 0>(h, h) sum = ReduceSum<keepdims = 0>(next) more = Less(sum, limit)"),
     "sequence that is read": "e = SequenceConstruct(x) t = Loop(three, yes, e) "
-    + body(", seq(float) s", "go, next", "top = SequenceAt(s, i) p = MatMul(top, w) next = SequenceInsert(s, p, zero)")
+    + body(", seq(float[3,4]) s", "go, next", "top = SequenceAt(s, i) p = MatMul(top, w) next = SequenceInsert(s, p, zero)")
     + " y = ConcatFromSequence<axis = 0>(t) z = SequenceLength(t)",
 }  # fmt: skip
 
@@ -143,7 +143,7 @@ def test_row_products_and_invariant_nodes_leave_the_loop():
         f"{{ y = Loop(five, yes, h0) {body(', float[2,4] h', 'go, next', nodes)} }}"
     )
     before, _, inside = check(source, "--dump", "hoist").generated.stdout.partition("= Loop(")
-    assert "Exp" in before and "MatMul" in before and "MatMul" not in inside
+    assert "Exp(" in before and "MatMul(" in before and "MatMul(" not in inside
 
 
 TRIPS_FROM_INPUT = model(f"(int64 n, bool c, float[3,4] x) => (y, z) {{ y, z = Loop(n, c, x) {COLLECT} }}")

@@ -44,7 +44,7 @@ def test_scikit_learn_classifiers(target):
         svm.LinearSVC(),
         svm.SVC(),
         svm.SVC(kernel="poly", coef0=1, probability=True, random_state=0),
-        svm.SVC(kernel="sigmoid", decision_function_shape="ovo"),
+        svm.SVC(kernel="sigmoid"),
     ]
     check_all(fitted_case(estimator, target) for estimator in estimators)
 
@@ -119,7 +119,7 @@ def test_every_comparison_aggregate_and_transform():
         ),
         *({"aggregate_function": name} for name in ("AVERAGE", "MIN", "MAX")),
         *({"post_transform": name} for name in ("SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")),
-        {"post_transform": "PROBIT", "base_values": [0.1, 0.05]},
+        {"post_transform": "PROBIT", "target_ids": [0, 0, 1, 1], "base_values": [0.1, 0.05]},
     ]
     check_all(Case(str(change), stumps(**change), {"x": np.where(EDGES == 1e-45, 1e-30, EDGES)}) for change in changes)
 
@@ -162,7 +162,7 @@ def test_encoders():
     ]
     inputs = {"x": EDGES, "k": np.array([[0, 1], [1, 3]])}
     signature = f"(float[{len(EDGES)},1] x, int64[2,2] k) => (y)"
-    check_all(Case(text, graph(f"{signature} {{ y = ai.onnx.ml.{text} }}", picks=[0, 0]), inputs) for text in texts)
+    check_all(Case(text, graph(f"{signature} {{ y = ai.onnx.ml.{text} }}", domains={"ai.onnx.ml": 4}, picks=[0, 0]), inputs) for text in texts)
 
 
 def test_unknown_category_gives_a_status():

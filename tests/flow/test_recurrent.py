@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 from tests.support import Case, assert_agree, build, check_all, graph, random_array, random_inputs, reference, refusal
 
@@ -54,15 +53,25 @@ def test_variants():
     check_all(Case(str(variant), layer(*variant), lengths if "lengths" in variant[2] else {}) for variant in VARIANTS)
 
 
-@pytest.mark.parametrize("op", ["GRU", "LSTM"])
+@pytest.mark.parametrize("op", GATES)
 def test_what_onnx_runtime_lacks(op):
-    cases = []
-    for name, model in [("batch first", layer(op, "layout = 1", "b")), ("double", layer(op, "", "b", dtype=np.float64))]:
-        inputs = random_inputs(model)
-        del model.graph.output[2:], model.graph.node[0].output[2:]
-        expected = dict(zip(["y", "last"], ReferenceEvaluator(model).run(None, inputs)))
-        cases.append(Case(name, model, inputs, expected))
-    check_all(cases)
+    """Both variants must give what the plain layer does."""
+    plain = layer(op, BOTH, "b h")
+    inputs = random_inputs(plain)
+    expected = reference(plain, inputs)
+
+    def batch_first(tensors):
+        return {name: np.moveaxis(value, -2, 0) for name, value in tensors.items()}
+
+    def double(tensors):
+        return {name: value.astype(np.float64) for name, value in tensors.items()}
+
+    check_all(
+        [
+            Case("batch first", layer(op, f"{BOTH}, layout = 1", "b h"), batch_first(inputs), batch_first(expected)),
+            Case("double", layer(op, BOTH, "b h", dtype=np.float64), double(inputs), double(expected)),
+        ]
+    )
 
 
 def test_steps_chosen_at_run_time():
