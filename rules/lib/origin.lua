@@ -14,11 +14,11 @@ end
 -- The node that alone reads the value, or nil.
 function origin.only_reader(value) return value.uses == 1 and not value.is_output and value.readers[1] or nil end
 
--- The value that `value` is a view of, and whether nothing else reads either.
+-- The value that `value` is a view of, and whether nothing else reads either. It stops at an Expand.
 local function base_of(value)
   local is_private = origin.only_reader(value)
   for _ = 1, SEARCH_LIMIT do
-    if not origin.is(value, View) then break end
+    if not origin.is(value, View) or origin.is(value, Expand) then break end
     value = value.producer.inputs[1]
     is_private = is_private and origin.only_reader(value)
   end
@@ -54,7 +54,7 @@ end
 
 local function weight(value)
   local base, is_private = base_of(value)
-  if not base.producer then return base.is_known and 0 or 1 end
+  if not base.producer or origin.is(base, Expand) then return base.is_known and 0 or 1 end
   return 2 + (origin.is_channels_last(base) and 2 or 0) + (is_private and origin.follows_product(base) and 1 or 0)
 end
 

@@ -51,7 +51,7 @@ local function three_parts() return Concat { input { 2, 3 }, input { 4, 3 }, inp
 
 rule "slice_of_concat" {
   doc = "A Slice of a Concat reads the parts themselves, if it needs just one or nothing else needs the whole.",
-  phase = "simplify arrange",
+  phase = EVERY_PHASE,
   match = views.slice_of(Concat { each "_", as = "concat", shared = true }, "slice"),
   rewrite = function(m)
     local pieces = views.pieces(m.concat, views.ranges(m.slice))
