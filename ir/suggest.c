@@ -9,19 +9,24 @@ static int least(int a, int b) {
     return a < b ? a : b;
 }
 
-/* The insertions, deletions and replacements that turn one text into the other, whatever the case of its letters. */
+static bool same(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* The insertions, deletions, replacements and swaps of neighbours that turn one text into the other. */
 static int edit_distance(const char *from, const char *to) {
-    int row[LONGEST + 1], length = (int)strlen(to);
-    for (int j = 0; j <= length; j++) row[j] = j;
-    for (; *from; from++) {
-        int diagonal = row[0]++;
-        for (int j = 1; j <= length; j++) {
-            int replaced = diagonal + (tolower((unsigned char)*from) != tolower((unsigned char)to[j - 1]));
-            diagonal = row[j];
-            row[j] = least(replaced, 1 + least(row[j], row[j - 1]));
+    int cost[LONGEST + 1][LONGEST + 1], rows = (int)strlen(from), columns = (int)strlen(to);
+    for (int i = 0; i <= rows; i++) cost[i][0] = i;
+    for (int j = 0; j <= columns; j++) cost[0][j] = j;
+    for (int i = 1; i <= rows; i++) {
+        for (int j = 1; j <= columns; j++) {
+            cost[i][j] =
+                least(cost[i - 1][j - 1] + !same(from[i - 1], to[j - 1]), 1 + least(cost[i - 1][j], cost[i][j - 1]));
+            if (i > 1 && j > 1 && same(from[i - 1], to[j - 2]) && same(from[i - 2], to[j - 1]))
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
-    return row[length];
+    return cost[rows][columns];
 }
 
 void ir_consider(ir_suggestion *search, const char *candidate) {
