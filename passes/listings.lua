@@ -18,7 +18,8 @@ end
 
 local function operators()
   local lines = public.map(all_operators(), function(operator)
-    return table.concat({ operator.name, kind_of(operator), operator.inputs, file_of(operator), operator.doc or "" }, "\t")
+    local fields = { operator.name, kind_of(operator), operator.inputs, file_of(operator), operator.doc or "" }
+    return table.concat(fields, "\t")
   end)
   for name, steps in pairs(core.upgrades) do
     local last = steps[#steps]

@@ -85,7 +85,7 @@ local function field_test(fields)
   local names = core.keys(fields)
   for _, name in ipairs(names) do
     if not public.find(core.value_fields, name) then
-      error(('a value has no field "%s"%s'):format(name, core.suggest(name, core.value_fields)))
+      error("a value has no " .. core.unknown("field", name, core.value_fields))
     end
   end
   return function(value)
@@ -118,6 +118,9 @@ function public.any(name) return setmetatable({ name = capture_name(name) }, att
 local function attribute_pattern(name, wanted)
   if wanted == public.any then return { attribute = name } end
   if getmetatable(wanted) == attribute_capture_class then return { attribute = name, name = wanted.name } end
+  if name == "axis" and math.type(wanted) == "integer" and wanted < 0 then
+    return { attribute = name, from_end = wanted }
+  end
   if type(wanted) == "boolean" then wanted = wanted and 1 or 0 end
   local is_function = type(wanted) == "function"
   local function test(actual)

@@ -43,9 +43,19 @@ static bool capture_attribute(rule_matcher *self, ir_node *node, const rule_attr
                              wanted->slot->name);
 }
 
+/* Nodes state their axes from 0, even where the operator's default counts from the end. */
+static bool has_axis_from_end(const ir_node *node, double from_end) {
+    const ir_attribute_spec *spec = ir_op_attribute(node->op, "axis");
+    if (spec->kind != IR_INT || !(from_end < 0) || !ir_input(node, 0)) return false;
+    double axis = ir_find_attribute(node, "axis") ? (double)ir_int(node, "axis") : spec->number;
+    return axis == from_end || axis == from_end + ir_input(node, 0)->type.rank;
+}
+
 static bool attribute_fits(rule_matcher *self, ir_node *node, const rule_attribute *wanted) {
     if (!ir_op_attribute(node->op, wanted->name)) return rule_miss(self, node, "has no attribute %s", wanted->name);
     if (wanted->slot) return capture_attribute(self, node, wanted);
+    if (wanted->from_end && !has_axis_from_end(node, wanted->from_end))
+        return rule_miss(self, node, "has %s, which is not %d", attribute_text(self, node, "axis"), wanted->from_end);
     if (wanted->test == LUA_REFNIL) return true;
     script_push_attribute(self->lua, node, wanted->name);
     const char *problem = rule_run_test(self, wanted->test);
@@ -63,6 +73,7 @@ static bool node_attributes_fit(rule_matcher *self, ir_node *node, const rule_pa
         if (!attribute_fits(self, node, &pattern->attributes.items[i])) return false;
     for (int i = 0; i < node->attribute_count; i++) {
         const char *name = node->attributes[i].name;
+        if (strcmp(name, "axis") == 0 && has_axis_from_end(node, ir_op_attribute(node->op, name)->number)) continue;
         if (!names_attribute(pattern, name))
             return rule_miss(self, node, "has attribute %s, which is not in the pattern",
                              attribute_text(self, node, name));

@@ -88,6 +88,7 @@ static void compile_node(compiler *self, rule_pattern *pattern, const rule_patte
         const char *capture = script_text_field(lua, -1, "name");
         rule_attribute attribute = {.name = script_text_field(lua, -1, "attribute")};
         attribute.test = reference_field(lua, "test");
+        attribute.from_end = (int)fmax(number_field(lua, "from_end"), -IR_MAX_RANK - 1);
         if (capture) attribute.slot = use_slot(find_slot(self, capture), list);
         IR_PUSH(self->context, pattern->attributes, attribute);
     }

@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int test;        /* a reference into Lua's registry, or LUA_REFNIL */
+    int from_end;    /* if negative, the attribute must be this axis */
     rule_slot *slot; /* may be NULL */
 } rule_attribute;
 

@@ -34,7 +34,7 @@ local function declare(name, location, declaration)
   rule.match = core.to_pattern(rule.match)
   rule.examples, rule.misses = function_list(what, rule.examples), function_list(what, rule.misses)
   for _, phase in ipairs(core.words(rule.phase)) do
-    if not public.find(phases, phase) then error(('there is no phase "%s"%s'):format(phase, core.suggest(phase, phases))) end
+    if not public.find(phases, phase) then error("there is no " .. core.unknown("phase", phase, phases)) end
   end
 
   local old = by_name[name]
@@ -95,9 +95,7 @@ local function check_pattern(rule, pattern, names, seen)
   for _, part in ipairs(pattern) do check_pattern(rule, part, names, seen) end
 end
 
-function core.unknown_rule(name)
-  return ('there is no rule "%s"%s'):format(name, core.suggest(name, core.keys(by_name)))
-end
+function core.unknown_rule(name) return "there is no " .. core.unknown("rule", name, core.keys(by_name)) end
 
 -- The rules in the order in which they are tried. Those that are off are there too.
 function core.finish_loading(disabled, only_required)
@@ -124,6 +122,7 @@ end
 -- Runs a rule on its captures. Returns the list of results, or nil and the reason.
 function core.propose(rule, m)
   setmetatable(m, rule.capture_class)
+  if rule.is_users then core.trace_lines() end
   if rule.when and not rule.when(m) then return nil, "`when` returned false" end
   local results = core.result_list(rule.rewrite(m))
   for _, result in core.next, results do
@@ -146,4 +145,7 @@ function public.input(...) return example_tensor(true, ...) end
 
 function public.random(...) return example_tensor(false, ...) end
 
-function core.build_example(rule, field, position) return core.result_list(rule[field][position]()) end
+function core.build_example(rule, field, position)
+  core.trace_lines()
+  return core.result_list(rule[field][position]())
+end

@@ -39,6 +39,11 @@ static int location(lua_State *lua) {
     return 1;
 }
 
+static int trace_lines(lua_State *lua) {
+    script_trace_lines(lua);
+    return 0;
+}
+
 static int fail_plainly(lua_State *lua) {
     script_fail_plainly(lua, luaL_checkstring(lua, 1));
 }
@@ -47,7 +52,7 @@ static int fail_plainly(lua_State *lua) {
 static int fail_at_node(lua_State *lua) {
     const char *message = luaL_checkstring(lua, 1);
     const ir_builder *builder = script_builder(lua);
-    if (!builder) ir_fail(script_context(lua), "%s", message);
+    if (!builder || !builder->origin.op) ir_fail(script_context(lua), "%s", message);
     ir_node node = {.op = &(ir_op){.name = builder->origin.op}, .origin = builder->origin};
     if (lua_toboolean(lua, 2)) ir_shape_conflict(builder->context, &node, "%s", message);
     ir_node_fail(builder->context, &node, "%s", message);
@@ -100,6 +105,7 @@ void script_open_language(lua_State *lua) {
     static const luaL_Reg primitives[] = {
         {"is_building", is_building},
         {"location", location},
+        {"trace_lines", trace_lines},
         {"fail_plainly", fail_plainly},
         {"fail_at_node", fail_at_node},
         {"require_equal", require_equal},

@@ -12,12 +12,10 @@ function core.find_operator(name)
   return operator
 end
 
-function core.unknown_operator(name)
-  return ('there is no operator "%s"%s'):format(name, core.suggest(name, core.operator_names()))
-end
+function core.unknown_operator(name) return "there is no " .. core.unknown("operator", name, core.operator_names()) end
 
 function core.unknown_attribute(operator, name)
-  return ('%s has no attribute "%s"%s'):format(operator.name, name, core.suggest(name, core.keys(operator.attributes)))
+  return operator.name .. " has no " .. core.unknown("attribute", name, core.keys(operator.attributes))
 end
 
 function core.refuse_attribute(name, kind, content)
@@ -61,7 +59,7 @@ end
 -- An operand of an operator that is not elementwise, as a value.
 function core.operand(operand, first)
   if not operand or is_value(operand) then return operand or false end
-  if not is_literal(operand) then error(("an input must be a value, a number or a list, not %s"):format(show(operand))) end
+  if not is_literal(operand) then error("an input must be a value, a number or a list, not " .. show(operand)) end
   if holds_only_integers(operand) then return public.constant(operand, "int64") end
   local follows_first = is_value(first) and (first.is_float or type(operand) == "number")
   return public.constant(operand, follows_first and first.dtype or "float32")

@@ -123,8 +123,7 @@ local function edit_distance(a, b)
   return previous[#b + 1]
 end
 
--- The end of a message about an unknown name: the nearest of the known ones, or all of them if they are few.
-function core.suggest(name, known)
+local function suggestion(name, known)
   local wanted, best, best_distance = tostring(name):lower():sub(1, 100), nil, math.huge
   for _, candidate in ipairs(known) do
     local text = candidate:lower()
@@ -136,13 +135,14 @@ function core.suggest(name, known)
   return #known > 0 and #known <= 16 and "; there are: " .. table.concat(known, ", ") or ""
 end
 
+-- The end of a message: `what "name"`, then the nearest of the known names, or all of them if they are few.
+function core.unknown(what, name, known) return ('%s "%s"%s'):format(what, name, suggestion(name, known)) end
+
 -- A metatable under which reading a name outside the list is an error, and not a silent nil.
 function core.only_names(names, what)
   return {
     __index = function(_, name)
-      if not public.find(names, name) then
-        error(('there is no %s "%s"%s'):format(what, name, core.suggest(name, names)))
-      end
+      if not public.find(names, name) then error("there is no " .. core.unknown(what, name, names)) end
     end,
   }
 end
@@ -151,7 +151,7 @@ end
 function core.check_fields(what, declaration, types)
   if type(declaration) ~= "table" then error(what .. " must be followed by a table") end
   for name, content in pairs(declaration) do
-    if not types[name] then error(('%s has no field "%s"%s'):format(what, name, core.suggest(name, core.keys(types)))) end
+    if not types[name] then error(what .. " has no " .. core.unknown("field", name, core.keys(types))) end
     if not types[name]:find(type(content), 1, true) then
       error(("`%s` of %s must be a %s, not a %s"):format(name, what, types[name], type(content)))
     end
@@ -191,7 +191,7 @@ setmetatable(public, {
     if public.find(withheld, name) then
       error(('"%s" is not available: rule files run in a sandbox, with no access to the system'):format(name))
     end
-    error(('unknown name "%s"%s'):format(name, core.suggest(name, core.keys(public))))
+    error("unknown " .. core.unknown("name", name, core.keys(public)))
   end,
 })
 
@@ -220,6 +220,7 @@ end
 function core.run_file(text, path, is_users)
   local globals = { import = function(name) return import(name, path, is_users) end }
   local outer = core.file
+  if is_users then core.trace_lines() end
   core.file = { path = path, text = text, is_users = is_users }
   local result = core.load(text, path, setmetatable(globals, file_globals))()
   core.file = outer

@@ -59,8 +59,8 @@ core.value_fields = core.words [[dtype is_float rank dims count is_constant is_k
                                   is_output]]
 
 function core.value_method(name)
-  return value[name]
-    or error(('a value has no field "%s"%s'):format(name, core.suggest(name, public.join(core.value_fields, core.keys(value)))))
+  if value[name] then return value[name] end
+  error("a value has no " .. core.unknown("field", name, public.join(core.value_fields, core.keys(value))))
 end
 
 local function node_is(node, handle)
@@ -75,8 +75,9 @@ end
 
 function core.node_method(node, name)
   if name == "is" then return node_is end
-  local known = public.join(core.keys(core.find_operator(node.op).attributes), core.words "op name inputs outputs output is")
-  error(('a %s node has no field "%s"%s'):format(node.op, name, core.suggest(name, known)))
+  local attributes = core.keys(core.find_operator(node.op).attributes)
+  local known = public.join(attributes, core.words "op name inputs outputs output is")
+  error(("a %s node has no %s"):format(node.op, core.unknown("field", name, known)))
 end
 
 function core.node_class.__call(node, call)

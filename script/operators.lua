@@ -23,7 +23,7 @@ local function attribute_spec(name, declared)
     spec = { name = name, kind = (required and declared or declared[1] or declared).name, required = required }
   end
   if not public.find(kinds, spec.kind) then
-    error(('attribute "%s" has no valid default or kind%s'):format(name, core.suggest(spec.kind, kinds)))
+    error(('attribute "%s" has no default, and an unknown %s'):format(name, core.unknown("kind", spec.kind, kinds)))
   end
   if name == "outputs" or name == "like" then error(('an attribute cannot be called "%s"'):format(name)) end
   return spec
@@ -36,7 +36,9 @@ local function input_specs(text)
   return public.map(words, function(word, i)
     local name, mark = word:match "^([%a_][%w_]*)(.*)$"
     local is_list = i == #words and (mark == "..." or mark == "?...")
-    if not (mark == "" or mark == "?" or is_list) then error(('"%s" is not like "x", "x?" or a last "x..."'):format(word)) end
+    if not (mark == "" or mark == "?" or is_list) then
+      error(('input "%s" is not like "x", "x?" or a last "x..."'):format(word))
+    end
     return { name = name, is_list = is_list, is_optional = mark:sub(1, 1) == "?" }
   end)
 end
@@ -59,7 +61,7 @@ local function check_implementation(what, definition)
   if definition.is_composition and (definition.shape or definition.scratch) then
     error(what .. " has `shape` or `scratch`, which go with `kernel` or `call`")
   end
-  if not (definition.expand or definition.shape) then error(what .. " needs `shape` or `expand` to type its results") end
+  if not (definition.expand or definition.shape) then error(what .. " needs `shape` or `expand`") end
   if definition.strided and not definition.kernel then error(what .. " has `strided`, which goes with `kernel`") end
 end
 
@@ -72,8 +74,9 @@ local placeholders = core.words "rt_.* RT_.* vec vec_.* VEC_.* net_.* NET_.*"
 -- A template, or the C function around it, has its own use for these.
 local template_names = public.join(
   placeholders,
-  core.words [[y%d* [nti]%d+ in%d+ task%d* size parts? scratch op attributes operands sides steps element lanes registers
-               threads template.* line code loop range plus times moved literal splat held fresh include min max low high]]
+  core.words "y%d* [nti]%d+ in%d+ task%d* size parts? scratch op attributes operands sides steps element lanes",
+  core.words "registers threads template.* line code loop range plus times moved literal splat held fresh include",
+  core.words "min max low high"
 )
 local call_kinds = core.words "int float string ints floats"
 
@@ -83,7 +86,7 @@ local function check_generated_code(what, definition)
     error(("`call` of %s must name a C function that does not start with rt_, vec_ or net_"):format(what))
   end
   for _, input in ipairs(definition.kernel and definition.input_specs or {}) do
-    if matches_any(input.name, template_names) then
+    if matches_any(input.name .. (input.is_list and "1" or ""), template_names) then
       error(('%s cannot have an input "%s": kernel templates use that name'):format(what, input.name))
     end
   end
@@ -108,7 +111,7 @@ end
 local function check_name_is_free(what, name)
   local old = core.find_operator(name)
   if old and not old.specs then error(what .. " is written in C; an `upgrade` can take over its nodes") end
-  if old and old.is_users == core.file.is_users then error(("%s is already defined at %s"):format(what, old.location)) end
+  if old and old.is_users == core.file.is_users then error(what .. " is already defined at " .. old.location) end
 end
 
 local function define(name, location, declaration)
@@ -165,6 +168,7 @@ end
 -- The `n` of a definition's functions.
 local function named_arguments(definition, inputs, attributes, count)
   local n, specs = { outputs = count }, definition.input_specs
+  if definition.is_users then core.trace_lines() end
   for i, spec in ipairs(specs) do
     local given = spec.is_list and public.sublist(inputs, i) or { inputs[i] }
     if not spec.is_optional and (not given[1] or public.find(given, false)) then
@@ -312,6 +316,7 @@ end
 function core.resolve(n, node)
   for _, step in ipairs(upgrades[node.op] or {}) do
     if node.opset < step.before then
+      if step.is_users then core.trace_lines() end
       edit(step, n)
       local results = step.rewrite and core.result_list(step.rewrite(n, node))
       if results and core.next(results) then return results end

@@ -22,7 +22,8 @@ function _G.pairs(entries)
   unstable_sort(keys, key_before)
   return function()
     position = position + 1
-    return keys[position], entries[keys[position]]
+    local key = keys[position]
+    return key, key and entries[key]
   end
 end
 

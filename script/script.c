@@ -6,9 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/build.h"
 #include "ir/embedded.h"
 
-enum { INSTRUCTION_LIMIT = 100 * 1000 * 1000, HOOK_INTERVAL = 10 * 1000, MEMORY_LIMIT_MB = 512 };
+/* What following one line takes, in instructions. */
+enum { TRACED_LINE_COST = 8 };
+enum {
+    INSTRUCTION_LIMIT = 100 * 1000 * 1000,
+    HOOK_INTERVAL = 10 * 1000,
+    MEMORY_LIMIT_MB = 512,
+    DEEPEST_INTERNAL_CALLS = 32
+};
 
 /* The first character of a chunk's name, which Lua does not print. */
 enum { CHUNK_VISIBLE = '@', CHUNK_INTERNAL = '=' };
@@ -19,10 +27,13 @@ struct script {
     struct ir_builder *builder;
     size_t bytes;
     int64_t budget;
-    int depth;               /* of calls to script_protect */
-    bool over_memory_limit;  /* the latest refusal was ours, not the allocator's */
-    bool message_is_final;   /* the context's message needs no location */
-    char last_location[512]; /* a memory error unwinds before it can be located */
+    int depth;              /* of calls to script_protect */
+    bool over_memory_limit; /* the latest refusal was ours, not the allocator's */
+    bool message_is_final;  /* the context's message needs no location */
+    /* Where Lua was last seen, for when the stack cannot tell: a memory error has unwound it, or a tail call has
+     * replaced the frame. The line is 0 if that is not known. */
+    char last_file[512];
+    int last_line;
 };
 
 script *script_of(lua_State *lua) {
@@ -41,25 +52,28 @@ struct ir_builder *script_builder(lua_State *lua) {
     return script_of(lua)->builder;
 }
 
-static bool find_visible_frame(lua_State *lua, lua_Debug *frame) {
-    for (int level = 0; lua_getstack(lua, level, frame); level++) {
-        lua_getinfo(lua, "Sl", frame);
-        if (frame->source[0] == CHUNK_VISIBLE && frame->currentline > 0) return true;
-    }
+static bool remember_frame(lua_State *lua, int level) {
+    script *sandbox = script_of(lua);
+    lua_Debug frame;
+    if (!lua_getstack(lua, level, &frame) || !lua_getinfo(lua, "Sl", &frame)) return false;
+    if (frame.source[0] != CHUNK_VISIBLE || frame.currentline <= 0) return false;
+    if (strcmp(sandbox->last_file, frame.source + 1) != 0)
+        (void)snprintf(sandbox->last_file, sizeof sandbox->last_file, "%s", frame.source + 1);
+    sandbox->last_line = frame.currentline;
+    return true;
+}
+
+/* Returns whether the place is known. */
+static bool remember_location(lua_State *lua) {
+    if (lua_gethookmask(lua) & LUA_MASKLINE) return script_of(lua)->last_line > 0;
+    for (int level = 0; level < DEEPEST_INTERNAL_CALLS; level++)
+        if (remember_frame(lua, level)) return true;
     return false;
 }
 
 const char *script_location(lua_State *lua) {
-    lua_Debug frame;
-    if (!find_visible_frame(lua, &frame)) return NULL;
-    return ir_format(script_context(lua), "%s:%d", frame.source + 1, frame.currentline);
-}
-
-static void remember_location(script *sandbox) {
-    lua_Debug frame;
-    if (sandbox->lua && find_visible_frame(sandbox->lua, &frame))
-        (void)snprintf(sandbox->last_location, sizeof sandbox->last_location, "%s:%d: ", frame.source + 1,
-                       frame.currentline);
+    const script *sandbox = script_of(lua);
+    return remember_location(lua) ? ir_format(sandbox->context, "%s:%d", sandbox->last_file, sandbox->last_line) : NULL;
 }
 
 static void *allocate(void *user, void *block, size_t old_size, size_t size) {
@@ -67,7 +81,8 @@ static void *allocate(void *user, void *block, size_t old_size, size_t size) {
     if (!block && !size) return NULL;
     if (!block) old_size = 0;
     if (size > old_size && size - old_size > ((size_t)MEMORY_LIMIT_MB << 20) - sandbox->bytes) {
-        if (!block) remember_location(sandbox); /* a block that moves may be the stack, which is then unreadable */
+        /* A block that moves may be the stack, which is then unreadable. */
+        if (!block) remember_location(sandbox->lua);
         sandbox->over_memory_limit = true;
         return NULL;
     }
@@ -83,14 +98,25 @@ void script_charge(lua_State *lua, int64_t instructions) {
     script *sandbox = script_of(lua);
     sandbox->budget -= instructions;
     if (sandbox->budget < 0)
-        ir_fail(sandbox->context, "still running after %d million instructions: is this an endless loop?",
-                INSTRUCTION_LIMIT / 1000000);
+        ir_fail(sandbox->context, "still running after its budget of instructions: is this an endless loop?");
 }
 
-static void count_instructions(lua_State *lua, lua_Debug *event) {
-    (void)event;
-    remember_location(script_of(lua));
-    script_charge(lua, HOOK_INTERVAL);
+static void watch(lua_State *lua, lua_Debug *event) {
+    if (event->event == LUA_HOOKCOUNT) {
+        remember_location(lua);
+        script_charge(lua, HOOK_INTERVAL);
+    } else {
+        remember_frame(lua, event->event == LUA_HOOKRET ? 1 : 0);
+        script_charge(lua, TRACED_LINE_COST);
+    }
+}
+
+static void set_hook(lua_State *lua, int mask) {
+    if (lua_gethookmask(lua) != mask) lua_sethook(lua, watch, mask, HOOK_INTERVAL);
+}
+
+void script_trace_lines(lua_State *lua) {
+    set_hook(lua, LUA_MASKCOUNT | LUA_MASKLINE | LUA_MASKRET);
 }
 
 /* Skips the "name:line: " that Lua puts before a message. Its names are cut short, and may be internal. */
@@ -118,6 +144,21 @@ void script_fail_plainly(lua_State *lua, const char *message) {
     ir_rethrow(sandbox->context);
 }
 
+/* Gives the context's message a line of Lua and a node of the model. */
+static void add_places(script *sandbox) {
+    ir_context *context = sandbox->context;
+    const char *location = script_location(sandbox->lua);
+    const ir_origin *origin = sandbox->builder ? &sandbox->builder->origin : NULL;
+    sandbox->message_is_final = true;
+    if (strncmp(context->message, "node \"", strlen("node \"")) == 0) {
+        if (location) context->message = ir_format(context, "%s\n  while running %s", context->message, location);
+        return;
+    }
+    if (location) context->message = ir_format(context, "%s: %s", location, context->message);
+    if (origin && origin->name && origin->op)
+        context->message = ir_format(context, "%s\n  at node \"%s\" (%s)", context->message, origin->name, origin->op);
+}
+
 /* The message handler: while the stack still stands, moves the error into the context and says where it arose. */
 static int locate_error(lua_State *lua) {
     script *sandbox = script_of(lua);
@@ -128,13 +169,7 @@ static int locate_error(lua_State *lua) {
         context->status = IR_ERROR_MODEL;
         sandbox->message_is_final = false;
     }
-    const char *location = sandbox->message_is_final || context->status != IR_ERROR_MODEL ? NULL : script_location(lua);
-    if (location) {
-        bool names_a_node = strncmp(context->message, "node \"", 6) == 0;
-        context->message = names_a_node ? ir_format(context, "%s\n  while running %s", context->message, location)
-                                        : ir_format(context, "%s: %s", location, context->message);
-        sandbox->message_is_final = true;
-    }
+    if (!sandbox->message_is_final && context->status == IR_ERROR_MODEL) add_places(sandbox);
     lua_pushlightuserdata(lua, sandbox);
     return 1;
 }
@@ -158,7 +193,8 @@ void script_protect_building(script *sandbox, struct ir_builder *builder, void (
     if (!lua_checkstack(lua, 3)) ir_fail_memory(context);
     if (sandbox->depth++ == 0) {
         sandbox->budget = INSTRUCTION_LIMIT;
-        sandbox->last_location[0] = '\0';
+        sandbox->last_line = 0;
+        set_hook(lua, LUA_MASKCOUNT);
     }
     sandbox->message_is_final = false;
     struct ir_builder *outer_builder = sandbox->builder;
@@ -184,7 +220,8 @@ void script_protect_building(script *sandbox, struct ir_builder *builder, void (
     if (status == LUA_ERRRUN) ir_rethrow(context);
     if (status != LUA_ERRMEM || !sandbox->over_memory_limit) ir_fail_memory(context);
     sandbox->message_is_final = true;
-    ir_fail(context, "%sLua needs more than its %d MB of memory", sandbox->last_location, MEMORY_LIMIT_MB);
+    const char *place = sandbox->last_line ? ir_format(context, "%s:%d: ", sandbox->last_file, sandbox->last_line) : "";
+    ir_fail(context, "%sLua needs more than its %d MB of memory", place, MEMORY_LIMIT_MB);
 }
 
 void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument), void *argument) {
@@ -273,7 +310,6 @@ script *script_create(ir_context *context) {
     ir_defer(context, close_state, lua);
     *(script **)lua_getextraspace(lua) = sandbox;
     sandbox->lua = lua;
-    lua_sethook(lua, count_instructions, LUA_MASKCOUNT, HOOK_INTERVAL);
     script_protect(sandbox, open_libraries, NULL);
     return sandbox;
 }
