@@ -32,7 +32,7 @@ def test_help_and_the_manual_list_the_same_flags():
     done = aotc("--help")
     manual = (ROOT / "docs" / "cli.md").read_text().split("## Flags")[1].split("## ")[0]
     assert done.returncode == 0
-    assert set(re.findall(r"--[a-z-]+", manual)) == set(re.findall(r"^  (--[a-z-]+)", done.stdout, re.MULTILINE))
+    assert set(re.findall(r"--[a-z][a-z-]+", manual)) == set(re.findall(r"^  (--[a-z-]+)", done.stdout, re.MULTILINE))
 
 
 def test_version():
