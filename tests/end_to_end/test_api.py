@@ -53,7 +53,15 @@ def test_no_heap_no_io_and_no_state_but_the_cpu_check():
     generated = generate(samples.brancher())
     compiled = PORTABLE.but("-fno-pic").compile(generated.folder / "net.c")
     symbols = [line.split()[-2:] for line in succeed(["nm", compiled]).decode().splitlines()]
-    assert {name for kind, name in symbols if kind == "U"} <= {"memcpy", "memmove", "memset", "memcmp", "expf", "fabsf"}
+    assert {name for kind, name in symbols if kind == "U"} <= {
+        "memcpy",
+        "memmove",
+        "memset",
+        "memcmp",
+        "strcmp",
+        "expf",
+        "fabsf",
+    }
     assert len([name for kind, name in symbols if kind in "bBdDC"]) <= 1
     exported = {name for kind, name in symbols if kind.isupper() and kind != "U"}
     assert (

@@ -82,7 +82,7 @@ def binding(header: str, prefix: str = "net") -> str:
         .replace("net_", f"{prefix}_")
         .format(
             prefix=prefix,
-            shapes=start + (f"    status = {prefix}_shapes(&in, &out);\n" if has_shapes else "") + finish,
+            shapes=start + f"    status = {prefix}_shapes(&in, &out);\n" + finish if has_shapes else NO_SHAPES,
             run=start
             + fill("out", outputs, "pointer", "outputs")
             + f"    status = {prefix}_run(workspace, &in, &out);\n"
@@ -129,6 +129,8 @@ static void copy_shapes(const int64_t **reported, int64_t (*shapes)[10]) {{
     }}
 }}
 """
+
+NO_SHAPES = "    (void)inputs, (void)sizes, (void)shapes;\n    return 0;\n"
 
 WITH_POOL = """
 static net_threads threads;
