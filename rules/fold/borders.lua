@@ -124,6 +124,66 @@ rule "crop_into_conv_transpose" {
   misses = function() return ConvTranspose { input { 1, 2, 5 }, random { 2, 3, 4 } }:slice(1, 0, 2) end,
 }
 
+local function streaming_conv(past)
+  local frames = Concat { input { 1, past, 2 }, input { 1, 1, 2 }, axis = 1 }
+  return aotc.Conv { frames, random { 3, 2, 4 }, dilations = { 3 } }
+end
+
+rule "dilation_as_slice" {
+  doc = "Along an axis with one output, as in a streaming model, a dilated convolution reads a strided Slice.",
+  phase = "arrange",
+  match = aotc.Conv { "x", "w", as = "conv" },
+  when = function(m) return origin.is(m.x, Concat) end,
+  rewrite = function(m)
+    local ranges, dilations, pads = views.whole(m.x), m.conv.dilations, m.conv.pads
+    for i, dilation in ipairs(dilations) do
+      if dilation > 1 and m.conv.output:dim(i) == 1 and pads[i] == 0 and pads[#dilations + i] == 0 then
+        ranges[i + 1], dilations[i] = { first = 0, count = m.w:dim(i - 1), step = dilation }, 1
+      end
+    end
+    return product(dilations) < product(m.conv.dilations) and m.conv { views.take(m.x, ranges), m.w, dilations = dilations } or nil
+  end,
+  examples = function() return streaming_conv(6) end,
+  misses = function() return streaming_conv(7) end,
+}
+
+local function unfolded(windows, kernel)
+  local indices = constant(join(table.unpack(windows)), "int64", { 2, 3 })
+  return Conv { Gather { input { 2, 3, 9 }, indices, axis = 2 }:reshape { 2, 6, 1, 3 }, random { 4, 6, 1, kernel } }
+end
+
+rule "unfold_into_conv" {
+  doc = "A pointwise convolution of windows gathered along a row is a convolution of the row.",
+  match = Conv {
+    Reshape { Gather { "x", where(const "windows", { rank = 2 }), axis = any "axis" }, "_", as = "view" },
+    const "w",
+    optional "b",
+    pads = function(pads) return same(pads, repeated(0, #pads)) end,
+  },
+  rewrite = function(m)
+    local dims, taps, length, places = m.view.output.dims, m.windows:dim(0), m.windows:dim(1), m.windows.values
+    local fits = m.axis == m.x.rank - 1 and taps > 1 and length > 1 and dims[2] % taps == 0
+      and same(sublist(dims, 3), join(repeated(1, #dims - 3), { length }))
+    if not fits or product(sublist(m.w.dims, 3)) ~= 1 then return nil end
+    local first, stride, dilation = places[1], places[2] - places[1], places[length + 1] - places[1]
+    local function slides(place, i) return place == first + (i - 1) // length * dilation + (i - 1) % length * stride end
+    if min(first + 1, stride, dilation) < 1 or not (all(places, slides) and places[#places] < m.x:dim(-1)) then
+      decline "the indices are not sliding windows"
+    end
+    local ones, channels = repeated(1, #dims - 3), dims[2] // taps
+    local x = m.x:slice(m.axis, first, places[#places] + 1)
+    return Conv {
+      x:reshape(join({ dims[1], channels }, ones, { x:dim(-1) })),
+      m.w:reshape(join({ m.w:dim(0), channels }, ones, { taps })),
+      m.b,
+      strides = join(ones, { stride }),
+      dilations = join(ones, { dilation }),
+    }
+  end,
+  examples = function() return unfolded({ { 1, 3, 5 }, { 4, 6, 8 } }, 1) end,
+  misses = function() return unfolded({ { 1, 3, 5 }, { 4, 6, 7 } }, 1), unfolded({ { 0, 1, 2 }, { 1, 2, 3 } }, 2) end,
+}
+
 local conv_of_blocks = Conv { Reshape { Transpose { "x", perm = any "perm" }, "_", as = "view" }, const "w", optional "b", as = "conv" }
 
 -- Undoes a move of blocks of each spatial axis to `axis`. Returns the tensor from before, with the other axes as they

@@ -20,6 +20,27 @@ end
 
 local function finish(y, m) return spatial.channels_first(m.b and y + m.b or y) end
 
+rule "conv_transpose_as_conv" {
+  doc = "A transposed convolution of stride 1 is a convolution, which more rules know.",
+  match = deconvolution,
+  when = function(m) return product(m.conv.strides) == 1 end,
+  rewrite = function(m)
+    local count, pads = m.x.rank - 2, {}
+    for i = 1, count do
+      local reach = (m.w:dim(i + 1) - 1) * m.conv.dilations[i]
+      pads[i] = reach - m.conv.pads[i]
+      pads[count + i] = m.conv.output:dim(i + 1) + m.conv.pads[i] - m.x:dim(i + 1)
+    end
+    local x, w = m.x, conv_weights(m.w, m.conv.group):transpose(join({ count + 1, count }, range(count)))
+    x, pads = spatial.crop_all(x, 2, pads)
+    return x.count ~= 0 and Conv { x, w, m.b, group = m.conv.group, dilations = m.conv.dilations, pads = pads } or nil
+  end,
+  examples = function()
+    return ConvTranspose { input { 1, 4, 5, 6 }, random { 4, 3, 3, 2 }, group = 2, pads = { 1, 3, 0, 0 }, dilations = { 1, 2 } }
+  end,
+  misses = function() return ConvTranspose { input { 1, 3, 4 }, random { 3, 2, 3 }, strides = { 2 } } end,
+}
+
 rule "conv_transpose_as_depth_to_space" {
   doc = "When every phase of a transposed convolution has the same taps, one convolution computes them all.",
   phase = "layout",

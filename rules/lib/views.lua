@@ -87,17 +87,17 @@ function views.slice_of(source, name) return Slice { source, "_", "_", "_", "_",
 -- What these ranges of a Concat node's result take from each of its parts, in order.
 function views.pieces(concat, ranges)
   local axis, pieces, start = concat.axis, {}, 0
-  local first, last = ranges[axis + 1].first, ranges[axis + 1].first + ranges[axis + 1].count
-  if ranges[axis + 1].step ~= 1 then decline "the slice has a step" end
+  local first, count, step = ranges[axis + 1].first, ranges[axis + 1].count, ranges[axis + 1].step
+  if step < 0 then decline "the slice runs backwards" end
+  local function taken_before(place) return min(max((place - first + step - 1) // step, 0), count) end
   for _, part in ipairs(concat.inputs) do
-    local stop = start + part:dim(axis)
-    if not (stop <= first or last <= start) then
-      local from, to, cut = max(first, start), min(last, stop), join(ranges)
-      if low(to - from) < 0 then decline "which parts it takes depends on a size" end
-      cut[axis + 1] = { first = from - start, count = to - from, step = 1 }
+    local from, to, cut = taken_before(start), taken_before(start + part:dim(axis)), join(ranges)
+    if high(to - from) > 0 then
+      cut[axis + 1] = { first = first + from * step - start, count = to - from, step = step }
+      if low(cut[axis + 1].first) < 0 then decline "which parts it takes depends on a size" end
       pieces[#pieces + 1] = views.take(part, cut)
     end
-    start = stop
+    start = start + part:dim(axis)
   end
   return pieces
 end

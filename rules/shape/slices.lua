@@ -49,29 +49,56 @@ rule "slice_above_reshape" {
 
 local function three_parts() return Concat { input { 2, 3 }, input { 4, 3 }, input { "n", 3 }, axis = 0 } end
 
+local function is_copied_anyway(value)
+  local reader = origin.only_reader(value)
+  if reader and reader:is(Reshape) then value, reader = reader.output, origin.only_reader(reader.output) end
+  return value.is_output or reader and reader:is(Concat)
+end
+
 rule "slice_of_concat" {
-  doc = "A Slice of a Concat reads the parts themselves, if it needs just one or nothing else needs the whole.",
+  doc = "A Slice of a Concat reads the parts themselves, where that adds no copy.",
   phase = EVERY_PHASE,
   match = views.slice_of(Concat { each "_", as = "concat", shared = true }, "slice"),
   rewrite = function(m)
     local pieces = views.pieces(m.concat, views.ranges(m.slice))
-    if #pieces ~= 1 and not origin.only_reader(m.concat.output) then decline "the Concat has other readers" end
+    if not (#pieces == 1 or origin.only_reader(m.concat.output) or is_copied_anyway(m.slice.output)) then
+      decline "the Concat has other readers"
+    end
     return #pieces > 0 and views.concat(pieces, m.concat.axis) or nil
   end,
   examples = {
-    function() return three_parts():slice(0, 1, 5):slice(1, 0, 3, 2) end,
+    function() return three_parts():slice(0, 1, 6, 2) end,
+    function() return three_parts():slice(1, 0, 3, 2) end,
     function()
       local whole = three_parts()
       return whole, whole:slice(0, 6, 1000)
     end,
   },
   misses = {
-    function() return three_parts():slice(0, 0, 6, 2) end,
+    function() return three_parts():slice(0, 5, 0, -1) end,
     function()
       local whole = three_parts()
-      return whole, whole:slice(0, 1, 5)
+      return whole, Relu { whole:slice(0, 1, 5) }
     end,
   },
+}
+
+rule "reshape_above_concat" {
+  doc = "A Reshape that only joins a Concat's axis with those after it, or adds axes of size 1, goes before it.",
+  phase = EVERY_PHASE,
+  match = Reshape { Concat { each "parts", as = "concat" }, "_", as = "view" },
+  rewrite = function(m)
+    local from, dims, axis, inner = m.concat.output.dims, m.view.output.dims, nil, nil
+    for _, stretch in ipairs(views.stretches(from, dims)) do
+      if #stretch.to > 1 or #stretch.from > 1 and stretch.from[1] ~= m.concat.axis then return nil end
+      if stretch.from[1] == m.concat.axis then axis, inner = stretch.to[1], sublist(stretch.from, 2) end
+    end
+    return axis and views.concat(map(m.parts, function(part)
+      return part:reshape(views.resized(m.view.output, axis, part:dim(m.concat.axis) * product(views.pick(from, inner))))
+    end), axis)
+  end,
+  examples = function() return Concat { input { 4, 1, 3 }, input { 4, 2, 3 }, axis = 1 }:reshape { 1, 4, 9 } end,
+  misses = function() return Concat { input { 4, 1, 3 }, input { 4, 2, 3 }, axis = 1 }:reshape { 12, 3 } end,
 }
 
 rule "flatten_concat" {

@@ -31,6 +31,23 @@ rule "transpose_below_concat" {
   misses = function() return Concat { example(), Relu { input { 1, 2, 3 } }, axis = 0 } end,
 }
 
+-- Whether a part of a Concat must be copied into it, so that it can be transposed on the way.
+local function is_copied(part)
+  return not part.is_constant and (not part.producer or origin.is(part, Transpose) or origin.is(part, Concat))
+end
+
+rule "transpose_above_concat" {
+  doc = "A Transpose that could not be cancelled joins the copies that fill a Concat before it.",
+  phase = "lower",
+  match = Transpose { Concat { some(where("_", is_copied)), as = "concat" }, perm = any "perm" },
+  rewrite = function(m)
+    local parts = map(m.concat.inputs, function(part) return part:transpose(m.perm) end)
+    return views.concat(parts, find(m.perm, m.concat.axis) - 1)
+  end,
+  examples = function() return Concat { example(), Relu { input { 4, 2, 1 } }, axis = 2 }:transpose { 1, 2, 0 } end,
+  misses = function() return Concat { Relu { input { 2, 3 } }, random { 2, 3 }, axis = 0 }:transpose { 1, 0 } end,
+}
+
 rule "transpose_below_slice" {
   doc = "Slice first, then transpose.",
   phase = "simplify arrange lower",

@@ -334,7 +334,7 @@ def channel_shuffle(g: Sketch, x: Value) -> Value:
 @motif
 def pixel_shuffle(g: Sketch, x: Value) -> Value:
     y = conv(g, x, 8, kernel=1).then("DepthToSpace", blocksize=2, mode=g.pick("DCR", "CRD"))
-    return conv(g, g.pick(pad, activation)(g, y))
+    return conv(g, g.pick(pad, activation)(g, y), kernel=g.pick(0, 1))
 
 
 @motif
@@ -345,6 +345,32 @@ def space_to_depth(g: Sketch, x: Value) -> Value:
     offsets = g.pick([(0, 0), (1, 0), (0, 1), (1, 1)], [(0, 0), (0, 1), (1, 0), (1, 1)])
     parts = [x.slice(2, down, 99, 2).slice(3, across, 99, 2) for down, across in g.nearly(offsets, offsets[::-1])]
     return conv(g, g.node("Concat", *parts, axis=g.nearly(1, 2)))
+
+
+@motif
+def unfolded(g: Sketch, x: Value) -> Value:
+    row = x.reshape(x.shape[0], x.shape[1], -1).then("Pad", [0, 0, 2, 0, 0, 2])
+    length = g.between(2, row.shape[2] // 2 - 1)
+    windows = np.arange(2)[:, None] * g.between(1, 2) + np.arange(length) * g.between(1, 2)
+    y = row.then("Gather", g.nearly(windows, windows[::-1], windows - 1), axis=2).reshape(x.shape[0], -1, 1, length)
+    return conv(g, y, kernel=1, pads=[0, g.nearly(0, 1), 0, 0])
+
+
+@motif
+def streaming(g: Sketch, x: Value) -> Value:
+    past = g.nearly(4, 5)
+    frames = g.node("Concat", g.input(*x.shape[:2], past, x.shape[3]), conv(g, x, x.shape[1], kernel=1).slice(2, 0, 1), axis=2)
+    g.outputs.append(frames.slice(2, 1, past + 1).name)
+    return frames.then("Conv", g.weights(2, x.shape[1], 3, 1), dilations=[2, 1], pads=[g.nearly(0, 1), 0, 0, 0])
+
+
+@motif
+def upsampled(g: Sketch, x: Value) -> Value:
+    y, mode = conv(g, x, kernel=1), g.pick("nearest", "linear")
+    if g.chance():
+        return conv(g, y.then("Resize", None, np.array([1, 1, 2, 1.5], np.float32), mode=mode), kernel=g.nearly(1, 2) if y.shape[3] > 1 else 1)
+    pooled = y.then("ReduceMean", g.nearly([2, 3], [2])).then("Resize", None, None, list(y.shape), mode=mode)
+    return conv(g, g.node("Concat", *g.shuffled([pooled, y]), axis=g.nearly(1, 2)), kernel=1)
 
 
 @motif
