@@ -19,7 +19,9 @@ static int64_t round_up(int64_t number, int64_t step) {
 static int64_t height_for(const emit_target *target, int64_t vectors) {
     int64_t spare = target->has_fma ? 1 : 2, height = MOST_HEIGHT;
     int64_t most_accumulators = target->registers * 3 / 4;
-    while (height && (height * vectors > most_accumulators || height * vectors + smaller(height, vectors) + spare > target->registers)) height--;
+    while (height && (height * vectors > most_accumulators ||
+                      height * vectors + smaller(height, vectors) + spare > target->registers))
+        height--;
     return height;
 }
 
@@ -30,7 +32,7 @@ static double tile_cost(const emit_target *target, int64_t vectors, int64_t rows
     if (!most) return 1e9;
     int64_t tiles = (rows + most - 1) / most;
     double height = (double)rows / (double)tiles, width = (double)vectors;
-    double arithmetic = height * width / 2, loads = height / 2 + width * target->lanes / 12;
+    double arithmetic = height * width / 2, loads = height / 2 + width * target->lanes / 8;
     double cycles = arithmetic > loads ? arithmetic : loads;
     return ((cycles > 4 ? cycles : 4) + loads / 16) / (height * width);
 }
@@ -75,10 +77,12 @@ static int64_t panel_width(int64_t columns_left) {
     return columns_left > 8 ? TILE_PANEL : round_up(columns_left, 4);
 }
 
-static void pack_matrix(char *to, const char *from, const tile_problem *problem, size_t row_bytes, size_t element, bool as_columns) {
+static void pack_matrix(char *to, const char *from, const tile_problem *problem, size_t row_bytes, size_t element,
+                        bool as_columns) {
     int64_t columns = problem->columns.constant;
     for (int64_t first = 0; first < columns; first += as_columns ? 1 : TILE_PANEL) {
-        size_t width = as_columns ? 1 : (size_t)panel_width(columns - first), used = (size_t)smaller((int64_t)width, columns - first);
+        size_t width = as_columns ? 1 : (size_t)panel_width(columns - first),
+               used = (size_t)smaller((int64_t)width, columns - first);
         for (size_t k = 0; k < (size_t)problem->depth.constant; k++, to += width * element)
             memcpy(to, from + k * row_bytes + (size_t)first * element, used * element);
     }
@@ -95,11 +99,14 @@ void tile_pack(kernel_plan *plan, const tile_matrices *matrices) {
     ir_type type = ir_type_of(plan->element, 2, (const int64_t[]){matrices->count, elements});
     char *packed = ir_allocate(plan->context, (size_t)ir_type_bytes(&type), 1);
     for (int64_t i = 0; i < matrices->count; i++)
-        pack_matrix(packed + (size_t)(i * elements) * element, (const char *)matrices->data + (size_t)(i * matrices->matrix_stride) * element, problem, (size_t)matrices->row_stride * element, element, as_columns);
+        pack_matrix(packed + (size_t)(i * elements) * element,
+                    (const char *)matrices->data + (size_t)(i * matrices->matrix_stride) * element, problem,
+                    (size_t)matrices->row_stride * element, element, as_columns);
     kernel_read(plan, "w", ir_constant(plan->context, &type, packed), KERNEL_DENSE);
     kernel_set(plan, ir_string_attribute(plan->context, "packing", as_columns ? "columns" : "panels"));
     kernel_set_int(plan, "last_panel", tail ? panel_width(tail) : TILE_PANEL);
-    kernel_set_int(plan, "prefetches", elements * (int64_t)element >= PREFETCH_FROM_BYTES && !plan->options->optimize_size);
+    kernel_set_int(plan, "prefetches",
+                   elements * (int64_t)element >= PREFETCH_FROM_BYTES && !plan->options->optimize_size);
 }
 
 void tile_read(kernel_plan *plan, ir_value *weights, int dense_axes) {
