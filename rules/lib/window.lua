@@ -12,10 +12,10 @@ local function list_of(list, name, length, default, least)
   return join(list)
 end
 
--- Reads `strides`, `dilations` and `pads` from the attributes `n`, with their defaults.
-function window.read(n, kernel, rank)
+-- Checks a window's `kernel_shape`, `strides`, `dilations` and `pads`, and fills in their defaults.
+function window.read(n, rank)
   return {
-    kernel = list_of(kernel, "kernel_shape", rank, 0, 1),
+    kernel = list_of(n.kernel_shape, "kernel_shape", rank, 0, 1),
     strides = list_of(n.strides, "strides", rank, 1, 1),
     dilations = list_of(n.dilations, "dilations", rank, 1, 1),
     pads = list_of(n.pads, "pads", 2 * rank, 0, 0),
@@ -24,9 +24,9 @@ end
 
 -- The same over an image of these sizes, with the window's number of places on each axis in `places`. The pads take in
 -- `auto_pad`, and the overhang of `ceil_mode`.
-function window.over(sizes, n, kernel)
+function window.over(sizes, n)
   local rank = #sizes
-  local w, auto_pad = window.read(n, kernel, rank), n.auto_pad or "NOTSET"
+  local w, auto_pad = window.read(n, rank), n.auto_pad or "NOTSET"
   define.check_choice("auto_pad", auto_pad, { "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER" })
   w.places = map(sizes, function(size, i)
     local stride, extent = w.strides[i], (w.kernel[i] - 1) * w.dilations[i] + 1

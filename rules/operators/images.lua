@@ -18,7 +18,7 @@ operator "LpPool" {
   },
   expand = define.in_float32("x", function(n)
     check(n.p >= 1, "p cannot be %s", n.p)
-    local w = window.over(sublist(n.x.dims, 3), n, n.kernel_shape)
+    local w = window.over(sublist(n.x.dims, 3), n)
     local mean = AveragePool {
       Abs { n.x } ^ n.p,
       kernel_shape = w.kernel, strides = w.strides, dilations = w.dilations, pads = w.pads, count_include_pad = 1,
@@ -34,7 +34,7 @@ operator "MaxUnpool" {
   expand = function(n)
     define.check_rank(n.x, "X", 3, 10)
     local rank = n.x.rank - 2
-    local w = window.read(n, n.kernel_shape, rank)
+    local w = window.read({ kernel_shape = n.kernel_shape, strides = n.strides, pads = n.pads }, rank)
     local dims = n.shape and define.values(n.shape, "output_shape")
       or join(sublist(n.x.dims, 1, 2), map(sublist(n.x.dims, 3), function(size, i)
         return (size - 1) * w.strides[i] + w.kernel[i] - w.pads[i] - w.pads[rank + i]
@@ -44,6 +44,10 @@ operator "MaxUnpool" {
   end,
 }
 
+local function plain_window(sizes, n, kernel)
+  return window.over(sizes, { kernel_shape = kernel, strides = n.strides, dilations = n.dilations, pads = n.pads })
+end
+
 operator "Col2Im" {
   doc = "ScatterElements that adds the blocks into zeros.",
   inputs = "x image_shape block_shape",
@@ -51,7 +55,7 @@ operator "Col2Im" {
   expand = function(n)
     define.check_rank(n.x, "input", 3)
     local sizes = define.values(n.image_shape, "image_shape")
-    local w = window.over(sizes, n, define.values(n.block_shape, "block_shape"))
+    local w = plain_window(sizes, n, define.values(n.block_shape, "block_shape"))
     local offsets, inside = window.offsets(window.coordinates(w), sizes)
     local batch, channels, area = n.x:dim(0), define.quotient(n.x:dim(1), offsets:dim(0), "the rows"), product(sizes)
     require_equal(n.x:dim(2), offsets:dim(1), "has %s blocks, but the image takes %s", n.x:dim(2), offsets:dim(1))
@@ -100,7 +104,7 @@ operator "DeformConv" {
   expand = define.in_float32("x w offset bias mask", function(n)
     define.check_rank(n.x, "X", 3, 10)
     local batch, channels, sizes = n.x:dim(0), n.x:dim(1), sublist(n.x.dims, 3)
-    local w = window.over(sizes, n, sublist(n.w.dims, 3))
+    local w = plain_window(sizes, n, sublist(n.w.dims, 3))
     local images, taps, places = batch * n.offset_group, product(w.kernel), product(w.places)
     local shifts, grid = n.offset:reshape { images, taps, #sizes, places }:transpose { 0, 1, 3, 2 }, { axis = 3 }
     for i, coordinates in ipairs(window.coordinates(w)) do

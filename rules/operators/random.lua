@@ -11,18 +11,23 @@ local function wide(dtype) return dtype == "float64" and dtype or "float32" end
 
 -- Declares the operator that takes a `shape`, and the one that takes its input's.
 local function distribution(name, doc, parameters, draw)
-  local function expand(n)
+  local function expand(n, dims)
     local dtype = n.dtype and define.dtype(n.dtype) or n.x.dtype
-    local function source(stream) return uniform(n, n.shape or n.x.dims, stream):cast(wide(dtype)) end
+    local function source(stream) return uniform(n, dims, stream):cast(wide(dtype)) end
     return draw(n, source):cast(dtype)
   end
-  local function declare(full_name, inputs, attributes)
+  local function declare(full_name, inputs, attributes, dims_of)
     attributes.seed = optional "float"
     for key, default in pairs(parameters) do attributes[key] = default end
-    operator(full_name) { doc = doc, inputs = inputs, attributes = attributes, expand = expand }
+    operator(full_name) {
+      doc = doc,
+      inputs = inputs,
+      attributes = attributes,
+      expand = function(n) return expand(n, dims_of(n)) end,
+    }
   end
-  declare(name, "", { dtype = 1, shape = required "ints" })
-  declare(name .. "Like", "x", { dtype = optional "int" })
+  declare(name, "", { dtype = 1, shape = required "ints" }, function(n) return n.shape end)
+  declare(name .. "Like", "x", { dtype = optional "int" }, function(n) return n.x.dims end)
 end
 
 distribution("RandomUniform", "aotc.Random, scaled.", { high = 1.0, low = 0.0 }, function(n, source)

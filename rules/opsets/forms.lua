@@ -49,7 +49,7 @@ end
 local function max_pool_indices(n, y, column_major)
   local sizes = sublist(n[1].dims, 3)
   local planes, area, places = y:dim(0) * y:dim(1), product(sizes), product(sublist(y.dims, 3))
-  local coordinates = window.coordinates(window.over(sizes, n, n.kernel_shape))
+  local coordinates = window.coordinates(window.over(sizes, n))
   local offsets, inside = window.offsets(coordinates, sizes)
   local taps = Gather { n[1]:reshape { planes, area }, Where { inside, offsets, 0 }, axis = 1 }
   local hits = And { inside, Not { Less { taps, y:reshape { planes, 1, places } } } }

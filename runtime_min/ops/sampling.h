@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "runtime_min/ops/elements.h"
+#include "runtime_min/ops/resize.h"
 
 /* The floor of any number, NaN too, held far enough inside int64_t to add to. */
 RT_INLINE int64_t rt_floor_coordinate(double x) {
@@ -31,12 +32,6 @@ typedef struct {
     int align_corners, border, reflection;
 } rt_grid_mode;
 
-/* Keys' cubic convolution kernel, with a = -0.75. */
-RT_INLINE double rt_cubic_weight(double distance) {
-    return distance <= 1 ? (1.25 * distance - 2.25) * distance * distance + 1
-                         : ((-0.75 * distance + 3.75) * distance - 6) * distance + 3;
-}
-
 /* Brings an index inside the axis as the padding says; -1 where the padding is zeros. */
 RT_FUNCTION int64_t rt_pad_index(int64_t index, int64_t length, const rt_grid_mode *mode) {
     if (index >= 0 && index < length) return index;
@@ -58,7 +53,10 @@ RT_FUNCTION void rt_grid_taps(rt_taps *taps, double place, int single, int64_t l
         int64_t index = rt_pad_index(first + i, length, mode);
         double distance = fabs(x - (double)(first + i));
         if (index < 0 || distance > 2) continue;
-        rt_add_tap(taps, index, mode->taps == 1 ? 1 : mode->taps == 2 ? 1 - distance : rt_cubic_weight(distance));
+        rt_add_tap(taps, index,
+                   mode->taps == 1   ? 1
+                   : mode->taps == 2 ? 1 - distance
+                                     : rt_cubic_weight(-0.75, distance));
     }
 }
 

@@ -124,6 +124,7 @@ def included() -> list[str]:
 
 
 def listed_failures() -> dict[str, str]:
+    """The reason for each test whose stored answer aotc does not give."""
     lines = Path(__file__).with_name("failures.tsv").read_text().splitlines()
     return dict(line.split("\t") for line in lines if not line.startswith("#"))
 
