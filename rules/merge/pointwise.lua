@@ -87,3 +87,17 @@ rule "product_before_expand" {
   end,
   misses = function() return project(Concat { input { 2, 3, 4, 2 }, input { 2, 1, 1, 2 }:expand { 2, 3, 4, 2 }, axis = 2 }, 5) end,
 }
+
+local function gated(positions, gates) return project(input { 1, positions, 3, 4 } * input { 1, gates, 1, 4 }, 5) end
+
+rule "gate_into_weights" {
+  doc = "A gate for each channel, as in squeeze-and-excite, scales the next layer's weights, if they are much the fewer.",
+  phase = "lower",
+  match = pointwise(Mul { "x", "gate" }),
+  when = function(m)
+    return layers.is_per_channel(m.gate, m.x) and m.gate.count > 1 and 2 * m.w.count <= low(m.x.count)
+  end,
+  rewrite = function(m) return m.product { m.x, m.w * m.gate:reshape { m.gate.count, 1 } } end,
+  examples = function() return gated(4, 1) end,
+  misses = function() return gated(2, 1), gated(4, 4) end,
+}

@@ -108,3 +108,37 @@ rule "sibling_products" {
     end,
   },
 }
+
+-- How far a pool reaches on every side, if it is square and keeps the size.
+local function radius_of(pool)
+  local radius, count = pool.kernel_shape[1] // 2, #pool.kernel_shape
+  return same(pool.kernel_shape, repeated(2 * radius + 1, count)) and same(pool.pads, repeated(radius, 2 * count))
+    and product(pool.strides) * product(pool.dilations) == 1 and radius
+end
+
+local function pool(x, radius)
+  return aotc.MaxPool { x, kernel_shape = repeated(2 * radius + 1, x.rank - 2), pads = repeated(radius, 2 * x.rank - 4) }
+end
+
+rule "sibling_max_pools" {
+  doc = "In a pyramid of MaxPools, each is a small pool of the one before.",
+  phase = "lower",
+  match = siblings("x", aotc.MaxPool { "x", as = "pool" }),
+  rewrite = function(m)
+    local radii, results, y, reached = map(m.pool, radius_of), {}, m.x, 0
+    local distinct = filter(radii, function(radius, i) return radius and radius > 0 and find(radii, radius) == i end)
+    for _, radius in ipairs(views.sorted(distinct)) do
+      y, reached = pool(y, radius - reached), radius
+      results[radius] = y
+    end
+    return #distinct > 1 and map(radii, function(radius) return results[radius] or false end) or nil
+  end,
+  examples = function()
+    local x = input { 1, 7, 6, 2 }
+    return pool(x, 3), pool(x, 1), pool(x, 2)
+  end,
+  misses = function()
+    local x = input { 1, 7, 6, 2 }
+    return pool(x, 1), aotc.MaxPool { x, kernel_shape = { 5, 5 } }
+  end,
+}

@@ -276,6 +276,21 @@ def pool(g: Sketch, x: Value) -> Value:
 
 
 @motif
+def pool_pyramid(g: Sketch, x: Value) -> Value:
+    sizes = [g.pick(3, 5, 7) for _ in range(3)]
+    pads = [g.nearly([size // 2] * 4, [size // 2 + 1, size // 2, size // 2 - 1, size // 2]) for size in sizes]
+    parts = (x.then("MaxPool", kernel_shape=[size] * 2, pads=margins) for size, margins in zip(sizes, pads))
+    return g.node("Concat", *parts, axis=1)
+
+
+@motif
+def squeeze_and_excite(g: Sketch, x: Value) -> Value:
+    y = conv(g, x, kernel=1)
+    gate = dense(g, y.then("GlobalAveragePool").then("Flatten"), y.shape[1]).then("Sigmoid")
+    return conv(g, y * gate.reshape(*y.shape[:2], 1, 1), kernel=1, pads=[g.nearly(0, 1), 0, 0, 0])
+
+
+@motif
 def slices_and_concats(g: Sketch, x: Value) -> Value:
     axis = g.between(0, 3)
     size = x.shape[axis]
@@ -369,7 +384,8 @@ def upsampled(g: Sketch, x: Value) -> Value:
     y, mode = conv(g, x, kernel=1), g.pick("nearest", "linear")
     if g.chance():
         return conv(g, y.then("Resize", None, np.array([1, 1, 2, 1.5], np.float32), mode=mode), kernel=g.nearly(1, 2) if y.shape[3] > 1 else 1)
-    pooled = y.then("ReduceMean", g.nearly([2, 3], [2])).then("Resize", None, None, list(y.shape), mode=mode)
+    pooled = y.then("ReduceMean", g.nearly([2, 3], [2]))
+    pooled = pooled.then("Resize", None, np.divide(y.shape, pooled.shape, dtype=np.float32), mode=mode)
     return conv(g, g.node("Concat", *g.shuffled([pooled, y]), axis=g.nearly(1, 2)), kernel=1)
 
 

@@ -1,8 +1,11 @@
 """Random graphs full of near misses give the reference's answers, with the rules on and with them off."""
 
+import re
+
 import pytest
 
-from tests.support import PORTABLE, Case, check_all
+from tests.support import PORTABLE, Case, aotc, check_all, generate
+from tests.support.batch import merge
 
 from .motifs import random_graph
 
@@ -22,3 +25,12 @@ def test_rules_keep_answers(first):
     batch = cases(first, BATCH)
     for flags in ((), ("--no-rules",)):
         check_all(batch, *flags, toolchain=PORTABLE.but("-O0"), size=BATCH)
+
+
+@pytest.mark.wide
+def test_the_graphs_reach_the_rules():
+    listed = re.findall(r"^(\w+) .*rules/(?:fold|merge|shape|spelling|layout)/", aotc("rules").stdout, re.MULTILINE)
+    report = generate(merge(cases(0, GRAPHS))[0], "--target", "portable", "--report-rules")
+    fired = re.findall(r"^ +\d+  (\w+)$", report.stdout + report.stderr, re.MULTILINE)
+    assert listed
+    assert set(listed) - set(fired) == set()
