@@ -79,6 +79,5 @@ function store_tile(names, index, row_axis, last_count)
   for row, list in ipairs(names) do rows[row] = "{" .. table.concat(list, ", ") .. "}" end
   for i in ipairs(names[1]) do values[i] = "tile[row][" .. i - 1 .. "]" end
   line("const vec tile[", #names, "][", #values, "] = {", table.concat(rows, ", "), "};")
-  line("RT_NO_UNROLL")
-  loop("row", #names, function(row) store_row(values, row) end)
+  loop("row", #names, function(row) store_row(values, row) end, "RT_NO_UNROLL")
 end

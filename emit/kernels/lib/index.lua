@@ -42,12 +42,13 @@ function offset_of(index, strides)
   return offset
 end
 
--- Runs body(i) for i from 0 to count - 1. A single turn needs no loop.
-function loop(name, count, body)
+-- Runs body(i) for i from 0 to count - 1. A single turn needs no loop. `hint` is a line to put before the loop.
+function loop(name, count, body, hint)
   if count == 1 then
     line("{")
     body(0)
   else
+    if hint then line(hint) end
     line("for (ptrdiff_t ", name, " = 0; ", name, " < ", count, "; ", name, "++) {")
     body(name)
   end
