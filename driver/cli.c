@@ -1,7 +1,8 @@
-/* Messages to the user. */
 #include "driver/cli.h"
 
 #include <stdio.h>
+
+#include "driver/cli_rules.h"
 
 /* Messages quote names from the model, which must not be able to send commands to a terminal. */
 static void print_safely(const char *text) {
@@ -11,7 +12,7 @@ static void print_safely(const char *text) {
     }
 }
 
-static void print_message(const char *kind, const char *culprit, const char *text) {
+void cli_print_message(const char *kind, const char *culprit, const char *text) {
     fprintf(stderr, "aotc: %s: ", kind);
     if (culprit) print_safely(culprit);
     if (culprit) fputs(": ", stderr);
@@ -19,11 +20,57 @@ static void print_message(const char *kind, const char *culprit, const char *tex
     fputc('\n', stderr);
 }
 
-int cli_finish(const ir_context *context, ir_status status, const char *culprit) {
+int cli_exit_status(bool is_bad_usage, bool has_failed) {
     bool has_printed = fflush(stdout) == 0 && !ferror(stdout);
-    for (int i = 0; i < context->notes.count && status != IR_ERROR_USAGE; i++)
-        print_message("note", NULL, context->notes.items[i]);
-    if (status != IR_OK) print_message("error", status == IR_ERROR_USAGE ? NULL : culprit, context->message);
-    if (!has_printed) print_message("error", NULL, "cannot write to the standard output");
-    return status == IR_ERROR_USAGE ? CLI_BAD_USAGE : status == IR_OK && has_printed ? CLI_DONE : CLI_FAILED;
+    if (!has_printed) cli_print_message("error", NULL, "cannot write to the standard output");
+    return is_bad_usage ? CLI_BAD_USAGE : has_failed || !has_printed ? CLI_FAILED : CLI_DONE;
 }
+
+typedef struct {
+    const cli_command *command;
+    int count;
+    char **words;
+    cli_invocation invocation;
+} command_run;
+
+static void parse_and_run(void *argument) {
+    command_run *self = argument;
+    const cli_command *command = self->command;
+    cli_invocation *invocation = &self->invocation;
+    invocation->settings = ir_allocate(invocation->context, 1, command->settings_size);
+    driver_parse_words(invocation->context, self->count, (const char *const *)self->words, &invocation->options,
+                       (driver_extra_flags){command->flags, invocation->settings});
+    if (invocation->options.wants_help) {
+        ir_buffer *help = &invocation->report.log;
+        ir_buffer_printf(help, "usage: aotc %s %s\n  %s\n\n", command->name, command->usage, command->summary);
+        driver_describe_flags(help, command->flags);
+        ir_buffer_append(help, "\nIt also takes the flags of a compilation, which aotc --help lists.\n");
+    } else if (invocation->options.model_path || command->model_is_optional) {
+        command->run(invocation);
+    } else {
+        ir_fail_usage(invocation->context, "no model was named\n  usage: aotc %s %s", command->name, command->usage);
+    }
+}
+
+int cli_run_command(const cli_command *command, int count, char **words) {
+    if (command->main) return command->main(count + 1, words - 1);
+    ir_context *context = ir_context_create(NULL);
+    if (!context) {
+        cli_print_message("error", NULL, "out of memory");
+        return CLI_FAILED;
+    }
+    command_run self = {command, count, words, {context, .report = {.log = {.context = context}}}};
+    ir_status status = ir_protect(context, parse_and_run, &self);
+    bool is_bad_usage = status == IR_ERROR_USAGE;
+    fputs(ir_buffer_text(&self.invocation.report.log), stdout);
+    int exit_status = cli_exit_status(is_bad_usage, status != IR_OK || self.invocation.has_failed);
+    for (int i = 0; i < context->notes.count && !is_bad_usage; i++)
+        cli_print_message("note", NULL, context->notes.items[i]);
+    if (status != IR_OK)
+        cli_print_message("error", is_bad_usage ? NULL : self.invocation.report.culprit, context->message);
+    ir_context_destroy(context);
+    return exit_status;
+}
+
+const cli_command cli_rules_command = {"rules", "[--test] [PATH...]", "List the rules, or run their examples.",
+                                       .main = cli_rules};

@@ -1,25 +1,12 @@
 #include "driver/compile.h"
 
+#include "driver/feature.h"
 #include "driver/inputs.h"
 #include "driver/nearest.h"
 #include "driver/output.h"
-#include "emit/files.h"
 #include "emit/names.h"
-#include "frontend/frontend.h"
 #include "ir/limits.h"
 #include "script/script.h"
-
-typedef struct {
-    ir_context *context;
-    const driver_options *options;
-    driver_report *report;
-    frontend_bytes bytes;
-    const int64_t *trial; /* sizes in place of those that the options fix, or NULL */
-    driver_choices choices;
-    kernel_options kernels;
-    emit_settings settings;
-    pass_state passes;
-} compilation;
 
 static const char *with_extension(ir_context *context, const char *source_path, const char *extension) {
     return ir_format(context, "%.*s%s", (int)(strlen(source_path) - strlen(".c")), source_path, extension);
@@ -33,7 +20,7 @@ static void check_output_path(ir_context *context, const char *path) {
         ir_fail_usage(context, "the output \"%s\" has a name that an #include line cannot hold", path);
 }
 
-static void choose_settings(compilation *run) {
+static void choose_settings(driver_run *run) {
     ir_context *context = run->context;
     const driver_options *options = run->options;
     const char *path = options->output_path ? options->output_path : "net.c";
@@ -54,7 +41,7 @@ static void choose_settings(compilation *run) {
                 (emit_rename){options->renames.items[i].name, options->renames.items[i].value});
 }
 
-static void choose_kernels(compilation *run) {
+static void choose_kernels(driver_run *run) {
     const driver_options *options = run->options;
     if (options->threads < 0 || options->threads > IR_MAX_THREADS)
         ir_fail_usage(run->context, "--threads: the limit is %d", IR_MAX_THREADS);
@@ -76,61 +63,101 @@ static void check_dump(ir_context *context, const char *stage) {
     ir_fail_usage(context, "--dump: there is no stage \"%s\"\n  the stages: %sor all", stage, ir_buffer_text(&stages));
 }
 
-/* Loads the rules and the model, and types the model's inputs. */
-static void load(compilation *run) {
-    ir_context *context = run->context;
+/* NULL unless the feature is in use. */
+static void *settings_of(const driver_run *run, int feature) {
+    return run->options->feature_settings ? run->options->feature_settings[feature] : NULL;
+}
+
+/* `step` is the offset of a driver_step in driver_feature. */
+static void run_features(driver_run *run, size_t step) {
+    for (int i = 0; driver_feature_at(i); i++) {
+        driver_step *action = *(driver_step *const *)((const char *)driver_feature_at(i) + step);
+        if (action && settings_of(run, i)) action(run, settings_of(run, i));
+    }
+}
+
+static ir_model *read_model(driver_run *run) {
     const driver_options *options = run->options;
+    if (!run->bytes.data && !options->make_model)
+        run->bytes = frontend_map_file(run->context, options->model_path, "the file");
+    frontend_source source = {
+        run->bytes,          options->model_path, options->outputs.items, options->outputs.count, options->weights_path,
+        options->make_model, options->recipe};
+    return frontend_read(run->context, &source);
+}
+
+/* Loads the rules and the model, and types the model's inputs. */
+static void load(driver_run *run) {
     run->passes = (pass_state){
-        .context = context,
-        .script = script_create(context),
+        .context = run->context,
+        .script = script_create(run->context),
         .kernel_options = &run->kernels,
         .log = &run->report->log,
     };
-    run->passes.rules = rules_load(run->passes.script, &options->rules);
-    run->report->culprit = options->model_path;
-    if (!run->bytes.data) run->bytes = frontend_map_file(context, options->model_path, "the file");
-    frontend_source source = {run->bytes, options->model_path, options->outputs.items, options->outputs.count};
-    ir_model *model = run->passes.model = frontend_read(context, &source);
-    model->max_iterations = options->max_iterations;
-    run->choices = driver_type_inputs(model, options, run->trial);
+    run->passes.rules = rules_load(run->passes.script, &run->options->rules);
+    run->report->culprit = run->options->model_path;
+    ir_model *model = run->passes.model = read_model(run);
+    model->max_iterations = run->options->max_iterations;
+    run->choices = driver_type_inputs(model, run->options, run->trial);
 }
 
-static void load_and_type(void *argument) {
-    compilation *run = argument;
+driver_run *driver_start(ir_context *context, const driver_options *options, driver_report *report) {
+    driver_run *run = IR_NEW(context, driver_run);
+    *run = (driver_run){context, options, report, .bytes = options->model_bytes};
+    choose_settings(run);
+    choose_kernels(run);
+    check_dump(context, options->dump);
+    run_features(run, offsetof(driver_feature, configure));
     load(run);
-    pass_run(&run->passes, NULL, pass_name(0));
+    run->passes.dump = options->dump;
+    run->passes.verify = options->verify_ir;
+    run->passes.time = options->time_passes;
+    run_features(run, offsetof(driver_feature, after_reading));
+    return run;
+}
+
+static void run_next_pass(void *argument) {
+    driver_run *run = argument;
+    const char *name = pass_name(run->passes_done++);
+    pass_run(&run->passes, name, name);
+}
+
+static void load_and_type(void *run) {
+    load(run);
+    run_next_pass(run);
 }
 
 /* A trial starts again from the file, in a context of its own, because typing a graph consumes it. */
 static bool works_at(void *user, const int64_t *sizes) {
-    const compilation *failed = user;
+    const driver_run *failed = user;
     ir_context *context = ir_context_create(&failed->context->allocator);
     if (!context) return false;
     driver_report report = {.log = {.context = context}};
-    compilation run = {context, failed->options, &report, failed->bytes, sizes, .kernels = failed->kernels};
+    driver_run run = {context, failed->options, &report, failed->kernels, .bytes = failed->bytes, .trial = sizes};
     bool works = ir_protect(context, load_and_type, &run) == IR_OK;
     ir_context_destroy(context);
     return works;
 }
 
-static void run_passes(void *argument) {
-    compilation *run = argument;
-    run->passes.dump = run->options->dump;
-    run->passes.verify = run->options->verify_ir;
-    run->passes.time = run->options->time_passes;
-    pass_run(&run->passes, NULL, NULL);
-    rules_report(run->passes.rules, &run->report->log);
-}
-
-static void plan(compilation *run) {
+static _Noreturn void rethrow_with_nearest_sizes(driver_run *run) {
     ir_context *context = run->context;
-    if (ir_protect(context, run_passes, run) == IR_OK) return;
-    if (context->status != IR_ERROR_MODEL || !ir_is_shape_conflict(context) || run->options->skip_nearest_sizes)
-        ir_rethrow(context);
+    if (run->passes_done > 1 || !ir_is_shape_conflict(context) || run->options->skip_nearest_sizes) ir_rethrow(context);
     ir_fail(context, "%s%s", context->message, driver_nearest_sizes(context, run->choices, works_at, run));
 }
 
-static void write_files(const compilation *run, const emit_files *files) {
+void driver_plan(driver_run *run, const char *last) {
+    for (const char *name; (name = pass_name(run->passes_done));) {
+        if (ir_protect(run->context, run_next_pass, run) != IR_OK) rethrow_with_nearest_sizes(run);
+        for (int i = 0; driver_feature_at(i); i++)
+            if (driver_feature_at(i)->after_pass && settings_of(run, i))
+                driver_feature_at(i)->after_pass(run, settings_of(run, i), name);
+        if (!pass_name(run->passes_done)) rules_report(run->passes.rules, &run->report->log);
+        if (last && strcmp(name, last) == 0) return;
+    }
+}
+
+void driver_write(driver_run *run) {
+    const emit_files *files = run->files;
     ir_context *context = run->context;
     const char *path = run->options->output_path;
     driver_output *outputs[3];
@@ -147,7 +174,7 @@ static void write_files(const compilation *run, const emit_files *files) {
     driver_output_commit(outputs, count);
 }
 
-static void fill_report(const compilation *run, const emit_interface *interface) {
+static void fill_report(const driver_run *run, const emit_interface *interface) {
     enum { MOST_TO_EMBED = 32000000 };
     driver_report *report = run->report;
     report->source_nodes = interface->model->source_node_count;
@@ -159,21 +186,27 @@ static void fill_report(const compilation *run, const emit_interface *interface)
         ir_note(run->context, "weights this large build much faster with --weights incbin");
 }
 
-static void compile(void *argument) {
-    compilation *run = argument;
-    choose_settings(run);
-    choose_kernels(run);
-    check_dump(run->context, run->options->dump);
-    load(run);
-    plan(run);
-    const emit_files *files = emit_files_create(&run->passes, &run->settings);
+void driver_emit(driver_run *run) {
+    run->files = emit_files_create(&run->passes, &run->settings);
+    fill_report(run, run->files->interface);
+    run_features(run, offsetof(driver_feature, after_emitting));
     run->report->culprit = NULL;
-    fill_report(run, files->interface);
-    if (run->options->output_path) write_files(run, files);
+}
+
+typedef struct {
+    const driver_options *options;
+    driver_report *report;
+} request;
+
+static void compile(void *argument) {
+    const request *wanted = argument;
+    driver_run *run = driver_start(wanted->report->log.context, wanted->options, wanted->report);
+    driver_plan(run, NULL);
+    driver_emit(run);
+    if (wanted->options->output_path) driver_write(run);
 }
 
 ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report) {
     *report = (driver_report){.log = {.context = context}};
-    compilation run = {context, options, report, .bytes = options->model_bytes};
-    return ir_protect(context, compile, &run);
+    return ir_protect(context, compile, &(request){options, report});
 }

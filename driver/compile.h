@@ -1,8 +1,8 @@
 /* One compilation, from options to files. Nothing here prints or exits. */
 #pragma once
 
-#include "emit/interface.h"
-#include "frontend/file.h"
+#include "emit/files.h"
+#include "frontend/frontend.h"
 #include "passes/rules.h"
 
 #define DRIVER_VERSION "0.1.0"
@@ -18,7 +18,11 @@ typedef IR_LIST(driver_setting) driver_settings;
 typedef struct {
     const char *model_path;
     frontend_bytes model_bytes; /* if set, the model is read from here, and its path may be NULL */
-    const char *output_path;    /* ends in ".c"; with NULL the code is generated, but no file is written */
+    /* If set, this makes the model in place of a frontend. It may be called again, with another context. */
+    void (*make_model)(ir_model *model, const void *recipe);
+    const void *recipe;
+    const char *weights_path; /* for a format that keeps its weights in a second file */
+    const char *output_path;  /* ends in ".c"; with NULL the code is generated, but no file is written */
     const char *name, *target, *dump;
     driver_settings shapes, dims, constants, renames;
     IR_LIST(const char *) outputs;
@@ -27,6 +31,9 @@ typedef struct {
     int64_t threads, max_iterations;
     bool optimize_size, strict_math, time_passes, verify_ir;
     bool skip_nearest_sizes; /* a shape conflict is reported at once, with no search for sizes that work */
+    bool wants_help, wants_version;
+    IR_LIST(const char *) operands; /* the words of a command line that are not flags */
+    void **feature_settings;        /* by feature, or NULL: see driver/feature.h */
 } driver_options;
 
 typedef struct {
@@ -36,6 +43,41 @@ typedef struct {
     int64_t weight_bytes, workspace_bytes, peak_live_bytes;
 } driver_report;
 
-/* A context serves one compilation, and holds its notes and the message of its failure. After a failure, any files
- * of an earlier compilation are as they were. */
+/* A dimension that the options fix. */
+typedef struct {
+    const char *label; /* for messages */
+    int64_t size;
+} driver_choice;
+
+typedef IR_LIST(driver_choice) driver_choices;
+
+/* A compilation under way. */
+typedef struct {
+    ir_context *context;
+    const driver_options *options;
+    driver_report *report;
+    kernel_options kernels;
+    emit_settings settings;
+    pass_state passes; /* holds the model */
+    int passes_done;
+    emit_files *files;                /* once emitted */
+    IR_LIST(const char *) files_read; /* by a feature, which lists them here for --depfile */
+    frontend_bytes bytes;
+    driver_choices choices;
+    const int64_t *trial; /* in a search for sizes that work: one in place of each choice */
+} driver_run;
+
+/* The stages, in order, for a caller that wants to look between them. They fail through ir_fail. */
+
+/* Checks the options, loads the rules and the model, and types its inputs. `report` must have a log. */
+driver_run *driver_start(ir_context *context, const driver_options *options, driver_report *report);
+/* Runs the passes that have not run yet, up to the one named `last`; NULL means all. */
+void driver_plan(driver_run *run, const char *last);
+/* Sets run->files, and fills in the report. */
+void driver_emit(driver_run *run);
+/* Writes the files that options->output_path names. */
+void driver_write(driver_run *run);
+
+/* All four. A context serves one compilation, and holds its notes and the message of its failure. After a failure, any
+ * files of an earlier compilation are as they were. */
 ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report);

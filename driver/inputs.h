@@ -3,14 +3,6 @@
 
 #include "driver/compile.h"
 
-/* A dimension that the options fix. */
-typedef struct {
-    const char *label; /* for messages */
-    int64_t size;
-} driver_choice;
-
-typedef IR_LIST(driver_choice) driver_choices;
-
 /* Types the inputs, and replaces those that the options make constant. Returns the dimensions that the options fix.
  * `trial`, unless NULL, holds another size for each of those. */
 driver_choices driver_type_inputs(ir_model *model, const driver_options *options, const int64_t *trial);

@@ -4,14 +4,15 @@
 #include <stdio.h>
 
 #include "driver/cli.h"
-#include "driver/cli_rules.h"
 
-/* `run` takes the words from the subcommand's own name on, and returns the exit status. */
-static const struct {
-    const char *name, *usage;
-    int (*run)(int count, char **words);
-} subcommands[] = {
-    {"rules", "[--test] [PATH...]    list the rules, or run their examples", cli_rules},
+#define ENTRY(name) extern const cli_command name;
+#include "registries/commands.inc"
+#undef ENTRY
+
+static const cli_command *const commands[] = {
+#define ENTRY(name) &(name),
+#include "registries/commands.inc"
+#undef ENTRY
 };
 
 typedef struct {
@@ -20,16 +21,16 @@ typedef struct {
     char **words;
     driver_report report;
     bool has_compiled;
-    cli_request request;
+    driver_options options;
 } invocation;
 
 static void print_help(ir_context *context) {
     ir_buffer help = {.context = context};
     ir_buffer_append(&help, "aotc compiles an ONNX model to one C file, which needs only libm.\n\n"
                             "usage: aotc MODEL.onnx -o NET.c [flags]\n");
-    for (int i = 0; i < IR_COUNT(subcommands); i++)
-        ir_buffer_printf(&help, "       aotc %s %s\n", subcommands[i].name, subcommands[i].usage);
-    cli_write_flags(&help);
+    for (int i = 0; i < IR_COUNT(commands); i++)
+        ir_buffer_printf(&help, "       aotc %s %s\n", commands[i]->name, commands[i]->usage);
+    driver_describe_all_flags(&help);
     ir_buffer_append(&help, "\nExit status: 0 done, 1 the model or a rule is at fault, 2 bad usage.\n");
     fputs(ir_buffer_text(&help), stdout);
 }
@@ -51,11 +52,13 @@ static bool asks_a_question(const driver_options *options) {
 
 static void run(void *argument) {
     invocation *state = argument;
-    const driver_options *options = &state->request.options;
-    cli_parse(state->context, state->count, state->words, &state->request);
-    if (state->request.wants_help) {
+    const driver_options *options = &state->options;
+    driver_parse_words(state->context, state->count, (const char *const *)state->words, &state->options,
+                       (driver_extra_flags){0});
+    if (options->operands.count > 1) ir_fail_usage(state->context, "there are two models");
+    if (state->options.wants_help) {
         print_help(state->context);
-    } else if (state->request.wants_version) {
+    } else if (state->options.wants_version) {
         puts("aotc " DRIVER_VERSION);
     } else if (!options->model_path || !(options->output_path || asks_a_question(options))) {
         ir_fail_usage(state->context,
@@ -71,16 +74,20 @@ static void run(void *argument) {
 int main(int count, char **words) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is then an error like any other */
-    for (int i = 0; count > 1 && i < IR_COUNT(subcommands); i++)
-        if (strcmp(words[1], subcommands[i].name) == 0) return subcommands[i].run(count - 1, words + 1);
+    for (int i = 0; count > 1 && i < IR_COUNT(commands); i++)
+        if (strcmp(words[1], commands[i]->name) == 0) return cli_run_command(commands[i], count - 2, words + 2);
     invocation state = {ir_context_create(NULL), count - 1, .words = words + 1};
     if (!state.context) {
         fputs("aotc: error: out of memory\n", stderr);
         return CLI_FAILED;
     }
     ir_status status = ir_protect(state.context, run, &state);
-    int exit_status = cli_finish(state.context, status, state.report.culprit);
-    if (state.has_compiled) print_summary(&state.request.options, &state.report);
+    bool is_bad_usage = status == IR_ERROR_USAGE;
+    int exit_status = cli_exit_status(is_bad_usage, status != IR_OK);
+    for (int i = 0; i < state.context->notes.count && !is_bad_usage; i++)
+        cli_print_message("note", NULL, state.context->notes.items[i]);
+    if (status != IR_OK) cli_print_message("error", is_bad_usage ? NULL : state.report.culprit, state.context->message);
+    if (state.has_compiled) print_summary(&state.options, &state.report);
     ir_context_destroy(state.context);
     return exit_status;
 }

@@ -151,6 +151,13 @@ static void write_code(emit_files *files, emit_runtime *runtime) {
     emit_renaming renaming = {interface->settings->prefix, NULL};
     emit_run_functions(&api, interface);
     emit_info_functions(&api, interface);
+    ir_buffer prepared = {.context = interface->context};
+    for (int i = 0; i < interface->settings->extensions.count; i++) {
+        const emit_extension *extension = &interface->settings->extensions.items[i];
+        if (extension->prepare) extension->prepare(&prepared, interface, extension->user);
+        if (extension->define) extension->define(&api, interface, extension->user);
+    }
+    emit_runtime_use(runtime, emit_span_of(&prepared));
     emit_runtime **runtimes = gather_runtime(interface->context, runtime, program, &api);
 
     write_opening(out, interface, runtime);
@@ -162,6 +169,7 @@ static void write_code(emit_files *files, emit_runtime *runtime) {
     for (int i = 0; i < program->sections.count; i++)
         write_section(out, &program->sections.items[i], runtimes[i], renaming.prefix);
     write_heading(out, "Schedule");
+    emit_renamed(out, emit_span_of(&prepared), renaming);
     emit_renamed(out, emit_span_of(&program->schedule), renaming);
     end_paragraph(out);
     write_weights(files);

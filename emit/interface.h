@@ -10,6 +10,18 @@ typedef struct {
     const char *from, *to;
 } emit_rename;
 
+typedef struct emit_interface emit_interface;
+
+/* More text for the files, from a feature. Any of the functions may be NULL. */
+typedef struct {
+    /* Goes into the header, after the API's functions. Write it with emit_prefixed. */
+    void (*declare)(ir_buffer *out, const emit_interface *interface, void *user);
+    /* These go into the source, before the schedule and after the API. They are renamed, and can use the runtime. */
+    void (*prepare)(ir_buffer *out, const emit_interface *interface, void *user);
+    void (*define)(ir_buffer *out, const emit_interface *interface, void *user);
+    void *user;
+} emit_extension;
+
 /* What the user chose about the generated files. */
 typedef struct {
     const char *prefix;       /* of every symbol: "net" */
@@ -19,6 +31,7 @@ typedef struct {
     const char *generator;    /* "aotc 1.0" */
     emit_weights_mode weights;
     IR_LIST(emit_rename) renames;
+    IR_LIST(emit_extension) extensions;
 } emit_settings;
 
 typedef struct {
@@ -34,7 +47,7 @@ typedef struct {
     int count;
 } emit_tensors;
 
-typedef struct {
+struct emit_interface {
     ir_context *context;
     const ir_model *model;
     const emit_settings *settings;
@@ -47,7 +60,7 @@ typedef struct {
     /* Set once the kernels have been written. */
     const emit_program *program;
     const emit_weights *weights;
-} emit_interface;
+};
 
 typedef struct {
     const char *name, *text; /* "ERROR_SIZE" */

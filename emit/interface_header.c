@@ -268,7 +268,7 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                   "\ntypedef struct {\n"
                   "    size_t workspace_size;\n"
                   "    const char *target; /* the instruction set in use on this CPU, or \"none\" */\n"
-                  "    const char *hash;   /* of the model's file */\n"
+                  "    const char *hash;   /* of the source model */\n"
                   "    int input_count, output_count, size_count;\n"
                   "    const net_tensor_info *inputs, *outputs;\n"
                   "    const net_size_info *sizes;\n"
@@ -293,5 +293,9 @@ void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *
     write_run_functions(out, interface);
     if (has_pool) write_pool_functions(out, interface);
     write_info(out, interface);
+    for (int i = 0; i < interface->settings->extensions.count; i++) {
+        const emit_extension *extension = &interface->settings->extensions.items[i];
+        if (extension->declare) extension->declare(out, interface, extension->user);
+    }
     ir_buffer_append(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }

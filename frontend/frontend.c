@@ -4,14 +4,26 @@
 #include <string.h>
 
 #include "frontend/onnx.h"
+#include "frontend/ports.h"
 #include "ir/limits.h"
-#include "ir/map.h"
+#include "ir/model_hash.h"
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "aotc uses the numbers in a model file as they lie, so it needs a little-endian host"
 #endif
 
-/* A format that is told by some bytes at a fixed place. */
+#define ENTRY(name) extern const frontend_format name;
+#include "registries/formats.inc"
+#undef ENTRY
+
+static const frontend_format *const formats[] = {
+#define ENTRY(name) &(name),
+#include "registries/formats.inc"
+#undef ENTRY
+    NULL,
+};
+
+/* A format that aotc does not read, told by some bytes at a fixed place. */
 typedef struct {
     size_t offset;
     const char *magic;
@@ -66,13 +78,30 @@ static void refuse_other_formats(ir_context *context, frontend_bytes bytes) {
         ir_fail(context, "the file holds safetensors weights, not an ONNX model\n  " EXPORT_FROM_TORCH);
 }
 
+static void read_file(ir_model *model, const frontend_source *source) {
+    for (const frontend_format *const *format = formats; *format; format++) {
+        if (!(*format)->recognises(source->bytes)) continue;
+        (*format)->read(model, source);
+        return;
+    }
+    refuse_other_formats(model->context, source->bytes);
+    if (source->weights_path)
+        ir_fail_usage(model->context, "--model-weights: an ONNX model names its external data itself");
+    onnx_read(model, source);
+}
+
 ir_model *frontend_read(ir_context *context, const frontend_source *source) {
-    refuse_other_formats(context, source->bytes);
     ir_model *model = IR_NEW(context, ir_model);
     model->context = context;
     model->path = source->path;
-    onnx_read(model, source);
-    model->hash = ir_hash(0, source->bytes.data, source->bytes.length);
+    if (source->make_model)
+        source->make_model(model, source->recipe);
+    else
+        read_file(model, source);
+    if (source->output_count) frontend_select_outputs(model, source->output_count, source->outputs);
+    frontend_check_ports(model);
+    frontend_find_quantization(model);
+    model->hash = ir_model_hash(model);
     return model;
 }
 

@@ -10,7 +10,19 @@ typedef struct {
     /* Tensors to take as the outputs, if not the model's own. Nodes that no output needs are left out. */
     const char *const *outputs;
     int output_count;
+    const char *weights_path; /* the user's choice of a second file, for a format that has one; or NULL */
+    /* If set, there are no bytes, and this fills in the model as a format's reader does. */
+    void (*make_model)(ir_model *model, const void *recipe);
+    const void *recipe;
 } frontend_source;
+
+/* The build finds each `const frontend_format NAME = {` in frontend/. What no format recognises is read as ONNX. */
+typedef struct {
+    bool (*recognises)(frontend_bytes bytes);
+    /* Fills in the graph, with the source's names on its values, the ports, and the count of nodes, and adds any other
+     * file that it reads to `files`. It may ignore source->outputs, which are then applied for it. */
+    void (*read)(ir_model *model, const frontend_source *source);
+} frontend_format;
 
 ir_model *frontend_read(ir_context *context, const frontend_source *source);
 

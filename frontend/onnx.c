@@ -147,10 +147,6 @@ static ir_map ports_by_name(ir_context *context, size_t count, Onnx__Port *const
     return map;
 }
 
-static void check_port_count(ir_context *context, const char *side, int count) {
-    if (count > IR_MAX_PORTS) ir_fail(context, "the model has %d %s, over the limit of %d", count, side, IR_MAX_PORTS);
-}
-
 /* Where the outputs were chosen, inputs that they do not need are left out. */
 static void read_inputs(onnx_reader *reader, const Onnx__Graph *source) {
     ir_graph *graph = reader->model->graph;
@@ -164,7 +160,6 @@ static void read_inputs(onnx_reader *reader, const Onnx__Graph *source) {
             IR_PUSH(reader->context, reader->model->dropped_inputs,
                     hinted_port(input->name, ir_map_get(&declared, input->name)));
     }
-    check_port_count(reader->context, "inputs", kept);
     graph->inputs.count = kept;
     for (int i = 0; i < kept; i++)
         IR_PUSH(reader->context, reader->model->inputs,
@@ -174,8 +169,6 @@ static void read_inputs(onnx_reader *reader, const Onnx__Graph *source) {
 static void read_outputs(onnx_reader *reader, const Onnx__Graph *source) {
     ir_map declared = ports_by_name(reader->context, source->n_outputs, source->outputs);
     int count = reader->model->graph->sink->input_count;
-    if (!count) ir_fail(reader->context, "the model has no outputs\n  choose some with --output TENSOR");
-    check_port_count(reader->context, "outputs", count);
     for (int i = 0; i < count; i++) {
         const char *name = reader->source->output_count ? reader->source->outputs[i] : source->outputs[i]->name;
         IR_PUSH(reader->context, reader->model->outputs, hinted_port(name, ir_map_get(&declared, name)));

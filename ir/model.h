@@ -18,7 +18,16 @@ typedef struct {
     int rank;       /* -1 if not declared */
     ir_declared_dim dims[IR_MAX_RANK];
     IR_LIST(const char *) labels; /* the classes along its last axis, if the model names them */
+    double scale; /* 0 unless the tensor is quantised: a real number is scale * (element - zero_point) */
+    int64_t zero_point;
 } ir_port;
+
+/* An output that is the next call's input. The two leave the API's structs, and share one array of the state, which has
+ * room for the input at its largest. */
+typedef struct {
+    int input, output; /* indices of ports */
+    int axis; /* along which it grows, or -1. The input's dimension there is a symbol whose range starts at 0. */
+} ir_state;
 
 typedef struct ir_attribute_reference {
     ir_node *node;
@@ -36,11 +45,13 @@ typedef struct {
 typedef struct {
     ir_context *context;
     const char *path;
-    uint64_t hash; /* of the source file */
+    uint64_t hash;               /* of the model as it was read */
+    IR_LIST(const char *) files; /* others that were read for it */
     ir_graph *graph;
     IR_LIST(ir_port) inputs;         /* in step with graph->inputs */
     IR_LIST(ir_port) outputs;        /* in step with the inputs of graph->sink */
     IR_LIST(ir_port) dropped_inputs; /* the file's other inputs, which the outputs that were chosen do not need */
+    IR_LIST(ir_state) states;
     IR_LIST(ir_function) functions;
     int64_t max_iterations; /* the user's bound on a Loop that shows none of its own, or 0 */
     int source_node_count;
