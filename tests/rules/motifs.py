@@ -365,7 +365,7 @@ def space_to_depth(g: Sketch, x: Value) -> Value:
 @motif
 def unfolded(g: Sketch, x: Value) -> Value:
     row = x.reshape(x.shape[0], x.shape[1], -1).then("Pad", [0, 0, 2, 0, 0, 2])
-    length = g.between(2, row.shape[2] // 2 - 1)
+    length = g.between(2, max(2, row.shape[2] // 2 - 1))
     windows = np.arange(2)[:, None] * g.between(1, 2) + np.arange(length) * g.between(1, 2)
     y = row.then("Gather", g.nearly(windows, windows[::-1], windows - 1), axis=2).reshape(x.shape[0], -1, 1, length)
     return conv(g, y, kernel=1, pads=[0, g.nearly(0, 1), 0, 0])
