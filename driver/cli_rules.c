@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "driver/cli.h"
 #include "passes/rule_tools.h"
 #include "script/script.h"
 
@@ -81,12 +82,12 @@ int cli_rules(int argc, char **argv) {
     ir_context *context = ir_context_create(NULL);
     if (!context) {
         (void)fputs("aotc: error: out of memory\n", stderr);
-        return 1;
+        return CLI_FAILED;
     }
     command self = {context, argc, argv, .action = "", .out = {.context = context}};
     ir_status status = ir_protect(context, run, &self);
-    if (fputs(ir_buffer_text(&self.out), stdout) == EOF || fflush(stdout) != 0) self.failed = true;
-    if (status != IR_OK) (void)fprintf(stderr, "aotc: error: %s\n", context->message);
+    (void)fputs(ir_buffer_text(&self.out), stdout);
+    int exit_status = cli_finish(context, status, NULL);
     ir_context_destroy(context);
-    return status == IR_ERROR_USAGE ? 2 : status != IR_OK || self.failed;
+    return exit_status == CLI_DONE && self.failed ? CLI_FAILED : exit_status;
 }

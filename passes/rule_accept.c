@@ -149,20 +149,31 @@ bool rule_sibling_is_independent(rule_matcher *self, int first) {
     return true;
 }
 
-static void make_list(lua_State *lua, const rule_slot *slot, int length) {
-    if (!slot || !slot->name || slot->is_single) return;
-    lua_createtable(lua, length, 0);
-    for (int i = 1; i <= length; i++) {
-        lua_pushboolean(lua, false);
-        lua_rawseti(lua, -2, i);
-    }
-    lua_setfield(lua, -2, slot->name);
+static bool captures(const rule_pattern *pattern, const rule_slot *slot) {
+    for (int i = 0; i < pattern->attributes.count; i++)
+        if (pattern->attributes.items[i].slot == slot) return true;
+    for (int i = 0; i < pattern->parts.count; i++)
+        if (captures(pattern->parts.items[i], slot)) return true;
+    return pattern->slot == slot;
 }
 
-static void make_lists(lua_State *lua, const rule_pattern *pattern, int length) {
-    make_list(lua, pattern->slot, length);
-    for (int i = 0; i < pattern->attributes.count; i++) make_list(lua, pattern->attributes.items[i].slot, length);
-    for (int i = 0; i < pattern->parts.count; i++) make_lists(lua, pattern->parts.items[i], length);
+static void make_list(const rule_matcher *self, const rule_slot *slot, const rule_binding *list) {
+    if (!slot->name || slot->is_single) return;
+    for (const rule_binding *other = self->trail.items; other < list; other++)
+        if (!other->slot && captures(other->pattern, slot))
+            ir_fail(self->context, "%s: rule \"%s\": two lists both capture \"%s\"", self->rule->location,
+                    self->rule->name, slot->name);
+    lua_createtable(self->lua, list->length, 0);
+    for (int i = 1; i <= list->length; i++) {
+        lua_pushboolean(self->lua, false);
+        lua_rawseti(self->lua, -2, i);
+    }
+    lua_setfield(self->lua, -2, slot->name);
+}
+
+static void make_lists(const rule_matcher *self, const rule_binding *list) {
+    for (int i = 0; i < self->rule->slots.count; i++)
+        if (captures(list->pattern, self->rule->slots.items[i])) make_list(self, self->rule->slots.items[i], list);
 }
 
 static void set_capture(lua_State *lua, const rule_binding *binding) {
@@ -188,7 +199,7 @@ bool rule_propose(rule_matcher *self) {
     int top = lua_gettop(lua);
     lua_newtable(lua);
     for (const rule_binding *binding = self->trail.items; binding < end; binding++)
-        if (!binding->slot) make_lists(lua, binding->pattern, binding->length);
+        if (!binding->slot) make_lists(self, binding);
     self->match.nodes.count = 0;
     for (const rule_binding *binding = self->trail.items; binding < end; binding++) {
         if (binding->slot && binding->slot->name) set_capture(lua, binding);

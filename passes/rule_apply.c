@@ -2,6 +2,8 @@
  *
  * A sweep goes from inputs to outputs, and after a rewrite goes on from its first new node, so a change that travels
  * down the graph takes one sweep however far it goes. Sweeps repeat until one changes nothing. */
+#include <limits.h>
+
 #include "passes/rule_set.h"
 
 /* A chain of rewrites this long, each consuming only what the ones before it built, is taken for a cycle. */
@@ -198,10 +200,13 @@ static _Noreturn void report_cycle(const engine *self, const lineage *latest) {
 /* The new nodes descend from the oldest node that the rewrite consumed. */
 static void record_lineage(engine *self) {
     const rule_match *match = self->rewrite.match;
-    const lineage *parent = facts_of(self, self->root)->lineage;
-    for (int i = 0; parent && i < match->nodes.count; i++) {
+    const lineage *parent = NULL;
+    int shortest = INT_MAX;
+    for (int i = 0; i < match->nodes.count; i++) {
         const lineage *other = facts_of(self, match->nodes.items[i])->lineage;
-        if (!match->nodes.items[i]->graph && (!other || other->length < parent->length)) parent = other;
+        if (match->nodes.items[i]->graph || (other ? other->length : 0) >= shortest) continue;
+        parent = other;
+        shortest = other ? other->length : 0;
     }
     lineage *step = IR_NEW(self->context, lineage);
     *step = (lineage){self->fired, parent, parent ? parent->length + 1 : 1};

@@ -57,11 +57,21 @@ end
 
 local function fail_at(place, format, ...) core.fail_plainly(place.location .. ": " .. format:format(...)) end
 
+local arities = {}
+
+-- The least and the most inputs that a list of names allows.
+local function arity(inputs)
+  if not arities[inputs] then
+    local names = core.words(inputs)
+    local needed = public.filter(names, function(name) return not name:find("?", 1, true) end)
+    arities[inputs] = { #needed, inputs:find "%.%.%.$" and math.huge or #names }
+  end
+  return table.unpack(arities[inputs])
+end
+
 local function check_input_count(pattern, operator)
-  local names, last = core.words(operator.inputs), pattern[#pattern]
+  local last, least, most = pattern[#pattern], arity(operator.inputs)
   local is_open = last and (last.kind == "each" or last.kind == "some")
-  local least = #public.filter(names, function(name) return not name:find("?", 1, true) end)
-  local most = operator.inputs:find "%.%.%.$" and math.huge or #names
   if #pattern - (is_open and 1 or 0) > most or #pattern < least and not is_open then
     fail_at(pattern, 'the inputs of %s are "%s", and the pattern gives %d', operator.name, operator.inputs, #pattern)
   end
@@ -85,14 +95,18 @@ local function check_node(rule, pattern)
   end
 end
 
+-- Also gathers the names of the captures.
 local function check_pattern(rule, pattern, names, seen)
   if seen[pattern] then return end
   seen[pattern] = true
-  if pattern.kind == "node" then check_node(rule, pattern) end
-  for _, holder in ipairs(public.join({ pattern }, pattern.attributes or {})) do
-    if holder.name and not public.find(names, holder.name) then table.insert(names, holder.name) end
+  if pattern.name then names[pattern.name] = true end
+  if pattern.kind == "node" then
+    check_node(rule, pattern)
+    for _, attribute in ipairs(pattern.attributes) do
+      if attribute.name then names[attribute.name] = true end
+    end
   end
-  for _, part in ipairs(pattern) do check_pattern(rule, part, names, seen) end
+  for i = 1, #pattern do check_pattern(rule, pattern[i], names, seen) end
 end
 
 function core.unknown_rule(name) return "there is no " .. core.unknown("rule", name, core.keys(by_name)) end

@@ -1,6 +1,8 @@
 /* The core table, and the primitives that belong to no class. */
 #include "script/binding.h"
 
+#include "ir/suggest.h"
+
 static const char core_key[] = "core";
 
 void script_push_core(lua_State *lua) {
@@ -17,7 +19,7 @@ void script_call(lua_State *lua, const char *name, int argument_count, int resul
 
 const char *script_text_field(lua_State *lua, int index, const char *name) {
     bool is_text = lua_getfield(lua, index, name) == LUA_TSTRING;
-    const char *text = is_text ? ir_format(script_context(lua), "%s", lua_tostring(lua, -1)) : NULL;
+    const char *text = is_text ? ir_copy(script_context(lua), lua_tostring(lua, -1), lua_rawlen(lua, -1) + 1) : NULL;
     lua_pop(lua, 1);
     return text;
 }
@@ -82,6 +84,15 @@ static int depends_on_data(lua_State *lua) {
     return 1;
 }
 
+/* (wrong name, list of names): the one that was probably meant, or nil. */
+static int nearest_name(lua_State *lua) {
+    ir_suggestion nearest = {.wrong = lua_tostring(lua, 1)};
+    for (int i = 1; lua_rawgeti(lua, 2, i) != LUA_TNIL; i++, lua_pop(lua, 1))
+        if (lua_type(lua, -1) == LUA_TSTRING) ir_consider(&nearest, lua_tostring(lua, -1));
+    lua_pushstring(lua, nearest.best);
+    return 1;
+}
+
 /* Lua's own `next`, for loops of the core in which order cannot matter. */
 static int next(lua_State *lua) {
     luaL_checktype(lua, 1, LUA_TTABLE);
@@ -112,6 +123,7 @@ void script_open_language(lua_State *lua) {
         {"require_at_least", require_at_least},
         {"is_size", is_size},
         {"depends_on_data", depends_on_data},
+        {"nearest_name", nearest_name},
         {"next", next},
         {"load", load},
         {NULL, NULL},

@@ -106,43 +106,20 @@ function core.format(format, ...)
   return format:format(table.unpack(arguments, 1, arguments.n))
 end
 
--- Insertions, deletions, changes and swaps of neighbours.
-local function edit_distance(a, b)
-  local older, previous = {}, public.range(#b + 1)
-  for i = 1, #a do
-    local row = { i }
-    for j = 1, #b do
-      local change = previous[j] + (a:byte(i) == b:byte(j) and 0 or 1)
-      row[j + 1] = math.min(change, previous[j + 1] + 1, row[j] + 1)
-      if i > 1 and j > 1 and a:sub(i - 1, i) == b:sub(j - 1, j):reverse() then
-        row[j + 1] = math.min(row[j + 1], older[j - 1] + 1)
-      end
-    end
-    older, previous = previous, row
-  end
-  return previous[#b + 1]
-end
-
 local function suggestion(name, known)
-  local wanted, best, best_distance = tostring(name):lower():sub(1, 100), nil, math.huge
-  for _, candidate in ipairs(known) do
-    local text = candidate:lower()
-    local distance = edit_distance(wanted, text)
-    if #wanted >= 3 and text:find(wanted, 1, true) then distance = math.min(distance, 1 + distance / 100) end
-    if distance < best_distance then best, best_distance = candidate, distance end
-  end
-  if best_distance <= math.min(#wanted - 1, 1 + #wanted // 4) then return ('; did you mean "%s"?'):format(best) end
+  local nearest = core.nearest_name(tostring(name), known)
+  if nearest then return ('; did you mean "%s"?'):format(nearest) end
   return #known > 0 and #known <= 16 and "; there are: " .. table.concat(known, ", ") or ""
 end
 
 -- The end of a message: `what "name"`, then the nearest of the known names, or all of them if they are few.
 function core.unknown(what, name, known) return ('%s "%s"%s'):format(what, name, suggestion(name, known)) end
 
--- A metatable under which reading a name outside the list is an error, and not a silent nil.
+-- A metatable under which reading a name outside the set is an error, and not a silent nil.
 function core.only_names(names, what)
   return {
     __index = function(_, name)
-      if not public.find(names, name) then error("there is no " .. core.unknown(what, name, names)) end
+      if not names[name] then error("there is no " .. core.unknown(what, name, core.keys(names))) end
     end,
   }
 end

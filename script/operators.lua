@@ -124,12 +124,16 @@ local function define(name, location, declaration)
   check_implementation(what, definition)
 
   definition.input_specs, definition.attributes, definition.specs = input_specs(definition.inputs), {}, {}
-  local names = public.map(definition.input_specs, function(input) return input.name end)
+  local names = {}
+  for _, input in ipairs(definition.input_specs) do
+    if names[input.name] then error(('%s has two inputs "%s"'):format(what, input.name)) end
+    names[input.name] = true
+  end
   for attribute, declared in pairs(declaration.attributes or {}) do
-    if public.find(names, attribute) then error(('%s has an input and an attribute "%s"'):format(what, attribute)) end
+    if names[attribute] then error(('%s has an input and an attribute "%s"'):format(what, attribute)) end
     definition.attributes[attribute] = attribute_spec(attribute, declared)
     table.insert(definition.specs, definition.attributes[attribute])
-    table.insert(names, attribute)
+    names[attribute] = true
   end
   if not definition.is_composition then check_generated_code(what, definition) end
   if definition.kernel then place_template(definition) end

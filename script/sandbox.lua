@@ -8,18 +8,17 @@ for name in ("collectgarbage dofile load loadfile next pcall print warn xpcall")
 end
 math.random, math.randomseed, string.dump = nil, nil, nil
 
-local function key_before(a, b)
-  if type(a) ~= type(b) then return type(a) < type(b) end
-  return a < b
-end
-
+-- Numbers come first, then strings.
 function _G.pairs(entries)
-  local keys, position = {}, 0
+  local keys, names, position = {}, {}, 0
   for key in next, entries do
-    if type(key) ~= "string" and type(key) ~= "number" then error "pairs can only order numbers and strings" end
-    keys[#keys + 1] = key
+    local list = type(key) == "string" and names or type(key) == "number" and keys
+    if not list then error "pairs can only order numbers and strings" end
+    list[#list + 1] = key
   end
-  unstable_sort(keys, key_before)
+  unstable_sort(keys)
+  unstable_sort(names)
+  table.move(names, 1, #names, #keys + 1, keys)
   return function()
     position = position + 1
     local key = keys[position]

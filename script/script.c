@@ -97,8 +97,9 @@ static void *allocate(void *user, void *block, size_t old_size, size_t size) {
 void script_charge(lua_State *lua, int64_t instructions) {
     script *sandbox = script_of(lua);
     sandbox->budget -= instructions;
-    if (sandbox->budget < 0)
-        ir_fail(sandbox->context, "still running after its budget of instructions: is this an endless loop?");
+    if (sandbox->budget >= 0) return;
+    sandbox->budget = INSTRUCTION_LIMIT; /* the hook also runs while the failure unwinds */
+    ir_fail(sandbox->context, "still running after its budget of instructions: is this an endless loop?");
 }
 
 static void watch(lua_State *lua, lua_Debug *event) {
@@ -231,6 +232,8 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
 static void load_chunk(lua_State *lua, const char *text, size_t length, const char *name, char kind) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     ir_context *context = script_context(lua);
+    if (length && text[0] != LUA_SIGNATURE[0] && memchr(text, '\0', length))
+        script_fail_plainly(lua, ir_format(context, "%s: this is not text, or it is UTF-16; save it as UTF-8", name));
     size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
     int status = luaL_loadbufferx(lua, text + skipped, length - skipped, ir_format(context, "%c%s", kind, name), "t");
     if (status == LUA_OK) return;
@@ -238,7 +241,10 @@ static void load_chunk(lua_State *lua, const char *text, size_t length, const ch
     const char *message = lua_tostring(lua, -1), *cause = skip_position(message), *line = cause;
     if (cause == message) script_fail_plainly(lua, ir_format(context, "%s: %s", name, message));
     for (line -= 3; *line != ':';) line--;
-    script_fail_plainly(lua, ir_format(context, "%s%s", name, line));
+    const char *hint = strstr(cause, "near '<\\")
+                           ? "\n  that byte is not plain ASCII, as Lua must be outside strings and comments"
+                           : "";
+    script_fail_plainly(lua, ir_format(context, "%s%s%s", name, line, hint));
 }
 
 void script_load(lua_State *lua, const char *text, size_t length, const char *name) {

@@ -38,12 +38,19 @@ def test_every_feature_of_the_language():
 BAD_FILES = {
     "syntax": ('\nrule "r" { match = }', "mine.lua:2: unexpected symbol"),
     "bytecode": (b"\x1bLuaT\0", "mine.lua: attempt to load a binary chunk"),
+    "UTF-16": ("local x".encode("utf-16"), "mine.lua: this is not text, or it is UTF-16"),
+    "no-break space": ("\nlocal\u00a0x", "that byte is not plain ASCII"),
     "operator": (matching('Cnov { "x", "w" }'), 'mine.lua:2: there is no operator "Cnov"; did you mean "Conv"?'),
     "attribute": (matching('Elu { "x", alpah = 1 }'), 'mine.lua:2: Elu has no attribute "alpah"; did you mean "alpha"?'),
     "input count": (matching('Add { "x" }'), "mine.lua:2: the inputs of Add are"),
     "bare operator": (matching("Neg { Abs }"), "mine.lua:2: Abs needs its inputs"),
     "word": (matching('Neg { cosnt "x" }'), 'mine.lua:2: unknown name "cosnt"; did you mean "const"?'),
     "each": (matching('Concat { each "x", "y" }'), "mine.lua:2: each(...) must be the last input"),
+    "two lists": (
+        matching('Sub { Max { each "x" }, Min { each "x" } }')[:-1]
+        + ", examples = function() return Max { input { 2 }, 0 } - Min { input { 2 }, 0 } end }",
+        'two lists both capture "x"',
+    ),
     "rootless": (matching('const "x"'), 'mine.lua:1: rule "r": `match` must start with an operator'),
     "field": ('rule "r" { matcch = 1 }', 'mine.lua:1: rule "r" has no field "matcch"; did you mean "match"?'),
     "no table": ('rule "r"', "mine.lua:1: a rule's name must be followed by its table"),

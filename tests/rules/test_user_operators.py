@@ -80,7 +80,9 @@ def test_composition(tmp_path):
         "<alpah=1.0> (x)": 'did you mean "alpha"?',
         '<alpha="one"> (x)': "must be of kind float",
     }.items():
-        assert message in refusal(custom(f"(float[5] x, int64[5] k) => (y) {{ y = com.example.ScaledSum {node} }}"), *flags)
+        assert message in refusal(
+            custom(f"(float[5] x, int64[5] k) => (y) {{ y = com.example.ScaledSum {node} }}"), *flags
+        )
 
 
 def test_a_requirement_on_sizes_is_checked_at_run_time(tmp_path):
@@ -140,7 +142,9 @@ def test_a_mistake_in_a_template_has_its_file_and_line(tmp_path, mistake, line_e
 
 def test_c_function(tmp_path):
     model = custom("(float[3,n] x) => (y) { t = Neg(x) m = com.example.Median <gain=2.0> (t) y = Abs(m) }")
-    generated = generate(model, *rules(tmp_path, blocks("lua", "row_median")[0]), "--dim", "n=0..9", "--target=portable")
+    generated = generate(
+        model, *rules(tmp_path, blocks("lua", "row_median")[0]), "--dim", "n=0..9", "--target=portable"
+    )
     assert "int row_median(const aotc_rt_call *call);" in generated.header
     (generated.folder / "net.c").write_text(generated.source + blocks("c", "row_median")[0])
     program = Program(generated, PORTABLE)
