@@ -95,6 +95,13 @@ static bool takes_recurrent(const ir_node *node) {
     return ir_is(node, "aotc.Recurrent") && ir_recurrent_is_plain(node) && ir_input(node, 1)->data;
 }
 
+static bool is_all_zeros(const ir_value *value) {
+    while (ir_has_class(value->producer, IR_CLASS_VIEW)) value = ir_input(value->producer, 0);
+    for (int64_t i = 0; value->data && i < kernel_largest(value); i++)
+        if (ir_constant_number(value, i) != 0) return false;
+    return value->data != NULL;
+}
+
 static void select_recurrent(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
     ir_value *x = ir_input(node, 0), *r = ir_input(node, 1), *h = ir_input(node, 2);
@@ -108,6 +115,7 @@ static void select_recurrent(kernel_plan *plan) {
     kernel_write(plan, "last_h", 1, KERNEL_ANY_STRIDES);
     kernel_write(plan, "last_c", 2, KERNEL_ANY_STRIDES);
     kernel_set_int(plan, "gate_count", gates);
+    kernel_set_int(plan, "starts_at_zero", is_all_zeros(h));
     kernel_set_int(plan, "panel", WIDEST_VECTOR);
     if (gates == 3 && !ir_int(node, "linear_before_reset")) plan->scratch_bytes = 2 * ir_type_bytes(&h->type);
     plan->flops = size_high(size_multiply(ir_type_count(&x->type), size_of(2 * r->type.dims[0].constant)));

@@ -204,14 +204,15 @@ def test_attention_of_sizes_chosen_at_run_time(toolchain, seed):
     check_kernel("attention", cases, toolchain, "--dim", "M=1..130", "--dim", "N=1..130", sizes=sizes)
 
 
-def recurrent_case(op, steps, batch, size, direction="forward", attributes=""):
+def recurrent_case(op, steps, batch, size, direction="forward", attributes="", has_state=True):
     gates, directions = {"RNN": 1, "GRU": 3, "LSTM": 4}[op], 1 + (direction == "bidirectional")
     states = ["h", "c"] if op == "LSTM" else ["h"]
-    inputs = [tensor("x", [steps, batch, 3]), *(tensor(name, [directions, batch, size]) for name in states)]
+    inputs = [tensor("x", [steps, batch, 3]), *(tensor(name, [directions, batch, size]) for name in states if has_state)]
     outputs = ", ".join(["y", *(f"last_{name}" for name in states)])
     shapes = {"w": [gates * size, 3], "r": [gates * size, size], "b": [2 * gates * size]}
     weights = {name: random_array([directions, *shape], low=-0.4, high=0.4) for name, shape in shapes.items()}
-    node = f'{op}<hidden_size={size}, direction="{direction}"{attributes}>(x, w, r, b, "", {", ".join(states)})'
+    operands = ", ".join(["x, w, r, b", *(['""', *states] if has_state else [])])
+    node = f'{op}<hidden_size={size}, direction="{direction}"{attributes}>({operands})'
     return case(inputs, f"{outputs} = {node}", outputs, opset=21, **weights)
 
 
@@ -223,7 +224,7 @@ def test_recurrent_cells(toolchain, seed):
     chance, cases = random.Random(seed), []
     for (op, attributes), direction in zip(CELLS * 2, chance.choices(("forward", "reverse", "bidirectional"), k=8)):
         batch, size = chance.choice((1, 1, 2, 6, 7, 13)), chance.choice(EDGES[:-2])
-        cases.append(recurrent_case(op, chance.choice((1, 3)), batch, size, direction, attributes))
+        cases.append(recurrent_case(op, chance.choice((1, 3)), batch, size, direction, attributes, len(cases) < 4))
     check_kernel("recurrent", cases, toolchain)
 
 
