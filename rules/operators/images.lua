@@ -107,8 +107,9 @@ operator "DeformConv" {
     local w = plain_window(sizes, n, sublist(n.w.dims, 3))
     local images, taps, places = batch * n.offset_group, product(w.kernel), product(w.places)
     local shifts, grid = n.offset:reshape { images, taps, #sizes, places }:transpose { 0, 1, 3, 2 }, { axis = 3 }
+    shifts = shifts:cast "float64" -- in float32, scaling to -1..1 and back would move the taps
     for i, coordinates in ipairs(window.coordinates(w)) do
-      local shifted = shifts:slice(3, i - 1, i) + coordinates:cast(n.x.dtype):reshape { taps, places, 1 }
+      local shifted = shifts:slice(3, i - 1, i) + coordinates:cast("float64"):reshape { taps, places, 1 }
       table.insert(grid, 1, normalised(shifted, sizes[i]))
     end
     local depth = define.quotient(channels, n.offset_group, "the channels")

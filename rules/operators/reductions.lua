@@ -144,7 +144,7 @@ operator "LRN" {
     local before, after = min((n.size - 1) // 2, high(channels)), min(n.size // 2, high(channels))
     local squares = define.pad(n.x * n.x, 1, before, after)
     local sum = Sum(map(range(before + after + 1), function(i) return squares:slice(1, i, i + channels) end))
-    return n.x * Exp { Log { sum * (n.alpha / n.size) + n.bias } * -n.beta }
+    return n.x * (sum * (n.alpha / n.size) + n.bias) ^ -n.beta
   end),
 }
 

@@ -130,6 +130,9 @@ end
 function forms.Pow(step, arguments)
   local exponent = literal_input(step, 2)
   if POWERS[exponent] and (is_float() or exponent >= 1) then return POWERS[exponent] end
+  if element == "float32" and exponent and exponent % 1 ~= 0 and math.abs(exponent) <= 4 then
+    return "vec_exp(vec_mul(vec_log($1), " .. splat(exponent) .. "))"
+  end
   if is_float() then return libm("pow", "$1, $2")(step, arguments) end
   return "(vec)rt_integer_power((int64_t)$1, (double)$2)"
 end
