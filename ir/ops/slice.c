@@ -105,6 +105,7 @@ static void read_spans(ir_builder *builder, ir_node *node, span *spans) {
                         known_element(builder, ir_input(node, ENDS), i, &end) &&
                         (!ir_input(node, STEPS) || known_element(builder, ir_input(node, STEPS), i, &step));
         if (size_is(step, 0)) ir_node_fail(builder->context, node, "the step on axis %" PRId64 " is 0", axes[i]);
+        if (is_known && size_is_constant(end)) end.constant = rt_slice_end(end.constant, step.constant);
         if (is_known && size_is_constant(step))
             spans[axes[i]] = (span){start, end, size_max(size_min(step, longest), shortest).constant};
         else

@@ -34,7 +34,8 @@ end
 local function steps_of(m)
   local x, y, steps, inner = m.x, m.resize.output, {}, 1
   for axis = x.rank - 1, 0, -1 do
-    local step = { axis = axis, from = x:dim(axis), to = y:dim(axis), scale = m.scales and m.scales.values[axis + 1] or 0 }
+    local step = { axis = axis, from = x:dim(axis), to = y:dim(axis) }
+    step.scale = m.scales and m.scales.values[axis + 1] or 0
     step.region = m.roi and Gather { m.roi, { axis, x.rank + axis } }
     if step.region and step.from == step.to and same(step.region.values or {}, { 0, 1 }) then step.region = nil end
     step.order = (1 - high(step.from) / high(step.to)) / (1 / 8 + 1 / inner)
@@ -68,7 +69,9 @@ local function lower(m)
     end
   end
   y = repeated_along(blends_integers and rounded(y, dtype) or y, counts)
-  for _, inside in ipairs(masks) do y = Where { inside, y, constant(resize.extrapolation_value, "float32"):cast(dtype) } end
+  for _, inside in ipairs(masks) do
+    y = Where { inside, y, constant(resize.extrapolation_value, "float32"):cast(dtype) }
+  end
   return y
 end
 
@@ -84,8 +87,8 @@ rule "resize_by_axes" {
     function() return Resize { input { 2, "n", 7 }, nil, nil, { 2, 5, 3 }, mode = "cubic", antialias = 1 } end,
     function() return Resize { input({ 3, 4 }, "uint8"), nil, constant({ 2, 2 }, "float32"), mode = "linear" } end,
     function()
-      local region, mode = input({ 4 }, -0.5, 1.5), "tf_crop_and_resize"
-      return Resize { input { 4, 5 }, region, nil, { 6, 3 }, coordinate_transformation_mode = mode, extrapolation_value = 9 }
+      local x, region, mode = input { 4, 5 }, input({ 4 }, -0.5, 1.5), "tf_crop_and_resize"
+      return Resize { x, region, nil, { 6, 3 }, coordinate_transformation_mode = mode, extrapolation_value = 9 }
     end,
   },
   misses = function() return input({ 2, 1 }):expand { 2, 3 } end,

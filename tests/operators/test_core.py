@@ -83,7 +83,7 @@ def cut(draw):
     shape = sizes(draw, 3, 1, 6)
     axes = [axis - draw.choice([0, 3]) for axis in draw.sample(range(3), draw.randint(1, 3))]
     starts = [draw.choice([*range(-8, 9), INT64.min, INT64.max]) for _ in axes]
-    ends = [draw.choice([*range(-8, 9), INT64.min, INT64.max - 1]) for _ in axes]
+    ends = [draw.choice([*range(-8, 9), INT64.min, INT64.max]) for _ in axes]
     steps = [draw.choice([1, 1, 2, 3, -1, -2]) for _ in axes]
     return problem("Slice", [random_array(shape)], [ints(starts), ints(ends), ints(axes), ints(steps)])
 
@@ -211,7 +211,7 @@ def test_slice_with_run_time_ends():
     model = graph("(float[5,7] x, int64[2] s, int64[2] e, int64[2] by) => (y) { y = Slice(x, s, e, a, by) }", a=[1, 0])
     program, draw = build(model, toolchain=QUICK), random.Random(0)
     for _ in range(40):
-        ends = [ints([draw.choice([*range(-8, 9), INT64.min]) for _ in range(2)]) for _ in range(2)]
+        ends = [ints([draw.choice([*range(-8, 9), INT64.min, INT64.max]) for _ in range(2)]) for _ in range(2)]
         steps = ints([draw.choice([1, 2, -1, -3, 1 << 40]) for _ in range(2)])
         inputs = {"x": random_array([5, 7]), "s": ends[0], "e": ends[1], "by": steps}
         np.testing.assert_array_equal(program.run(inputs)["y"], reference(model, inputs)["y"], strict=True)
