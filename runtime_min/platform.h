@@ -139,3 +139,12 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 #define RT_HAS_NEON 0
 #endif
 #endif
+
+/* Whether this compiler can build the WebAssembly SIMD128 code, as clang can with -msimd128. */
+#ifndef RT_HAS_WASM
+#ifdef __wasm_simd128__
+#define RT_HAS_WASM 1
+#else
+#define RT_HAS_WASM 0
+#endif
+#endif

@@ -234,3 +234,8 @@ VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
         rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
     }
 }
+
+VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
+    return vec_from_int(
+        _mm256_and_si256(_mm256_srli_epi32(_mm256_loadu_si256((const __m256i *)words), 8 * byte), vec_int_splat(255)));
+}

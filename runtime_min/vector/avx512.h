@@ -232,3 +232,8 @@ VEC_INLINE vec_int vec_to_exponent(vec_int i) {
 VEC_INLINE vec_int vec_from_exponent(vec_int i) {
     return _mm512_srli_epi32(i, 23);
 }
+
+VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
+    return vec_from_int(
+        _mm512_and_si512(_mm512_srl_epi32(_mm512_loadu_si512(words), _mm_cvtsi32_si128(8 * byte)), vec_int_splat(255)));
+}

@@ -257,3 +257,7 @@ VEC_INLINE vec_int vec_to_exponent(vec_int i) {
 VEC_INLINE vec_int vec_from_exponent(vec_int i) {
     return vreinterpretq_s32_u32(vshrq_n_u32(vreinterpretq_u32_s32(i), 23));
 }
+
+VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
+    return vcvtq_f32_u32(vandq_u32(vshlq_u32(vld1q_u32(words), vdupq_n_s32(-8 * byte)), vdupq_n_u32(255)));
+}

@@ -213,3 +213,7 @@ VEC_INLINE vec_int vec_to_exponent(vec_int i) {
 VEC_INLINE vec_int vec_from_exponent(vec_int i) {
     return (vec_int)((uint32_t)i >> 23);
 }
+
+VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
+    return (vec)(*words >> 8 * byte & 255);
+}

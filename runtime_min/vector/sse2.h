@@ -207,3 +207,8 @@ VEC_INLINE vec_int vec_to_exponent(vec_int i) {
 VEC_INLINE vec_int vec_from_exponent(vec_int i) {
     return _mm_srli_epi32(i, 23);
 }
+
+VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
+    return vec_from_int(
+        _mm_and_si128(_mm_srli_epi32(_mm_loadu_si128((const __m128i *)words), 8 * byte), vec_int_splat(255)));
+}

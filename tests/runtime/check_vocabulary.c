@@ -139,6 +139,12 @@ VEC_KERNEL void check_shuffles(void) {
     for (int row = 0; row < VEC_LANES; row++) CHECK_LANES(rows[row], i * VEC_LANES + row);
 }
 
+VEC_KERNEL void check_bytes(void) {
+    uint32_t words[VEC_LANES];
+    for (int i = 0; i < VEC_LANES; i++) words[i] = 0x9e3779b9u * (uint32_t)(i + 1);
+    for (int byte = 0; byte < 4; byte++) CHECK_LANES(vec_load_byte(words, byte), words[i] >> 8 * byte & 255);
+}
+
 /* n elements, `stride` apart, of which the last is just before an inaccessible page. */
 VEC_KERNEL void check_partial(vec_element *end, int n, int stride) {
     enum { span = 4 * VEC_LANES };
@@ -183,6 +189,7 @@ int main(void) {
                                      2.7, 4194304.5, 8388607.5,  8388609, 3e9, 1e30};
     for (int seed = 0; seed < 40; seed++) check_arithmetic(seed);
     check_shuffles();
+    check_bytes();
     check_memory();
     check_float_mode();
     if (is_integer) {
