@@ -67,7 +67,7 @@ rule "elementwise_above_reshape" {
   rewrite = function(m)
     local leader, dims = leader_of(m.node, Reshape), m.node.output.dims
     local source = leader.producer.inputs[1]
-    if leader.uses > MOST_READERS or not all(leader.readers, function(reader) return reader:is(Elementwise) end) then
+    if leader.is_output or leader.uses > MOST_READERS or not all(leader.readers, function(reader) return reader:is(Elementwise) end) then
       decline "the Reshape would stay for another reader"
     end
     return rebuilt(m.node, leader, function(value) return reshaped_operand(value, dims, source.dims) end):reshape(dims)

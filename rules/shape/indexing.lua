@@ -1,4 +1,5 @@
 -- Gather and ScatterND with constant indices.
+local origin = import "origin"
 local views = import "views"
 
 local MOST_INDICES = 1 << 18
@@ -93,7 +94,10 @@ local function shuffled(x) return Gather { x, { 0, 3, 1, 4, 2, 5 }, axis = 1 } e
 rule "channel_shuffle_as_gather" {
   doc = "A Transpose that only permutes the channels is a Gather.",
   match = Reshape { Transpose { "x", perm = any "perm" }, "_", as = "view" },
-  when = function(m) return m.view.output.rank > 2 and not all(m.view.output.readers, function(node) return node:is(Transpose) end) end,
+  when = function(m)
+    local reader = origin.only_reader(m.view.output)
+    return m.view.output.rank > 2 and not (reader and reader:is(Transpose))
+  end,
   rewrite = function(m)
     local dims = m.view.output.dims
     local sizes, groups = views.factor(m.x, m.perm, dims)
