@@ -26,6 +26,15 @@ int cli_exit_status(bool is_bad_usage, bool has_failed) {
     return is_bad_usage ? CLI_BAD_USAGE : has_failed || !has_printed ? CLI_FAILED : CLI_DONE;
 }
 
+int cli_finish(const ir_context *context, ir_status status, const char *culprit) {
+    bool is_bad_usage = status == IR_ERROR_USAGE;
+    int exit_status = cli_exit_status(is_bad_usage, status != IR_OK);
+    for (int i = 0; i < context->notes.count && !is_bad_usage; i++)
+        cli_print_message("note", NULL, context->notes.items[i]);
+    if (status != IR_OK) cli_print_message("error", is_bad_usage ? NULL : culprit, context->message);
+    return exit_status;
+}
+
 typedef struct {
     const cli_command *command;
     int count;
@@ -61,13 +70,9 @@ int cli_run_command(const cli_command *command, int count, char **words) {
     }
     command_run self = {command, count, words, {context, .report = {.log = {.context = context}}}};
     ir_status status = ir_protect(context, parse_and_run, &self);
-    bool is_bad_usage = status == IR_ERROR_USAGE;
     fputs(ir_buffer_text(&self.invocation.report.log), stdout);
-    int exit_status = cli_exit_status(is_bad_usage, status != IR_OK || self.invocation.has_failed);
-    for (int i = 0; i < context->notes.count && !is_bad_usage; i++)
-        cli_print_message("note", NULL, context->notes.items[i]);
-    if (status != IR_OK)
-        cli_print_message("error", is_bad_usage ? NULL : self.invocation.report.culprit, context->message);
+    int exit_status = cli_finish(context, status, self.invocation.report.culprit);
+    if (exit_status == CLI_DONE && self.invocation.has_failed) exit_status = CLI_FAILED;
     ir_context_destroy(context);
     return exit_status;
 }

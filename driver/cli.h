@@ -30,6 +30,8 @@ typedef struct {
 /* Takes the words after the subcommand's name, and returns the exit status. */
 int cli_run_command(const cli_command *command, int count, char **words);
 
+/* Prints the context's notes, and its message after a failure, and returns the exit status. */
+int cli_finish(const ir_context *context, ir_status status, const char *culprit);
 /* A line or more on the standard error. `kind` is "note" or "error", and `culprit` a file's name or NULL. */
 void cli_print_message(const char *kind, const char *culprit, const char *text);
 /* The exit status for a result, once the standard output is known to have been written. */

@@ -9,10 +9,21 @@ static void write_heading(ir_buffer *out, const char *title) {
     ir_buffer_printf(out, "/* ======== %s ======== */\n\n", title);
 }
 
-static const char *const *pointer_reads(ir_context *context, emit_tensors tensors, const char *side) {
-    const char **reads = IR_NEW_ARRAY(context, const char *, tensors.count);
-    for (int i = 0; i < tensors.count; i++) reads[i] = ir_format(context, "%s->%s", side, tensors.items[i].field);
-    return reads;
+/* Tells the schedule where each of the model's inputs and outputs is. */
+static void link_tensors(emit_links *links, const emit_interface *interface) {
+    ir_context *context = interface->context;
+    const ir_model *model = interface->model;
+    const char **inputs = IR_NEW_ARRAY(context, const char *, model->inputs.count);
+    const char **outputs = IR_NEW_ARRAY(context, const char *, model->outputs.count);
+    for (int i = 0; i < interface->inputs.count; i++)
+        inputs[interface->inputs.items[i].index] = ir_format(context, "in->%s", interface->inputs.items[i].field);
+    for (int i = 0; i < interface->outputs.count; i++)
+        outputs[interface->outputs.items[i].index] = ir_format(context, "out->%s", interface->outputs.items[i].field);
+    for (int i = 0; i < model->states.count; i++)
+        inputs[model->states.items[i].input] = outputs[model->states.items[i].output] =
+            ir_format(context, "in->state->%s", interface->states.items[i].field);
+    links->inputs = inputs;
+    links->outputs = outputs;
 }
 
 static void write_opening(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
@@ -181,11 +192,11 @@ emit_files *emit_files_create(pass_state *state, const emit_settings *settings) 
     ir_context *context = state->context;
     emit_interface *interface = emit_interface_create(state, settings);
     emit_links links = {
-        .inputs = pointer_reads(context, interface->inputs, "in"),
-        .outputs = pointer_reads(context, interface->outputs, "out"),
+
         .symbols = interface->symbol_fields,
         .weights = emit_weights_create(context, settings->weights),
     };
+    link_tensors(&links, interface);
     interface->program = emit_program_create(state, &links);
     interface->weights = links.weights;
 

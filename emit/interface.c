@@ -14,6 +14,7 @@ const emit_status emit_statuses[] = {
     {"ERROR_INDEX", "an index is outside its table"},
     {"ERROR_WEIGHTS", "the weights are not this model's, or are not aligned to 8 bytes"},
     {"ERROR_VALUE", "the model cannot run on these values"},
+    {"ERROR_FULL", "the state is full"},
     {NULL, NULL},
 };
 
@@ -73,12 +74,19 @@ static void name_macros(ir_context *context, emit_tensors tensors, const char *s
 static void name_inputs_and_sizes(emit_interface *interface, field_names *names) {
     ir_context *context = interface->context;
     emit_tensors inputs = interface->inputs;
+    emit_tensor *states = interface->states.items;
     const char **fields = interface->symbol_fields;
     for (int i = 0; i < inputs.count; i++) inputs.items[i].field = chosen_field(names, inputs.items[i].port->name);
     for (int i = 0; i < interface->sizes.count; i++)
         fields[interface->sizes.items[i]->index] = chosen_field(names, interface->sizes.items[i]->name);
+    for (int i = 0; i < interface->states.count; i++) states[i].field = chosen_field(names, states[i].port->name);
+    for (int i = 0; i < interface->lengths.count; i++)
+        fields[interface->lengths.items[i].symbol->index] =
+            chosen_field(names, interface->lengths.items[i].symbol->name);
     for (int i = 0; i < inputs.count; i++)
         if (!inputs.items[i].field) inputs.items[i].field = automatic_field(names, inputs.items[i].port->name);
+    for (int i = 0; i < interface->states.count; i++)
+        if (!states[i].field) states[i].field = automatic_field(names, states[i].port->name);
     for (int i = 0; i < interface->symbol_count; i++) {
         if (!fields[i]) fields[i] = automatic_field(names, size_symbol_at(context, i)->name);
         interface->symbol_reads[i] = ir_format(context, "size->%s", fields[i]);
@@ -88,7 +96,7 @@ static void name_inputs_and_sizes(emit_interface *interface, field_names *names)
 
 static void name_outputs(emit_interface *interface, field_names *names) {
     emit_tensors outputs = interface->outputs;
-    bool reports_shapes = interface->sizes.count || interface->model->has_data_dependent_sizes;
+    bool reports_shapes = emit_has_ranges(interface) || interface->model->has_data_dependent_sizes;
     for (int i = 0; i < outputs.count; i++) outputs.items[i].field = chosen_field(names, outputs.items[i].port->name);
     for (int i = 0; i < outputs.count; i++) {
         if (!outputs.items[i].field) outputs.items[i].field = automatic_field(names, outputs.items[i].port->name);
@@ -122,6 +130,45 @@ static void name_fields(emit_interface *interface) {
         if (!used[i]) refuse_rename(interface, settings->renames.items[i]);
 }
 
+static emit_tensor tensor_at(const ir_model *model, bool is_output, int index) {
+    if (is_output)
+        return (emit_tensor){&model->outputs.items[index], &ir_input(model->graph->sink, index)->type, .index = index};
+    return (emit_tensor){&model->inputs.items[index], &model->graph->inputs.items[index]->type, .index = index};
+}
+
+/* The inputs or outputs that are not states. */
+static emit_tensors callers_tensors(const ir_model *model, bool is_output) {
+    int count = is_output ? model->outputs.count : model->inputs.count;
+    bool *is_state = IR_NEW_ARRAY(model->context, bool, count);
+    for (int i = 0; i < model->states.count; i++)
+        is_state[is_output ? model->states.items[i].output : model->states.items[i].input] = true;
+    emit_tensors tensors = {IR_NEW_ARRAY(model->context, emit_tensor, count), 0};
+    for (int i = 0; i < count; i++)
+        if (!is_state[i]) tensors.items[tensors.count++] = tensor_at(model, is_output, i);
+    return tensors;
+}
+
+static void gather_states_and_sizes(emit_interface *interface) {
+    ir_context *context = interface->context;
+    const ir_model *model = interface->model;
+    bool *is_length = IR_NEW_ARRAY(context, bool, interface->symbol_count);
+    interface->states = (emit_tensors){IR_NEW_ARRAY(context, emit_tensor, model->states.count), model->states.count};
+    for (int i = 0; i < model->states.count; i++) {
+        ir_state state = model->states.items[i];
+        interface->states.items[i] = tensor_at(model, false, state.input);
+        const size_symbol *symbol =
+            state.axis < 0 ? NULL : size_as_symbol(interface->states.items[i].type->dims[state.axis]);
+        if (!symbol || is_length[symbol->index]) continue;
+        is_length[symbol->index] = true;
+        IR_PUSH(context, interface->lengths,
+                (emit_length){symbol, tensor_at(model, true, state.output).type->dims[state.axis]});
+    }
+    for (int i = 0; i < interface->symbol_count; i++) {
+        const size_symbol *symbol = size_symbol_at(context, i);
+        if (symbol->source == SIZE_FROM_CALLER && !is_length[i]) IR_PUSH(context, interface->sizes, symbol);
+    }
+}
+
 emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings) {
     ir_context *context = state->context;
     const ir_model *model = state->model;
@@ -131,22 +178,13 @@ emit_interface *emit_interface_create(const pass_state *state, const emit_settin
         .model = model,
         .settings = settings,
         .options = state->kernel_options,
-        .inputs = {IR_NEW_ARRAY(context, emit_tensor, model->inputs.count), model->inputs.count},
-        .outputs = {IR_NEW_ARRAY(context, emit_tensor, model->outputs.count), model->outputs.count},
+        .inputs = callers_tensors(model, false),
+        .outputs = callers_tensors(model, true),
         .symbol_count = size_symbol_count(context),
         .symbol_fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
         .symbol_reads = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
     };
-    for (int i = 0; i < model->inputs.count; i++)
-        interface->inputs.items[i] =
-            (emit_tensor){.port = &model->inputs.items[i], &model->graph->inputs.items[i]->type};
-    for (int i = 0; i < model->outputs.count; i++)
-        interface->outputs.items[i] =
-            (emit_tensor){.port = &model->outputs.items[i], &ir_input(model->graph->sink, i)->type};
-    for (int i = 0; i < interface->symbol_count; i++) {
-        const size_symbol *symbol = size_symbol_at(context, i);
-        if (symbol->source == SIZE_FROM_CALLER) IR_PUSH(context, interface->sizes, symbol);
-    }
+    gather_states_and_sizes(interface);
     name_fields(interface);
     return interface;
 }

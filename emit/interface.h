@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     const ir_port *port;
     const ir_type *type;
+    int index; /* among the model's inputs or outputs */
     const char *field;
     const char *macro;       /* the part after the prefix: "IN_IMAGE" */
     const char *shape_field; /* NULL if the tensor's shape is not reported */
@@ -47,15 +48,23 @@ typedef struct {
     int count;
 } emit_tensors;
 
+/* A field of net_state that counts along the axis on which some of its arrays grow. */
+typedef struct {
+    const size_symbol *symbol;
+    ir_size grown; /* its value after a call */
+} emit_length;
+
 struct emit_interface {
     ir_context *context;
     const ir_model *model;
     const emit_settings *settings;
     const kernel_options *options;
-    emit_tensors inputs, outputs;
+    emit_tensors inputs, outputs; /* those that the caller handles */
+    emit_tensors states;          /* the input of each of the model's states */
+    IR_LIST(emit_length) lengths;
     IR_LIST(const size_symbol *) sizes; /* those that the caller chooses */
     int symbol_count;
-    const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs if the caller chooses it */
+    const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs or net_state if it is there */
     const char **symbol_reads;  /* by symbol: "size->field" */
     /* Set once the kernels have been written. */
     const emit_program *program;
@@ -71,6 +80,10 @@ extern const emit_status emit_statuses[];
 
 /* Names everything. Fails as bad usage if a rename cannot be followed. */
 emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings);
+
+static inline bool emit_has_ranges(const emit_interface *interface) {
+    return interface->sizes.count || interface->lengths.count;
+}
 
 /* With the slack that lets the caller's have any alignment. */
 int64_t emit_workspace_bytes(const emit_interface *interface);

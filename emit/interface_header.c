@@ -45,8 +45,8 @@ static const char *dimension_text(const emit_interface *interface, ir_size size)
         while (isalnum((unsigned char)next[length]) || next[length] == '_') length++;
         const char *word = ir_format(context, "%.*s", (int)(length ? length : 1), next);
         next += strlen(word);
-        for (int i = 0; i < interface->sizes.count; i++) {
-            const size_symbol *symbol = interface->sizes.items[i];
+        for (int i = 0; i < interface->symbol_count; i++) {
+            const size_symbol *symbol = size_symbol_at(context, i);
             if (strcmp(symbol->name, word) != 0 || *next == '(') continue;
             word = interface->symbol_fields[symbol->index];
             break;
@@ -70,8 +70,12 @@ static const char *describe_range(ir_context *context, const size_symbol *symbol
     return ir_format(context, "%" PRId64 " to %" PRId64 "%s", symbol->low, symbol->high, steps);
 }
 
+static int64_t largest_count(const ir_type *type) {
+    return ir_type_bytes(type) / ir_dtype_bytes(type->dtype);
+}
+
 static bool is_empty(const emit_tensor *tensor) {
-    return size_high(ir_type_count(tensor->type)) == 0;
+    return largest_count(tensor->type) == 0;
 }
 
 static void write_example_buffers(ir_buffer *out, const emit_interface *interface, emit_tensors tensors,
@@ -96,6 +100,7 @@ static void write_manual(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_printf(out, "/* %s, compiled to C by %s. To change this file, compile the model again.\n *\n",
                      emit_model_name(interface), settings->generator);
     emit_prefixed(out, interface, " *     static char workspace[NET_WORKSPACE_SIZE];\n");
+    if (interface->states.count) emit_prefixed(out, interface, " *     static net_state state;\n");
     write_example_buffers(out, interface, interface->inputs, "in");
     write_example_buffers(out, interface, interface->outputs, "out");
     emit_prefixed(out, interface, " *\n *     net_inputs in = {0};\n *     net_outputs out = {0};\n");
@@ -104,6 +109,7 @@ static void write_manual(ir_buffer *out, const emit_interface *interface) {
         const size_symbol *symbol = interface->sizes.items[i];
         ir_buffer_printf(out, " *     in.%s = %" PRId64 ";\n", interface->symbol_fields[symbol->index], symbol->high);
     }
+    if (interface->states.count) ir_buffer_append(out, " *     in.state = &state;\n");
     if (settings->weights == EMIT_WEIGHTS_EXTERNAL) ir_buffer_append(out, " *     in.weights = weights;\n");
     write_example_fields(out, interface->outputs, "out");
     emit_prefixed(out, interface,
@@ -123,12 +129,18 @@ static void write_tensor_macros(ir_buffer *out, const emit_interface *interface,
         const char *macro = tensors.items[i].macro;
         const ir_type *type = tensors.items[i].type;
         emit_prefixed(out, interface, "\n#define NET_%s_COUNT %" PRId64 "%s\n#define NET_%s_RANK %d\n", macro,
-                      ir_type_bytes(type) / ir_dtype_bytes(type->dtype),
+                      largest_count(type),
                       ir_type_is_static(type) ? "" : " /* at the largest sizes, like the dimensions */", macro,
                       type->rank);
         for (int axis = 0; axis < type->rank; axis++)
             emit_prefixed(out, interface, "#define NET_%s_DIM%d %" PRId64 "\n", macro, axis,
                           size_high(type->dims[axis]));
+        const ir_port *port = tensors.items[i].port;
+        if (port->scale != 0)
+            emit_prefixed(out, interface,
+                          "#define NET_%s_SCALE %#.9gf /* a real number is scale * (element - zero point) */\n#define "
+                          "NET_%s_ZERO_POINT (%" PRId64 ")\n",
+                          macro, port->scale, macro, port->zero_point);
     }
 }
 
@@ -186,6 +198,27 @@ static void add_pointers(table *fields, const emit_interface *interface, emit_te
     }
 }
 
+static void write_state(ir_buffer *out, const emit_interface *interface) {
+    ir_context *context = interface->context;
+    table fields = {.context = context};
+    for (int i = 0; i < interface->lengths.count; i++) {
+        const size_symbol *symbol = interface->lengths.items[i].symbol;
+        add_line(&fields, ir_format(context, "int64_t %s;", interface->symbol_fields[symbol->index]),
+                 ir_format(context, "grows with each call, up to %" PRId64, symbol->high));
+    }
+    for (int i = 0; i < interface->states.count; i++) {
+        const emit_tensor *state = &interface->states.items[i];
+        int64_t count = is_empty(state) ? 1 : largest_count(state->type);
+        add_line(&fields,
+                 ir_format(context, "%s %s[%" PRId64 "];", ir_dtype_c_name(state->type->dtype), state->field, count),
+                 describe_tensor(interface, state));
+    }
+    ir_buffer_append(
+        out, "\n/* What one call leaves for the next. All zeros is the start of a stream. */\ntypedef struct {\n");
+    write_table(out, &fields);
+    emit_prefixed(out, interface, "} net_state;\n");
+}
+
 static void write_inputs(ir_buffer *out, const emit_interface *interface) {
     ir_context *context = interface->context;
     const emit_settings *settings = interface->settings;
@@ -196,6 +229,8 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
         add_line(&fields, ir_format(context, "int64_t %s;", interface->symbol_fields[symbol->index]),
                  describe_range(context, symbol));
     }
+    if (interface->states.count)
+        add_line(&fields, ir_format(context, "%s_state *state;", settings->prefix), "read, and updated in place");
     if (interface->options->threads > 1)
         add_line(&fields, ir_format(context, "const %s_pool *pool;", settings->prefix),
                  "null for the caller's thread alone");
@@ -219,6 +254,7 @@ static void write_outputs(ir_buffer *out, const emit_interface *interface) {
         add_line(&fields, ir_format(interface->context, "int64_t %s[%d];", output->shape_field, output->type->rank),
                  ir_format(interface->context, "filled in by %s_run", interface->settings->prefix));
     }
+    if (!fields.lines.count) add_line(&fields, "void *unused;", "every output is in the state");
     ir_buffer_append(out, "\ntypedef struct {\n");
     write_table(out, &fields);
     emit_prefixed(out, interface, "} net_outputs;\n");
@@ -228,7 +264,10 @@ static void write_run_functions(ir_buffer *out, const emit_interface *interface)
     emit_prefixed(out, interface,
                   "\n/* Runs the model. Returns NET_OK, or a status, after which the outputs hold nothing of use. */\n"
                   "NET_API int net_run(void *workspace, const net_inputs *in, net_outputs *out);\n");
-    if (interface->sizes.count)
+    if (interface->states.count)
+        emit_prefixed(out, interface,
+                      "\n/* Starts a new stream. */\nNET_API void net_state_reset(net_state *state);\n");
+    if (emit_has_ranges(interface))
         emit_prefixed(out, interface,
                       "\n/* Checks the sizes and fills in the outputs' shapes, without running or reading any buffer.\n"
                       " * A dimension that depends on the data is given as its bound. */\n"
@@ -259,6 +298,8 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                   "    int type;             /* ONNX's number for it */\n"
                   "    int rank;\n"
                   "    const int64_t *shape; /* at the largest sizes */\n"
+                  "    double scale;         /* 0 unless it is quantised */\n"
+                  "    int64_t zero_point;\n"
                   "} net_tensor_info;\n"
                   "\ntypedef struct {\n"
                   "    const char *name;\n"
@@ -272,6 +313,7 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                   "    int input_count, output_count, size_count;\n"
                   "    const net_tensor_info *inputs, *outputs;\n"
                   "    const net_size_info *sizes;\n"
+                  "    size_t state_size; /* 0 if there is no state */\n"
                   "} net_model_info;\n"
                   "\nNET_API const net_model_info *net_info(void);\n");
 }
@@ -287,6 +329,7 @@ void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *
     write_macros(out, interface);
     write_statuses(out, interface);
     if (has_pool) write_pool_type(out, interface, runtime);
+    if (interface->states.count) write_state(out, interface);
     write_inputs(out, interface);
     write_outputs(out, interface);
     emit_user_functions(out, interface, runtime);

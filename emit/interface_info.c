@@ -25,9 +25,10 @@ static void write_tensors(ir_buffer *out, ir_context *context, emit_tensors tens
     ir_buffer_printf(out, "    static const net_tensor_info %ss[] = {\n", side);
     for (int i = 0; i < tensors.count; i++) {
         const ir_type *type = tensors.items[i].type;
-        ir_buffer_printf(out, "        {%s, %d, %d, %s},\n", emit_string_literal(context, tensors.items[i].port->name),
-                         (int)type->dtype, type->rank,
-                         type->rank ? ir_format(context, "%s_shape_%d", side, i) : "NULL");
+        ir_buffer_printf(out, "        {%s, %d, %d, %s, %.9g, %" PRId64 "},\n",
+                         emit_string_literal(context, tensors.items[i].port->name), (int)type->dtype, type->rank,
+                         type->rank ? ir_format(context, "%s_shape_%d", side, i) : "NULL", tensors.items[i].port->scale,
+                         tensors.items[i].port->zero_point);
     }
     ir_buffer_append(out, "    };\n");
 }
@@ -55,10 +56,11 @@ static void write_sizes(ir_buffer *out, const emit_interface *interface) {
 }
 
 static void write_model(ir_buffer *out, const emit_interface *interface, const char *target) {
-    ir_buffer_printf(out, "        {NET_WORKSPACE_SIZE, \"%s\", \"%016" PRIx64 "\", %d, %d, %d, %s, outputs, %s},\n",
+    ir_buffer_printf(out, "        {NET_WORKSPACE_SIZE, \"%s\", \"%016" PRIx64 "\", %d, %d, %d, %s, %s, %s, %s},\n",
                      target, interface->model->hash, interface->inputs.count, interface->outputs.count,
                      interface->sizes.count, interface->inputs.count ? "inputs" : "NULL",
-                     interface->sizes.count ? "sizes" : "NULL");
+                     interface->outputs.count ? "outputs" : "NULL", interface->sizes.count ? "sizes" : "NULL",
+                     interface->states.count ? "sizeof(net_state)" : "0");
 }
 
 /* There is one constant answer for each target, so that nothing is written at run time. */

@@ -14,11 +14,26 @@ static ir_size bound_before_running(ir_size size) {
     return size_depends_on_data(size) ? size_of(size_high(size)) : size;
 }
 
-static void write_range_check(ir_buffer *out, const size_symbol *symbol, const char *field) {
-    ir_buffer_printf(out, "    if (in->%s < %" PRId64 " || in->%s > %" PRId64, field, symbol->low, field, symbol->high);
+/* `holder` points at the struct that has the symbol's field. */
+static void write_range_check(ir_buffer *out, const emit_interface *interface, const size_symbol *symbol,
+                              const char *holder) {
+    const char *field = interface->symbol_fields[symbol->index],
+               *read = ir_format(interface->context, "%s->%s", holder, field);
+    ir_buffer_printf(out, "    if (%s < %" PRId64 " || %s > %" PRId64, read, symbol->low, read, symbol->high);
     if (symbol->step > 1)
-        ir_buffer_printf(out, " || in->%s %% %" PRId64 " != %" PRId64, field, symbol->step, symbol->low % symbol->step);
-    ir_buffer_printf(out, ") return NET_ERROR_SIZE;\n    size->%s = (ptrdiff_t)in->%s;\n", field, field);
+        ir_buffer_printf(out, " || %s %% %" PRId64 " != %" PRId64, read, symbol->step, symbol->low % symbol->step);
+    ir_buffer_printf(out, ") return NET_ERROR_SIZE;\n    size->%s = (ptrdiff_t)%s;\n", field, read);
+}
+
+static void write_length_checks(ir_buffer *out, const emit_interface *interface) {
+    if (interface->lengths.count) ir_buffer_append(out, "    if (!in->state) return NET_ERROR_NULL;\n");
+    for (int i = 0; i < interface->lengths.count; i++)
+        write_range_check(out, interface, interface->lengths.items[i].symbol, "in->state");
+    for (int i = 0; i < interface->lengths.count; i++) {
+        emit_length length = interface->lengths.items[i];
+        ir_buffer_printf(out, "    if (%s > %" PRId64 ") return NET_ERROR_FULL;\n",
+                         c_text(interface, bound_before_running(length.grown)), length.symbol->high);
+    }
 }
 
 /* The conditions that the graph puts on the caller's sizes alone. The schedule checks the others. */
@@ -42,10 +57,8 @@ static void write_requirements(ir_buffer *out, const emit_interface *interface) 
 static void write_take_sizes(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out, "/* Copies the caller's sizes, if the model can take them. */\n"
                           "static int net_take_sizes(const net_inputs *in, net_sizes *size) {\n");
-    for (int i = 0; i < interface->sizes.count; i++) {
-        const size_symbol *symbol = interface->sizes.items[i];
-        write_range_check(out, symbol, interface->symbol_fields[symbol->index]);
-    }
+    for (int i = 0; i < interface->sizes.count; i++) write_range_check(out, interface, interface->sizes.items[i], "in");
+    write_length_checks(out, interface);
     write_requirements(out, interface);
     ir_buffer_append(out, "    return NET_OK;\n}\n\n");
 }
@@ -61,16 +74,18 @@ static void write_shapes(ir_buffer *out, const emit_interface *interface, bool h
     }
 }
 
-static bool reports_shapes(const emit_interface *interface) {
+/* Whether a call that has run has sizes to write down. */
+static bool reports_sizes(const emit_interface *interface) {
     for (int i = 0; i < interface->outputs.count; i++)
         if (interface->outputs.items[i].shape_field) return true;
-    return false;
+    return interface->lengths.count > 0;
 }
 
 static void write_opening(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out, "    net_sizes size[1] = {{0}};\n    if (!in || !out) return NET_ERROR_NULL;\n");
-    if (interface->sizes.count)
-        ir_buffer_append(out, "    if (net_take_sizes(in, size) != NET_OK) return NET_ERROR_SIZE;\n");
+    if (emit_has_ranges(interface))
+        ir_buffer_append(out,
+                         "    int verdict = net_take_sizes(in, size);\n    if (verdict != NET_OK) return verdict;\n");
     else
         write_requirements(out, interface);
 }
@@ -88,9 +103,11 @@ static void write_buffers(ir_buffer *out, const emit_interface *interface, emit_
 
 static void write_buffer_checks(ir_buffer *out, const emit_interface *interface) {
     bool is_external = interface->settings->weights == EMIT_WEIGHTS_EXTERNAL;
-    int written = 1 + interface->outputs.count, count = written + interface->inputs.count + is_external;
+    bool has_state = interface->states.count > 0;
+    int written = 1 + has_state + interface->outputs.count, count = written + interface->inputs.count + is_external;
     ir_buffer_append(out, "\n    /* First those that are written. */\n"
                           "    const rt_buffer buffers[] = {\n        {workspace, NET_WORKSPACE_SIZE},\n");
+    if (has_state) ir_buffer_append(out, "        {in->state, sizeof(net_state)},\n");
     write_buffers(out, interface, interface->outputs, "out");
     write_buffers(out, interface, interface->inputs, "in");
     if (is_external) ir_buffer_append(out, "        {in->weights, NET_WEIGHTS_SIZE},\n");
@@ -118,8 +135,13 @@ static void write_run(ir_buffer *out, const emit_interface *interface) {
     if (flushes) ir_buffer_append(out, "    rt_float_mode mode = rt_flush_denormals();\n");
     ir_buffer_append(out, "    int status = net_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
     if (flushes) ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
-    if (reports_shapes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
+    if (reports_sizes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
     write_shapes(out, interface, true);
+    for (int i = 0; i < interface->lengths.count; i++) {
+        emit_length length = interface->lengths.items[i];
+        ir_buffer_printf(out, "    in->state->%s = %s;\n", interface->symbol_fields[length.symbol->index],
+                         c_text(interface, length.grown));
+    }
     ir_buffer_append(out, "    return status;\n}\n\n");
 }
 
@@ -128,6 +150,20 @@ static void write_shapes_function(ir_buffer *out, const emit_interface *interfac
     write_opening(out, interface);
     write_shapes(out, interface, false);
     ir_buffer_append(out, "    return NET_OK;\n}\n\n");
+}
+
+/* An array that grows is never read beyond its length, so it need not be cleared. */
+static void write_reset(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "NET_API void net_state_reset(net_state *state) {\n    if (!state) return;\n");
+    for (int i = 0; i < interface->lengths.count; i++)
+        ir_buffer_printf(out, "    state->%s = 0;\n",
+                         interface->symbol_fields[interface->lengths.items[i].symbol->index]);
+    for (int i = 0; i < interface->states.count; i++) {
+        const char *field = interface->states.items[i].field;
+        if (interface->model->states.items[i].axis < 0)
+            ir_buffer_printf(out, "    memset(state->%s, 0, sizeof state->%s);\n", field, field);
+    }
+    ir_buffer_append(out, "}\n\n");
 }
 
 static void write_pool_functions(ir_buffer *out) {
@@ -142,8 +178,9 @@ static void write_pool_functions(ir_buffer *out) {
 }
 
 void emit_run_functions(ir_buffer *out, const emit_interface *interface) {
-    if (interface->sizes.count) write_take_sizes(out, interface);
+    if (emit_has_ranges(interface)) write_take_sizes(out, interface);
     write_run(out, interface);
-    if (interface->sizes.count) write_shapes_function(out, interface);
+    if (emit_has_ranges(interface)) write_shapes_function(out, interface);
+    if (interface->states.count) write_reset(out, interface);
     if (interface->options->threads > 1) write_pool_functions(out);
 }

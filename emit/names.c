@@ -84,7 +84,7 @@ bool emit_is_reserved(const char *identifier, const char *prefix) {
     bool has_prefix = strncasecmp(identifier, prefix, length) == 0 && identifier[length] == '_';
     if (has_lower_case(identifier))
         return has_prefix && (!strcmp(identifier + length, "_inputs") || !strcmp(identifier + length, "_outputs") ||
-                              !strcmp(identifier + length, "_pool"));
+                              !strcmp(identifier + length, "_pool") || !strcmp(identifier + length, "_state"));
     for (int i = 0; i < IR_COUNT(reserved_starts); i++)
         if (strncmp(identifier, reserved_starts[i], strlen(reserved_starts[i])) == 0) return true;
     return has_prefix;

@@ -1,5 +1,8 @@
 #include "frontend/ports.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "ir/build.h"
 #include "ir/limits.h"
 #include "ir/suggest.h"
@@ -96,7 +99,9 @@ static void take_quantization(ir_port *port, const ir_node *node) {
     const ir_value *scale = ir_input(node, 1), *zero_point = ir_input(node, 2);
     if (port->scale != 0 || !is_one_number(scale)) return;
     if (zero_point && (!is_one_number(zero_point) || ir_dtype_is_float(zero_point->type.dtype))) return;
-    port->scale = ir_constant_number(scale, 0);
+    double number = ir_constant_number(scale, 0);
+    if (!(fabs(number) >= FLT_MIN && fabs(number) <= FLT_MAX)) return;
+    port->scale = number;
     port->zero_point = zero_point ? ir_known_size(zero_point, 0).constant : 0;
 }
 
