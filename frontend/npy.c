@@ -68,8 +68,7 @@ static ir_tensor from_column_major(ir_context *context, const ir_tensor *stored)
     return result;
 }
 
-ir_tensor npy_read(ir_context *context, const char *path) {
-    frontend_bytes file = frontend_map_file(context, path, path);
+ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file) {
     const char *header = take_header(context, path, &file);
     ir_type type = header_type(context, path, header);
     size_t bytes = (size_t)ir_type_bytes(&type);
@@ -79,4 +78,8 @@ ir_tensor npy_read(ir_context *context, const char *path) {
     for (size_t i = 0; i < bytes; i++)
         ((uint8_t *)tensor.data)[i] = type.dtype == IR_BOOL ? file.data[i] != 0 : file.data[i ^ mirror];
     return *header_value(header, "'fortran_order'") == 'T' ? from_column_major(context, &tensor) : tensor;
+}
+
+ir_tensor npy_read(ir_context *context, const char *path) {
+    return npy_parse(context, path, frontend_map_file(context, path, path));
 }

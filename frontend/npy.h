@@ -1,7 +1,10 @@
 /* NumPy's files of one array. */
 #pragma once
 
+#include "frontend/file.h"
 #include "ir/type.h"
 
 /* Takes bool, integers and floats, in either byte order and either order of axes. */
 ir_tensor npy_read(ir_context *context, const char *path);
+/* The same from memory. `path` is only for messages. */
+ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file);
