@@ -59,6 +59,9 @@ typedef struct kernel_plan {
     /* Sets the parameters that depend on the target. The operands have their views by then. May be NULL. */
     void (*tune)(struct kernel_plan *plan, const emit_target *target);
     const void *detail; /* for `tune` */
+    /* The kernels that this one's template runs inside itself. It takes over their operands, but for the dense ones
+     * that pass between them. */
+    IR_LIST(struct kernel_plan *) stages;
 
     kernel_buffer *scratch;   /* set by the memory plan */
     struct kernel_plan *next; /* a node that is only copies may have several */

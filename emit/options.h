@@ -10,6 +10,7 @@ typedef struct {
     const char *can_run;   /* a C condition, or NULL if whatever builds it runs it */
     int lanes, registers;
     bool has_fma;
+    bool hoists_loads; /* compilers move all of a step's loads to its top, so each needs a register */
 } emit_target;
 
 enum { EMIT_MAX_TARGETS = 8 };

@@ -243,7 +243,8 @@ emit_program *emit_program_create(pass_state *state, const emit_links *links) {
     ir_buffer_printf(&program->schedule, "%s%s    return status;\n}\n", schedule_head,
                      ir_buffer_text(&out.schedule.text));
 
-    program->kernel_count = out.schedule.step_count;
+    program->steps = out.schedule.steps;
+    program->kernel_count = program->steps.count;
     program->workspace_bytes = state->memory->workspace_bytes;
     program->peak_live_bytes = state->memory->peak_live_bytes;
     return program;

@@ -24,6 +24,15 @@ typedef struct {
     ir_buffer text;
 } emit_section;
 
+/* One call of a kernel. */
+typedef struct {
+    const char *kernel, *source; /* its function's name, and what it computes, for people */
+    const struct kernel_plan *plan;
+    int64_t bytes; /* of all its operands */
+} emit_step;
+
+typedef IR_LIST(emit_step) emit_steps;
+
 typedef struct {
     ir_buffer declarations; /* goes before the sections */
     IR_LIST(emit_section) sections;
@@ -33,6 +42,7 @@ typedef struct {
      *                           const char *weights, char *workspace);
      * The caller sets and checks the sizes that it was given, and aligns the workspace to 64 bytes. */
     ir_buffer schedule;
+    emit_steps steps; /* by their number in NET_STEP */
     int kernel_count;
     int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
 } emit_program;

@@ -56,19 +56,25 @@ const char *schedule_callee(const schedule *out, const schedule_function *functi
     return ir_format(out->context, "net_%s", function->name);
 }
 
-/* The source nodes that a kernel covers, and the shapes of its first operand and first result. */
-static const char *source_of(const schedule *out, const kernel_plan *plan) {
-    enum { MOST_NAMED = 6, LONGEST_NAME = 80 };
-    ir_buffer text = {.context = out->context};
+/* Appends the source nodes that a kernel covers, and returns how many are named by now. */
+static int name_sources(ir_buffer *text, const kernel_plan *plan, int named) {
+    enum { MOST_NAMED = 8, LONGEST_NAME = 80 };
+    for (int i = 0; i < plan->stages.count; i++) named = name_sources(text, plan->stages.items[i], named);
+    if (plan->stages.count) return named;
     const ir_node *first = ir_is(plan->node, "aotc.Fused") ? ir_subgraph(plan->node, "body")->first : plan->node;
     const char *latest = NULL;
-    int named = 0;
     for (const ir_node *node = first; node && named < MOST_NAMED; node = first == plan->node ? NULL : node->next) {
         if (!node->origin.name || (latest && strcmp(latest, node->origin.name) == 0)) continue;
         latest = node->origin.name;
-        ir_buffer_printf(&text, "%s%.*s %.*s", named++ ? ", " : "", LONGEST_NAME, node->origin.op, LONGEST_NAME,
-                         latest);
+        ir_buffer_printf(text, "%s%.*s %.*s", named++ ? ", " : "", LONGEST_NAME, node->origin.op, LONGEST_NAME, latest);
     }
+    return named;
+}
+
+/* Those nodes, and the shapes of the kernel's first operand and first result. */
+static const char *source_of(const schedule *out, const kernel_plan *plan) {
+    ir_buffer text = {.context = out->context};
+    int named = name_sources(&text, plan, 0);
     if (!named) ir_buffer_append(&text, "output");
     for (int is_result = 0; is_result < 2; is_result++) {
         const kernel_operand *operand = plan->operands.items, *end = operand + plan->operands.count;
@@ -124,9 +130,10 @@ static void schedule_kernel(schedule *out, kernel_plan *plan) {
     schedule_function *function = function_for(out, plan);
     const char *source = source_of(out, plan);
     IR_PUSH(out->context, function->sources, source);
-    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->step_count++, function->name,
+    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->steps.count, function->name,
                   emit_string_literal(out->context, source), plan->flops, bytes);
     schedule_line(out, "         %s);", call_of(out, function, plan));
+    IR_PUSH(out->context, out->steps, (emit_step){function->name, source, plan, bytes});
     if (plan->can_fail) schedule_line(out, "if (status != RT_OK) return status;");
 }
 

@@ -19,7 +19,8 @@ typedef struct {
     memory_plan *memory;
     emit_templates *templates;
     ir_buffer text;
-    int depth, step_count;
+    int depth;
+    emit_steps steps;
     ir_map by_description;
     IR_LIST(schedule_function *) functions;
 } schedule;

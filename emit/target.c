@@ -8,7 +8,8 @@ static const emit_target targets[] = {
     {"avx512", "RT_HAS_AVX512", "rt_cpu_has_avx512()", .lanes = 16, .registers = 32, .has_fma = true},
     {"avx2", "RT_HAS_AVX2", "rt_cpu_has_avx2()", .lanes = 8, .registers = 16, .has_fma = true},
     {"sse2", "RT_HAS_SSE2", NULL, .lanes = 4, .registers = 16},
-    {"neon", "RT_HAS_NEON", NULL, .lanes = 4, .registers = 32, .has_fma = true},
+    {"neon", "RT_HAS_NEON", NULL, .lanes = 4, .registers = 32, .has_fma = true, .hoists_loads = true},
+    {"wasm", "RT_HAS_WASM", NULL, .lanes = 4, .registers = 16},
     {"portable", NULL, NULL, .lanes = 1, .registers = 16},
 };
 

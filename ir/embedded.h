@@ -10,6 +10,6 @@ typedef struct {
 } embedded_file;
 
 extern const embedded_file embedded_rules[];   /* every .lua file below rules/ */
-extern const embedded_file embedded_scripts[]; /* every .lua file below script/ and passes/ */
+extern const embedded_file embedded_scripts[]; /* every .lua file below script/ and passes/, and .in below driver/ */
 extern const embedded_file embedded_kernels[]; /* every file below emit/kernels/ */
 extern const embedded_file embedded_runtime[]; /* every .h file below runtime_min/ */

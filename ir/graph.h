@@ -85,8 +85,9 @@ struct ir_graph {
 };
 
 /* Every node but the sink. The body must not remove `node`. */
-#define IR_EACH_NODE(node, graph) for (ir_node *node = (graph)->first; node != (graph)->sink; node = node->next)
-#define IR_EACH_USE(use, value) for (ir_use *use = (value)->uses; use; use = use->next)
+#define IR_EACH_NODE(node, graph)                                                                                      \
+    for (ir_node * (node) = (graph)->first; (node) != (graph)->sink; (node) = (node)->next)
+#define IR_EACH_USE(use, value) for (ir_use * (use) = (value)->uses; (use); (use) = (use)->next)
 
 ir_graph *ir_graph_create(ir_context *context);
 ir_value *ir_graph_add_input(ir_graph *graph, const char *name, const ir_type *type);

@@ -35,5 +35,7 @@ void pass_rules(pass_state *state, const char *phase);
 void pass_fuse(pass_state *state);
 /* Gives each node that computes its kernel. */
 void pass_select(pass_state *state);
+/* Lets neighbouring kernels run as one, row by row. */
+void pass_chain(pass_state *state);
 /* Gives each value its place, and the workspace its layout. */
 void pass_plan(pass_state *state);

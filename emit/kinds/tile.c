@@ -16,12 +16,15 @@ static int64_t round_up(int64_t number, int64_t step) {
 }
 
 /* The accumulators, the narrower of the two operands' slices, and one value of the other must all be in registers. */
+static bool fits(const emit_target *target, int64_t height, int64_t vectors) {
+    int64_t operands = target->hoists_loads ? height + vectors : smaller(height, vectors) + 1;
+    return height * vectors <= target->registers * 3 / 4 &&
+           height * vectors + operands + !target->has_fma <= target->registers;
+}
+
 static int64_t height_for(const emit_target *target, int64_t vectors) {
-    int64_t spare = target->has_fma ? 1 : 2, height = MOST_HEIGHT;
-    int64_t most_accumulators = target->registers * 3 / 4;
-    while (height && (height * vectors > most_accumulators ||
-                      height * vectors + smaller(height, vectors) + spare > target->registers))
-        height--;
+    int64_t height = MOST_HEIGHT;
+    while (height && !fits(target, height, vectors)) height--;
     return height;
 }
 
@@ -139,4 +142,12 @@ void tile_block_product(kernel_plan *plan, ir_size rows, int64_t batches) {
     const tile_problem *problem = plan->detail;
     int64_t block_rows = tile_block_rows(plan, size_high(size_multiply(problem->depth, size_of(4))));
     kernel_set_size(plan, "row_blocks", tile_split(plan, rows, block_rows, batches));
+}
+
+void tile_block_row(kernel_plan *plan, ir_size width) {
+    tile_problem problem = *(const tile_problem *)plan->detail;
+    problem.rows = size_high(width);
+    plan->detail = ir_copy(plan->context, &problem, sizeof problem);
+    kernel_set_int(plan, "column_groups", 1);
+    kernel_set_int(plan, "row_blocks", 1);
 }

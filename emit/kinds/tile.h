@@ -39,3 +39,5 @@ int64_t tile_block_rows(const kernel_plan *plan, int64_t row_bytes);
 ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t other_tasks);
 /* Both, for emit/kernels/product.c.in: `batches` products of `rows` rows each. */
 void tile_block_product(kernel_plan *plan, ir_size rows, int64_t batches);
+/* For a product that is run on one row of an image at a time, by one thread. */
+void tile_block_row(kernel_plan *plan, ir_size width);

@@ -4,9 +4,22 @@
 window_shape window_shape_of(const ir_node *node) {
     const ir_type *x = &ir_input(node, 0)->type, *y = &node->outputs[0]->type;
     ir_value *w = ir_input(node, 1);
-    window_shape shape = {ir_input(node, 0), w, x->rank - 2, .batch = x->dims[0], .channels = x->dims[x->rank - 1], .filters = y->dims[y->rank - 1], .groups = w ? ir_int(node, "group") : 1};
+    window_shape shape = {ir_input(node, 0),
+                          w,
+                          x->rank - 2,
+                          .batch = x->dims[0],
+                          .channels = x->dims[x->rank - 1],
+                          .filters = y->dims[y->rank - 1],
+                          .groups = w ? ir_int(node, "group") : 1};
     for (int i = 0; i < shape.count; i++)
-        shape.axes[i] = (window_axis){i + 1, x->dims[i + 1], y->dims[i + 1], w ? w->type.dims[i] : ir_size_at(node, "kernel_shape", i), ir_int_at(node, "strides", i), ir_int_at(node, "dilations", i), ir_size_at(node, "pads", i), ir_size_at(node, "pads", shape.count + i)};
+        shape.axes[i] = (window_axis){i + 1,
+                                      x->dims[i + 1],
+                                      y->dims[i + 1],
+                                      w ? w->type.dims[i] : ir_size_at(node, "kernel_shape", i),
+                                      ir_int_at(node, "strides", i),
+                                      ir_int_at(node, "dilations", i),
+                                      ir_size_at(node, "pads", i),
+                                      ir_size_at(node, "pads", shape.count + i)};
     return shape;
 }
 
@@ -21,7 +34,8 @@ const window_axis *window_describe(kernel_plan *plan, const window_shape *shape)
         lists[2][i] = size_of(axis->dilation);
         lists[3][i] = axis->pad_before;
         lists[4][i] = axis->pad_after;
-        if (size_high(along->output) < SHORTEST_TILE && size_high(axis->output) > size_high(along->output)) along = axis;
+        if (size_high(along->output) < SHORTEST_TILE && size_high(axis->output) > size_high(along->output))
+            along = axis;
     }
     static const char *const names[] = {"taps", "strides", "dilations", "pads_before", "pads_after"};
     for (int i = 0; i < IR_COUNT(names); i++) kernel_set_sizes(plan, names[i], shape->count, lists[i]);
@@ -33,7 +47,8 @@ const window_axis *window_describe(kernel_plan *plan, const window_shape *shape)
 static void tune(kernel_plan *plan, const emit_target *target) {
     enum { MOST_WIDTH = 8, LEAST_WIDTH = 4, MOST_UNROLLED_TAPS = 9 };
     const ir_size *taps = plan->detail;
-    bool unrolls = size_is_constant(*taps) && taps->constant <= MOST_UNROLLED_TAPS && !plan->options->optimize_size;
+    bool unrolls = size_is_constant(*taps) && taps->constant > 0 && taps->constant <= MOST_UNROLLED_TAPS &&
+                   !plan->options->optimize_size;
     int64_t room = target->registers - 2 - (unrolls ? taps->constant : 1);
     kernel_set_int(plan, "unrolls", unrolls);
     kernel_set_int(plan, "most_width", !target->has_fma ? LEAST_WIDTH : room < MOST_WIDTH ? room : MOST_WIDTH);

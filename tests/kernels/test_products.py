@@ -73,3 +73,29 @@ def test_products_of_other_types(name, dtype):
     text = f"({name}[7,5] x, {name}[37,3] z) => (y) {{ t = MatMul(x, w) u = Add(t, t) y = MatMul(u, z) }}"
     model = graph(text, w=random_array([5, 37], dtype, -9, 9))
     check_all([Case(name, model)], toolchain=NATIVE.but("-O0"))
+
+
+BLOCK = """(float[2,8,H,W] x) => (y) {
+    a = Conv(x, expand) b = Relu(a) c = WINDOW d = Sigmoid(c) e = Conv(d, project, bias) y = Mul(e, e)
+}"""
+WINDOWS = {
+    "3x3": "Conv<group=44, pads=[1,1,1,1]>(b, three)",
+    "strided": "Conv<group=44, pads=[0,2,1,2], strides=[2,2]>(b, five)",
+    "dilated": "Conv<group=44, pads=[2,2,2,2], dilations=[2,2]>(b, three)",
+    "pool": "AveragePool<kernel_shape=[2,2], strides=[3,1]>(b)",
+}
+
+
+@pytest.mark.parametrize(
+    ("window", "height", "width", "threads"),
+    [("3x3", "41", "50", 1), ("strided", "9..90", "9..90", 1), ("dilated", "41", "50", 3), ("pool", "41", "50", 2)],
+)
+def test_a_block_runs_row_by_row(window, height, width, threads):
+    shapes = {"expand": [44, 8, 1, 1], "three": [44, 1, 3, 3], "five": [44, 1, 5, 5], "project": [8, 44, 1, 1]}
+    weights = {name: random_array(shape) for name, shape in (shapes | {"bias": [8]}).items()}
+    model = graph(BLOCK.replace("WINDOW", WINDOWS[window]), **weights)
+    flags = ("--dim", f"H={height}", "--dim", f"W={width}", "--threads", threads)
+    program = build(model, *flags, toolchain=NATIVE.but("-O0"))
+    assert '"chain_' in program.source
+    inputs = random_inputs(model, H=41, W=50)
+    assert_agree(program.run(inputs), reference(model, inputs))

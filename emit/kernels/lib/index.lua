@@ -96,7 +96,9 @@ end
 
 -- The outer loop of a kernel that has tasks: body(i, j, ...) for every combination of indices below the extents.
 -- With threads, each takes a run of consecutive tasks, which starts at `first_task`.
+-- A stage may be told to run only one.
 function each_task(extents, body)
+  if only_task then return body(table.unpack(only_task)) end
   if threads == 1 then
     local indices = {}
     local function nest(level)

@@ -76,8 +76,9 @@ function bind_operands(kernel)
     if operand.is_side then kernel.sides[#kernel.sides + 1] = operand end
   end
   for _, side in ipairs(kernel.sides) do
-    side.strides, side.dims, side.rank = side:strides_in(y.rank), y.dims, y.rank
+    side.strides, side.dims, side.rank = side:strides_in(kernel.y.rank), kernel.y.dims, kernel.y.rank
   end
+  for _, stage in ipairs(kernel.stages) do bind_operands(stage) end
 end
 
 -- The strides of the result and its sides, and any more that are given: what join_axes must respect.

@@ -5,7 +5,7 @@
 -- kernel being written, so its fields and operands read as globals too.
 local source, compile, size_code = ...
 
-local kernel, lines, depth, named_sizes
+local kernel, lines, depth, named_sizes, fresh_count
 local globals = setmetatable({}, {
   __index = function(_, name)
     local value = kernel and kernel[name]
@@ -42,8 +42,8 @@ end
 
 -- A C identifier that is new in this function.
 function globals.fresh(stem)
-  kernel.fresh_count = kernel.fresh_count + 1
-  return stem .. kernel.fresh_count
+  fresh_count = fresh_count + 1
+  return stem .. fresh_count
 end
 
 local function translate_line(text)
@@ -73,6 +73,14 @@ end
 -- Runs another template in this place, and returns what it returns.
 function globals.include(name, ...) return template(name)(...) end
 
+-- Runs the template of one of the kernel's stages, with that stage's description behind the globals.
+function globals.run_stage(stage)
+  local outer = kernel
+  kernel = stage
+  template(stage.template, stage.template_text)()
+  kernel = outer
+end
+
 for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window" } do
   compile(source("lib/" .. name .. ".lua"), "=" .. name .. ".lua", globals)()
 end
@@ -90,10 +98,10 @@ end
 return function(description, size_numbered, lanes, registers)
   local sizes = setmetatable({}, { __index = size_numbered })
   kernel = compile("return " .. description, "a kernel's description", { sizes = sizes, math = math })()
-  kernel.lanes, kernel.registers, kernel.fresh_count = lanes, registers, 0
-  lines, depth, named_sizes = {}, 1, {}
+  globals.lanes, globals.registers = lanes, registers
+  lines, depth, named_sizes, fresh_count = {}, 1, {}, 0
   globals.bind_operands(kernel)
-  template(kernel.template, kernel.template_text)()
+  globals.run_stage(kernel)
   local body = table.concat(lines)
   return size_declarations(body) .. body
 end
