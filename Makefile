@@ -5,7 +5,6 @@ BUILD ?= build/sanitize
 endif
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PREFIX ?= /usr/local
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wpointer-arith -Wwrite-strings $(if $(WERROR),-Werror)
@@ -42,14 +41,14 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 SCHEMAS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard frontend/*.proto))
 
 EMBEDDED_rules := $(call find,rules,*.lua)
-EMBEDDED_scripts := $(call find,passes script,*.lua)
+EMBEDDED_scripts := $(sort $(call find,passes script,*.lua) $(call find,driver,*.in))
 EMBEDDED_kernels := $(call find,emit/kernels,*)
 EMBEDDED_runtime := $(call find,runtime_min,*.h)
 EMBEDDED := $(patsubst %,$(BUILD)/gen/embedded_%,rules scripts kernels runtime)
 
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(SCHEMAS:=.o) $(EMBEDDED:=.o)
 
-.PHONY: all objects install clean help packages always
+.PHONY: all objects clean help packages always
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -58,10 +57,6 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(SCHEMAS:=.o) $(EMBEDDED:
 all: $(BUILD)/aotc ## Build the compiler
 
 objects: $(LIBRARY_OBJECTS) $(call objects,$(COMMAND_SOURCES))
-
-install: $(BUILD)/aotc ## Copy the compiler to PREFIX/bin
-	install -d $(DESTDIR)$(PREFIX)/bin
-	install $< $(DESTDIR)$(PREFIX)/bin/aotc
 
 clean: ## Remove everything that was built or downloaded
 	rm -rf $(BUILD)
