@@ -22,9 +22,9 @@ static void begin_step(walker *state, kernel_plan *kernel) {
 }
 
 static void touch(walker *state, kernel_buffer *buffer) {
-    if (buffer->storage != KERNEL_IN_WORKSPACE) return;
+    if (buffer->storage != KERNEL_IN_WORKSPACE && buffer->storage != KERNEL_IN_INPUT) return;
     int step = state->kernels.count - 1;
-    if (buffer->first_step < 0) buffer->first_step = step;
+    if (buffer->first_step < 0 && buffer->storage == KERNEL_IN_WORKSPACE) buffer->first_step = step;
     buffer->last_step = step;
     if (state->loop && buffer->first_step < state->loop->first_step)
         IR_PUSH(state->plan->context, state->loop->older, buffer);
@@ -74,21 +74,40 @@ static void walk_graph(walker *state, const ir_graph *graph) {
     walk_kernels(state, graph->sink);
 }
 
-/* Whether the result, in a buffer that is born at this step, can go just where a side is that dies at it. */
-static bool can_overwrite(const kernel_plan *kernel, int step, const kernel_operand *side,
-                          const kernel_operand *result) {
-    const kernel_buffer *dying = memory_owner(side->view.buffer), *born = result->view.buffer;
-    if (dying->storage != KERNEL_IN_WORKSPACE || born->storage != KERNEL_IN_WORKSPACE) return false;
-    if (dying->last_step != step || born->first_step != step || dying->bytes != born->bytes) return false;
+/* Whether the kernel reads no element of the buffer but the one whose place the result's element would take. */
+static bool reads_in_step(const kernel_plan *kernel, const kernel_buffer *buffer, const kernel_operand *result) {
     for (int i = 0; i < kernel->operands.count; i++) {
         const kernel_operand *reader = &kernel->operands.items[i];
         kernel_view moved = reader->view;
         moved.buffer = result->view.buffer;
         bool is_same = reader->is_side && ir_same_type(&reader->type, &result->type) &&
                        view_equal(&moved, &result->view, &result->type);
-        if (memory_owner(reader->view.buffer) == dying && !is_same) return false;
+        if (memory_owner(reader->view.buffer) == buffer && !is_same) return false;
     }
     return true;
+}
+
+/* Whether the result, in a buffer that is born at this step, can go just where a side is that dies at it. */
+static bool can_overwrite(const kernel_plan *kernel, int step, const kernel_operand *side,
+                          const kernel_operand *result) {
+    const kernel_buffer *dying = memory_owner(side->view.buffer), *born = result->view.buffer;
+    if (dying->storage != KERNEL_IN_WORKSPACE || born->storage != KERNEL_IN_WORKSPACE) return false;
+    if (dying->last_step != step || born->first_step != step || dying->bytes != born->bytes) return false;
+    return reads_in_step(kernel, dying, result);
+}
+
+/* A state's next value is written straight into the state if the old one has been read by then. */
+static void update_in_place(const walker *state, const memory_staged_state *staged, ir_node *sink) {
+    int step = staged->next->first_step;
+    const kernel_plan *writer = state->kernels.items[step];
+    if (staged->old->last_step > step) return;
+    if (staged->old->last_step == step &&
+        !(writer && writer->can_work_in_place && reads_in_step(writer, staged->old, kernel_operand_named(writer, "y"))))
+        return;
+    *staged->next = *staged->home;
+    kernel_plan **link = &sink->kernel;
+    while (*link != staged->copy) link = &(*link)->next;
+    *link = staged->copy->next;
 }
 
 static void work_in_place(const kernel_plan *kernel, int step) {
@@ -108,6 +127,8 @@ void memory_find_lifetimes(memory_plan *plan, const ir_graph *graph) {
     walker state = {.plan = plan};
     walk_graph(&state, graph);
     plan->step_count = state.kernels.count;
+    for (int i = 0; i < plan->staged_states.count; i++)
+        update_in_place(&state, &plan->staged_states.items[i], graph->sink);
     for (int step = 0; step < plan->step_count; step++) {
         const kernel_plan *kernel = state.kernels.items[step];
         if (kernel && kernel->can_work_in_place) work_in_place(kernel, step);

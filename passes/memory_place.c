@@ -215,8 +215,51 @@ static void place_graph(const placer *state, ir_graph *graph, const kernel_view 
 
 static kernel_view port_view(ir_context *context, kernel_storage storage, int port, const ir_value *value) {
     kernel_buffer *buffer = IR_NEW(context, kernel_buffer);
-    *buffer = (kernel_buffer){storage, .port = port};
+    *buffer = (kernel_buffer){storage, .port = port, .first_step = -1, .last_step = -1};
     return view_dense(buffer, &value->type);
+}
+
+/* A state that grows has the strides of its largest size, so that its elements never move. */
+static void lay_out_state(kernel_view *view, const ir_value *input, int axis) {
+    ir_type room = input->type;
+    if (axis >= 0) room.dims[axis] = size_of(size_high(room.dims[axis]));
+    *view = view_dense(view->buffer, &room);
+}
+
+static bool keeps_old_elements(const ir_value *input, const ir_value *output, int axis) {
+    const ir_node *node = output->producer;
+    return output == input || (ir_is(node, "Concat") && ir_input(node, 0) == input && ir_int(node, "axis") == axis);
+}
+
+/* Unless a state is only appended to, its next value is staged in the workspace: `home` moves there, and a copy back
+ * goes on the sink. The lifetimes will show whether that was needed. */
+static void place_state(const placer *state, ir_graph *graph, ir_state ports, kernel_view *home) {
+    memory_plan *plan = state->plan;
+    const ir_value *input = graph->inputs.items[ports.input], *output = ir_input(graph->sink, ports.output);
+    kernel_view *old = view_of(state, input);
+    lay_out_state(old, input, ports.axis);
+    lay_out_state(home, input, ports.axis);
+    if (keeps_old_elements(input, output, ports.axis)) {
+        home->buffer = old->buffer;
+        return;
+    }
+    kernel_view final = *home;
+    home->buffer = memory_new_buffer(plan, ir_type_bytes(&input->type));
+    const kernel_plan *earlier = graph->sink->kernel;
+    copy(state, graph->sink, &output->type, home, &final);
+    if (graph->sink->kernel != earlier)
+        IR_PUSH(plan->context, plan->staged_states,
+                (memory_staged_state){old->buffer, home->buffer, final.buffer, graph->sink->kernel});
+}
+
+/* Gives a state a dense copy, if a kernel cannot read it where it is. Returns the list of such copies. */
+static kernel_plan *gather_if_needed(const placer *state, ir_graph *graph, const ir_value *input, kernel_plan *others) {
+    kernel_view *view = view_of(state, input), stored = *view;
+    if (accepts(state, input, view)) return others;
+    *view = new_dense(state, &input->type);
+    kernel_plan *added = kernel_copy(state->plan->options, graph->first, &input->type, &stored, view);
+    added->next = others;
+    return added;
 }
 
 void memory_place(memory_plan *plan, const ir_model *model) {
@@ -229,5 +272,17 @@ void memory_place(memory_plan *plan, const ir_model *model) {
     kernel_view *homes = IR_NEW_ARRAY(context, kernel_view, graph->sink->input_count);
     for (int i = 0; i < graph->sink->input_count; i++)
         homes[i] = port_view(context, KERNEL_IN_OUTPUT, i, ir_input(graph->sink, i));
+    kernel_plan *gathers = NULL;
+    for (int i = 0; i < model->states.count; i++) {
+        ir_state ports = model->states.items[i];
+        place_state(&state, graph, ports, &homes[ports.output]);
+        gathers = gather_if_needed(&state, graph, graph->inputs.items[ports.input], gathers);
+    }
     place_graph(&state, graph, homes);
+    while (gathers) {
+        kernel_plan *next = gathers->next;
+        gathers->next = graph->first->kernel;
+        graph->first->kernel = gathers;
+        gathers = next;
+    }
 }

@@ -80,13 +80,18 @@ const ir_graph *resolve_subgraph(resolver *self, const char *name, int input_cou
 
 /* survey.c */
 
-/* Removes the source nodes that no output needs, then fails if any of the rest has an unknown operator. */
-void resolve_survey(resolver *self);
+/* The model's own functions, by name. */
+ir_map resolve_functions(const ir_model *model);
 
 /* labels.c */
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */
 void resolve_labels(resolver *self);
+
+/* states.c */
+
+/* Takes the model with its typed graph. */
+void resolve_states(ir_model *model);
 
 /* branch.c */
 

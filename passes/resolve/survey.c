@@ -1,4 +1,5 @@
 /* A look at the source graph before anything is typed, so that one error can name every unknown operator. */
+#include "passes/survey.h"
 #include "passes/resolve/resolver.h"
 
 typedef struct {
@@ -7,7 +8,8 @@ typedef struct {
 } unknown_operator;
 
 typedef struct {
-    resolver *resolver;
+    const pass_state *state;
+    ir_map functions;
     ir_map seen; /* by operator: its unknown_operator, or its function */
     IR_LIST(unknown_operator *) unknown;
     IR_LIST(const ir_function *) called;
@@ -51,13 +53,13 @@ static void remove_unneeded_nodes(const ir_graph *graph) {
 
 static void survey_node(ir_node *node, void *user) {
     survey *self = user;
-    ir_context *context = self->resolver->context;
+    ir_context *context = self->state->context;
     const char *name = node->op->name;
     if (is_among(name, " Compress NonMaxSuppression NonZero Unique "))
-        self->resolver->model->has_data_dependent_sizes = true;
-    bool is_known = resolve_find_operator(node->op) || rules_know_operator(self->resolver->rules, node->op);
+        self->state->model->has_data_dependent_sizes = true;
+    bool is_known = resolve_find_operator(node->op) || rules_know_operator(self->state->rules, node->op);
     if (is_known && !is_lowered(name)) return;
-    ir_function *function = is_known ? NULL : ir_map_get(&self->resolver->functions, name);
+    ir_function *function = is_known ? NULL : ir_map_get(&self->functions, name);
     void **slot = ir_map_slot(&self->seen, name, strlen(name));
     if (function) {
         if (!*slot) IR_PUSH(context, self->called, function);
@@ -72,7 +74,7 @@ static void survey_node(ir_node *node, void *user) {
 }
 
 static _Noreturn void fail_with_list(const survey *self) {
-    ir_buffer text = {.context = self->resolver->context};
+    ir_buffer text = {.context = self->state->context};
     bool can_add = false;
     for (int i = 0; i < self->unknown.count; i++) {
         const unknown_operator *unknown = self->unknown.items[i];
@@ -89,10 +91,17 @@ static _Noreturn void fail_with_list(const survey *self) {
             ir_buffer_text(&text), *help && *help != '\n' ? "\n" : "", help);
 }
 
-void resolve_survey(resolver *self) {
-    survey found = {.resolver = self, .seen = {.context = self->context}};
-    remove_unneeded_nodes(self->model->graph);
-    ir_graph_walk(self->model->graph, survey_node, &found);
+ir_map resolve_functions(const ir_model *model) {
+    ir_map functions = {.context = model->context};
+    for (int i = 0; i < model->functions.count; i++)
+        ir_map_set(&functions, model->functions.items[i].name, &model->functions.items[i]);
+    return functions;
+}
+
+void pass_survey(pass_state *state) {
+    survey found = {state, resolve_functions(state->model), .seen = {.context = state->context}};
+    remove_unneeded_nodes(state->model->graph);
+    ir_graph_walk(state->model->graph, survey_node, &found);
     for (int i = 0; i < found.called.count; i++) ir_graph_walk(found.called.items[i]->body, survey_node, &found);
     if (found.unknown.count) fail_with_list(&found);
 }

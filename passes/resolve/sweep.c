@@ -1,5 +1,6 @@
 /* The sweep itself: nodes in order, function calls, and the edges of the model. */
 #include "passes/resolve/resolver.h"
+#include "passes/survey.h"
 
 const resolve_item *resolve_item_of(resolver *self, ir_value *tensor) {
     return ir_copy(self->context, &(resolve_item){.kind = RESOLVE_TENSOR, .tensor = tensor}, sizeof(resolve_item));
@@ -235,13 +236,11 @@ void pass_resolve(pass_state *state) {
         .rules = state->rules,
         .builder = {.context = context, .before = graph->sink},
         .items = IR_NEW_ARRAY(context, const resolve_item *, context->value_count),
-        .functions = {.context = context},
+        .functions = resolve_functions(model),
         .node = source->sink,
         .nodes_left = (int64_t)context->node_count + RESOLVE_MAX_EXPANSION,
     };
-    for (int i = 0; i < model->functions.count; i++)
-        ir_map_set(&self.functions, model->functions.items[i].name, &model->functions.items[i]);
-    resolve_survey(&self);
+    pass_survey(state);
 
     const resolve_item **inputs = RESOLVE_ITEMS(&self, source->inputs.count);
     for (int i = 0; i < source->inputs.count; i++) {
@@ -252,4 +251,5 @@ void pass_resolve(pass_state *state) {
     resolve_labels(&self);
     drop_strays(graph, graph, IR_NEW_ARRAY(context, bool, context->value_count));
     model->graph = graph;
+    resolve_states(model);
 }

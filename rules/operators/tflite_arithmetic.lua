@@ -1,0 +1,127 @@
+-- TensorFlow Lite's elementwise operators and reductions.
+language(1)
+
+local define = import "define"
+local tflite = import "tflite"
+
+local unary = {
+  ABS = "Abs", CEIL = "Ceil", COS = "Cos", ELU = "Elu", EXP = "Exp", FLOOR = "Floor", HARD_SWISH = "HardSwish",
+  LOG = "Log", LOGICAL_NOT = "Not", LOGISTIC = "Sigmoid", LOG_SOFTMAX = "LogSoftmax", NEG = "Neg", RELU = "Relu",
+  ROUND = "Round", SIGN = "Sign", SIN = "Sin", SQRT = "Sqrt", TANH = "Tanh",
+}
+for name, onnx in pairs(unary) do
+  tflite.operator(name) { doc = onnx .. ".", inputs = "x", expand = function(n) return op(onnx) { n.x } end }
+end
+
+local function define_binary(name, doc, build, fuses)
+  tflite.operator(name) { doc = doc, inputs = "a b", fuses = fuses, expand = function(n) return build { n.a, n.b } end }
+end
+
+local binary = {
+  BITWISE_XOR = "BitwiseXor", EQUAL = "Equal", GREATER = "Greater", GREATER_EQUAL = "GreaterOrEqual", LESS = "Less",
+  LESS_EQUAL = "LessOrEqual", LOGICAL_AND = "And", LOGICAL_OR = "Or", MAXIMUM = "Max", MINIMUM = "Min", POW = "Pow",
+  PRELU = "PRelu",
+}
+for name, onnx in pairs(binary) do define_binary(name, onnx .. ".", op(onnx)) end
+for name, onnx in pairs { ADD = "Add", DIV = "Div", MUL = "Mul", SUB = "Sub" } do
+  define_binary(name, onnx .. " and an activation.", op(onnx), true)
+end
+
+local function floor_quotient(pair)
+  local a, b = table.unpack(pair)
+  return a.is_float and Floor { a / b } or (a - Mod { a, b }) / b
+end
+
+define_binary("NOT_EQUAL", "Equal and Not.", function(pair) return Not { Equal(pair) } end)
+define_binary("FLOOR_DIV", "Div, rounded down.", floor_quotient)
+define_binary("FLOOR_MOD", "The remainder of FLOOR_DIV.", function(pair) return pair[1] - floor_quotient(pair) * pair[2] end)
+define_binary("SQUARED_DIFFERENCE", "Sub and Mul.", function(pair)
+  local difference = Sub(pair)
+  return difference * difference
+end)
+
+local function define_unary(name, doc, build, attributes)
+  tflite.operator(name) {
+    doc = doc,
+    inputs = "x",
+    attributes = attributes,
+    expand = function(n) return build(n.x, n) end,
+  }
+end
+
+for _, name in ipairs { "CAST", "DEQUANTIZE", "QUANTIZE" } do
+  define_unary(name, "The same numbers in the result's type.", function(x) return x end)
+end
+for name, limits in pairs { RELU6 = { 0, 6 }, RELU_0_TO_1 = { 0, 1 }, RELU_N1_TO_1 = { -1, 1 } } do
+  define_unary(name, "Clip.", function(x) return Clip { x, constant(limits[1], x.dtype), constant(limits[2], x.dtype) } end)
+end
+define_unary("SQUARE", "Mul.", function(x) return x * x end)
+define_unary("RSQRT", "Sqrt and Div.", function(x) return 1 / Sqrt { x } end)
+define_unary("LEAKY_RELU", "LeakyRelu.", function(x, n) return LeakyRelu { x, alpha = n.alpha } end, { alpha = 0.0 })
+define_unary("GELU", "Gelu.", function(x, n)
+  return Gelu { x, approximate = n.approximate ~= 0 and "tanh" or "none" }
+end, { approximate = 0 })
+define_unary("SOFTMAX", "Softmax of beta * x.", function(x, n)
+  return Softmax { n.beta == 1 and x or x * n.beta }
+end, { beta = 0.0 })
+define_unary("L2_NORMALIZATION", "Div by the norm along the last axis.", function(x, n)
+  return tflite.activate(x / Max { Sqrt { ReduceSum { x * x, { -1 } } }, 1e-6 }, n.activation)
+end, { activation = 0 })
+
+tflite.operator "ADD_N" { doc = "Sum.", inputs = "parts...", expand = function(n) return Sum(n.parts) end }
+
+tflite.operator "SELECT_V2" {
+  doc = "Where.",
+  inputs = "condition a b",
+  moves = true,
+  expand = function(n) return Where { n.condition, n.a, n.b } end,
+}
+
+tflite.operator "SELECT" {
+  doc = "Where. A vector of conditions chooses along the first axis.",
+  inputs = "condition a b",
+  moves = true,
+  expand = function(n)
+    return Where { n.condition.rank == 1 and n.a.rank > 1 and n.condition:along(0, n.a.rank) or n.condition, n.a, n.b }
+  end,
+}
+
+local reductions = {
+  MEAN = "ReduceMean", REDUCE_ALL = "ReduceMin", REDUCE_ANY = "ReduceMax", REDUCE_MAX = "ReduceMax",
+  REDUCE_MIN = "ReduceMin", REDUCE_PROD = "ReduceProd", SUM = "ReduceSum",
+}
+for name, onnx in pairs(reductions) do
+  tflite.operator(name) {
+    doc = onnx .. ".",
+    inputs = "x axes",
+    attributes = { keep_dims = 0 },
+    expand = function(n)
+      local given = map(define.values(n.axes, "axes"), function(axis) return n.x:axis(axis) end)
+      local axes = filter(range(n.x.rank), function(axis) return find(given, axis) end)
+      return #axes == 0 and n.x or op(onnx) { n.x, axes, keepdims = n.keep_dims }
+    end,
+  }
+end
+
+for name, onnx in pairs { ARG_MAX = "ArgMax", ARG_MIN = "ArgMin" } do
+  tflite.operator(name) {
+    doc = onnx .. ".",
+    inputs = "x axis",
+    moves = true,
+    expand = function(n) return op(onnx) { n.x, axis = define.number(n.axis, "axis"), keepdims = 0 } end,
+  }
+end
+
+tflite.operator "CUMSUM" {
+  doc = "CumSum.",
+  inputs = "x axis",
+  attributes = { exclusive = 0, reverse = 0 },
+  expand = function(n) return CumSum { n.x, n.axis, exclusive = n.exclusive, reverse = n.reverse } end,
+}
+
+tflite.operator "TOPK_V2" {
+  doc = "TopK.",
+  inputs = "x k",
+  moves = true,
+  expand = function(n) return TopK { n.x, { define.number(n.k, "k") }, outputs = 2 } end,
+}

@@ -1,0 +1,78 @@
+-- The last operator of TensorFlow Lite's SSD detectors.
+language(1)
+
+local define = import "define"
+local tflite = import "tflite"
+
+-- [anchors, 4] corners, from offsets and anchors that both read y, x, height, width.
+local function decoded(n)
+  local offsets = n.offsets:reshape({ n.offsets:dim(1), n.offsets:dim(2) }):slice(1, 0, 4)
+    / constant({ n.y_scale, n.x_scale, n.h_scale, n.w_scale }, "float32")
+  local sizes = n.anchors:slice(1, 2, 4)
+  local centres = offsets:slice(1, 0, 2) * sizes + n.anchors:slice(1, 0, 2)
+  local halves = Exp { offsets:slice(1, 2, 4) } * (sizes * 0.5)
+  return Concat { centres - halves, centres + halves, axis = 1 }
+end
+
+-- Of [classes, anchors] scores: the class and the anchor of each box that is kept, class by class and best first.
+local function suppressed(n, boxes, scores, limit)
+  -- ONNX drops a score that equals the threshold, so that is lowered to the float32 before it.
+  local threshold = n.nms_score_threshold - math.max(math.abs(n.nms_score_threshold) * 2 ^ -24 * 1.01, 1e-37)
+  local kept = NonMaxSuppression {
+    Unsqueeze { boxes, { 0 } }, Unsqueeze { scores, { 0 } }, { limit }, { n.nms_iou_threshold }, { threshold },
+  }
+  return Gather { kept, 1, axis = 1 }, Gather { kept, 2, axis = 1 }
+end
+
+local function filled_up(x, length, filler) return define.pad(x, 0, 0, length - x:dim(0), filler) end
+
+-- Each of these returns the anchors, classes and scores of the detections, and their count.
+
+local function detect_by_best_class(n, boxes, scores)
+  local anchors = select(2, suppressed(n, boxes, ReduceMax({ scores, { 1 } }):transpose { 1, 0 }, n.max_detections))
+  local each = min(n.max_classes_per_detection, scores:dim(1))
+  local best, classes = TopK { Gather { scores, anchors }, { each }, outputs = 2 }
+  local function flat(x) return x:expand(best.dims):reshape { best.count } end
+  return flat(Unsqueeze { anchors, { 1 } }), flat(classes), flat(best), anchors:dim(0)
+end
+
+local function detect_in_each_class(n, boxes, scores)
+  local classes, anchors = suppressed(n, boxes, scores:transpose { 1, 0 }, n.detections_per_class)
+  local found = Gather { scores:reshape { scores.count }, anchors * scores:dim(1) + classes }
+  local length, count = max(high(found.count), n.max_detections), min(found.count, n.max_detections)
+  local _, order = TopK { filled_up(found, length, constant(-3e38)), { n.max_detections }, outputs = 2 }
+  order = order:slice(0, 0, count)
+  return Gather { anchors, order }, Gather { classes, order }, Gather { found, order }, count
+end
+
+tflite.operator "custom.TFLite_Detection_PostProcess" {
+  doc = "Decodes boxes, then NonMaxSuppression. Rows past the count of detections are zero.",
+  inputs = "offsets scores anchors",
+  attributes = {
+    _output_quantized = 0,
+    _support_output_type_float_in_quantized_op = 0,
+    detections_per_class = 100,
+    h_scale = required "float",
+    max_classes_per_detection = 1,
+    max_detections = required "int",
+    nms_iou_threshold = required "float",
+    nms_score_threshold = required "float",
+    num_classes = required "int",
+    use_regular_nms = 0,
+    w_scale = required "float",
+    x_scale = required "float",
+    y_scale = required "float",
+  },
+  expand = function(n)
+    define.check_rank(n.offsets, "box_encodings", 3)
+    define.check_rank(n.scores, "class_predictions", 3)
+    local columns, rows = n.scores:dim(2), n.max_detections * n.max_classes_per_detection
+    check(n.num_classes > 0 and n.num_classes <= columns, "has %s scores for %s classes", columns, n.num_classes)
+    check(n.max_detections > 0 and n.max_classes_per_detection > 0, "the limits on detections must be positive")
+    local boxes, scores = decoded(n), n.scores:reshape({ n.scores:dim(1), columns }):slice(1, -n.num_classes, columns)
+    local detect = n.use_regular_nms ~= 0 and detect_in_each_class or detect_by_best_class
+    local anchors, classes, found, count = detect(n, boxes, scores)
+    local function result(x) return Unsqueeze { filled_up(x:cast "float32", rows), { 0 } } end
+    return result(Gather { boxes, anchors }), result(classes), result(found), constant({ count }):cast "float32"
+  end,
+}
