@@ -93,11 +93,12 @@ class Aotc(Engine):
         self.outputs = [aligned(np.zeros(tensor.shape, tensor.dtype)) for tensor in self.info.outputs]
         self.shapes = np.array([(tensor.shape + (1,) * 10)[:10] for tensor in self.info.outputs], np.int64)
         self.workspace = np.frombuffer(bytearray(self.info.workspace_size), np.uint8)
+        self.state = aligned(np.zeros(self.info.state_size, np.uint8))
         self.library.model_start_threads(task.threads)
         self.function = self.library.model_run
         self.arguments = [
             address(self.workspace),
-            pointers([*map(address, inputs)]),
+            pointers([*map(address, inputs), address(self.state)]),
             address(self.sizes),
             pointers([*map(address, self.outputs)]),
             address(self.shapes),

@@ -21,4 +21,5 @@ test-python: $(BUILD)/aotc python
 	$(PYTEST) $(TESTS)
 
 test-wide: test-packages $(BUILD)/aotc python ## Run the longer sweeps, and the models in MODELS
+	@tools/packages.sh install examples
 	$(PYTEST) -m wide $(TESTS)

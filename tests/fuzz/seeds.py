@@ -1,13 +1,16 @@
 """Writes the fuzzer's first inputs: python -m tests.fuzz.seeds FOLDER
 
-They are the end-to-end samples and, for each operator, the smallest of ONNX's own test models."""
+They are the end-to-end samples and, for each operator, the smallest of ONNX's own test models, each also with
+some seeded damage."""
 
 import sys
+import zlib
 from pathlib import Path
 
 import onnx
 
 from tests.end_to_end import samples
+from tests.end_to_end.damage import damaged
 
 ONNX_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data"
 MOST_BYTES = 30_000
@@ -33,6 +36,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, model in seeds.items():
         (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
+        (folder / f"{name}.damaged").write_bytes(damaged(model, zlib.crc32(name.encode())))
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ class Info:
     """What net_info says."""
 
     workspace_size: int
+    state_size: int
     target: str
     inputs: list[Tensor]
     outputs: list[Tensor]
@@ -44,8 +45,9 @@ def parse_info(description: str) -> Info:
         [Tensor(name, onnx.helper.tensor_dtype_to_np_dtype(dtype), tuple(shape)) for name, (dtype, *shape) in tensors]
         for tensors in (items["input"], items["output"])
     )
-    target, (workspace_size,) = items["model"][0]
-    return Info(workspace_size, target, inputs, outputs, [Size(name, *place) for name, place in items["size"]])
+    target, (workspace_size, state_size) = items["model"][0]
+    sizes = [Size(name, *place) for name, place in items["size"]]
+    return Info(workspace_size, state_size, target, inputs, outputs, sizes)
 
 
 def struct_fields(header: str, struct: str) -> list[tuple[str, str]]:
@@ -112,7 +114,7 @@ static void print_tensors(const char *kind, const net_tensor_info *tensors, int 
 void model_describe(void) {{
     const net_model_info *info = net_info();
     print_name("model", info->target);
-    printf(" %lld\n", (long long)info->workspace_size);
+    printf(" %lld %lld\n", (long long)info->workspace_size, (long long)info->state_size);
     print_tensors("input", info->inputs, (int)info->input_count);
     print_tensors("output", info->outputs, (int)info->output_count);
     for (int i = 0; i < (int)info->size_count; i++) {{

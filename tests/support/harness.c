@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     int64_t sizes[MOST_BUFFERS];
     void *inputs[MOST_BUFFERS], *outputs[MOST_BUFFERS];
-    guarded workspace, output_buffers[MOST_BUFFERS];
+    guarded workspace, state, output_buffers[MOST_BUFFERS];
     int64_t output_count, element_bytes[MOST_BUFFERS], ranks[MOST_BUFFERS], shapes[MOST_BUFFERS][MOST_AXES];
     int threads, status;
 } call;
@@ -68,11 +68,14 @@ static void require_untouched(const guarded *buffer, const char *complaint) {
     for (const unsigned char *byte = buffer->end; byte < buffer->guard; byte++) require(*byte == FILLER, complaint);
 }
 
-static void *read_input(void) {
+/* A buffer that may be written is the model's state. */
+static void *read_input(call *c) {
     size_t bytes = (size_t)read_number();
+    int is_state = read_number() != 0;
     guarded buffer = allocate(bytes, 0);
     require(fread(buffer.data, 1, bytes, stdin) == bytes, "an input is cut short");
-    mprotect(buffer.first, (size_t)(buffer.guard - buffer.first), PROT_READ);
+    if (is_state) c->state = buffer;
+    if (!is_state) mprotect(buffer.first, (size_t)(buffer.guard - buffer.first), PROT_READ);
     return buffer.data;
 }
 
@@ -81,7 +84,7 @@ static void read_call(call *c) {
     size_t workspace_bytes = (size_t)read_number();
     c->workspace = allocate(workspace_bytes, 63 - workspace_bytes % 64); /* starts one byte past a multiple of 64 */
     for (int64_t i = 0, count = read_number(); i < count; i++) c->sizes[i] = read_number();
-    for (int64_t i = 0, count = read_number(); i < count; i++) c->inputs[i] = read_input();
+    for (int64_t i = 0, count = read_number(); i < count; i++) c->inputs[i] = read_input(c);
     c->output_count = read_number();
     for (int64_t i = 0; i < c->output_count; i++) {
         c->element_bytes[i] = read_number();
@@ -113,7 +116,9 @@ static void run_on_small_stack(call *c) {
 
 static void write_answer(const call *c) {
     require_untouched(&c->workspace, "the model wrote outside its workspace");
+    require_untouched(&c->state, "the model wrote before its state");
     write_number(c->status);
+    if (c->state.data) fwrite(c->state.data, 1, (size_t)(c->state.end - c->state.data), stdout);
     for (int64_t i = 0; i < c->output_count && c->status == 0; i++) {
         const guarded *buffer = &c->output_buffers[i];
         require_untouched(buffer, "the model wrote before an output");

@@ -30,7 +30,8 @@ def numbers(*values: int) -> bytes:
 
 
 class Program:
-    """`threads` is the size of the pool that runs get: at first the most that the model serves. 0 means no pool."""
+    """`threads` is the size of the pool that runs get: at first the most that the model serves. 0 means no pool.
+    `state` holds the bytes of net_state, which each run takes up from the last."""
 
     def __init__(self, generated: Generated, toolchain: Toolchain = NATIVE) -> None:
         self.generated, self.folder = generated, generated.folder
@@ -46,6 +47,11 @@ class Program:
         self.threads = int(most_threads[1]) if most_threads else 0
         self.info = parse_info(succeed([*self.command, "describe"]).decode())
 
+        self.reset()
+
+    def reset(self) -> None:
+        self.state = bytes(self.info.state_size)
+
     @property
     def source(self) -> str:
         return self.generated.source
@@ -57,7 +63,8 @@ class Program:
         def read(count: int, dtype: np.dtype) -> np.ndarray:
             return np.frombuffer(answer.read(count * dtype.itemsize), dtype)
 
-        if status := int(read(1, np.dtype(np.int64))[0]):
+        status, self.state = int(read(1, np.dtype(np.int64))[0]), answer.read(self.info.state_size)
+        if status:
             raise StatusError(status)
         outputs = {}
         for tensor in self.info.outputs:
@@ -83,12 +90,13 @@ class Program:
             given_sizes[size.name] if size.name in given_sizes else arrays[size.input].shape[size.axis]
             for size in self.info.sizes
         ]
-        buffers = [array.tobytes() for array in arrays]
+        buffers = [array.tobytes() for array in arrays] + [self.state] * bool(self.state)
+        state_at = len(arrays) if self.state else -1
         if ("weights", "pointer") in struct_fields(self.generated.header, f"{self.generated.name}_inputs"):
             weights = (self.folder / f"{self.generated.name}.bin").read_bytes()
             buffers.append(weights + bytes(-len(weights) % 64))  # ends at a page, so this aligns its start
         parts = [numbers(self.threads, self.info.workspace_size, len(sizes), *sizes, len(buffers))]
-        parts += [part for buffer in buffers for part in (numbers(len(buffer)), buffer)]
+        parts += [part for at, data in enumerate(buffers) for part in (numbers(len(data), at == state_at), data)]
         parts += [numbers(len(self.info.outputs))]
         parts += [numbers(tensor.dtype.itemsize, len(tensor.shape), *tensor.shape) for tensor in self.info.outputs]
         return b"".join(parts)

@@ -1,0 +1,18 @@
+/* A part with 1 MB of flash and 256 KB of RAM. The stack comes first, so that an overflow faults. */
+MEMORY {
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 1M
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 256K
+}
+
+ENTRY(reset)
+
+SECTIONS {
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } > FLASH
+    .weights : { *(.weights*) . = ALIGN(8); } > FLASH
+    .stack (NOLOAD) : { stack_bottom = .; . += 16K; stack_top = .; } > RAM
+    .data : ALIGN(8) { data_start = .; *(.data*) data_end = .; } > RAM AT > FLASH
+    .bss (NOLOAD) : { *(.bss*) *(COMMON) . = ALIGN(8); zeros_end = .; } > RAM
+    data_in_flash = LOADADDR(.data);
+    ram_end = ORIGIN(RAM) + LENGTH(RAM);
+}
