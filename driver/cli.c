@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "driver/cli_rules.h"
-
 /* Messages quote names from the model, which must not be able to send commands to a terminal. */
 static void print_safely(const char *text) {
     for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
@@ -76,6 +74,3 @@ int cli_run_command(const cli_command *command, int count, char **words) {
     ir_context_destroy(context);
     return exit_status;
 }
-
-const cli_command cli_rules_command = {"rules", "[--test] [PATH...]", "List the rules, or run their examples.",
-                                       .main = cli_rules};

@@ -1,5 +1,4 @@
-#include "driver/cli_rules.h"
-
+/* `aotc rules`. */
 #include <stdio.h>
 #include <string.h>
 
@@ -78,7 +77,7 @@ static void run(void *argument) {
         rules_list(rules, &self->out);
 }
 
-int cli_rules(int argc, char **argv) {
+static int cli_rules(int argc, char **argv) {
     ir_context *context = ir_context_create(NULL);
     if (!context) {
         (void)fputs("aotc: error: out of memory\n", stderr);
@@ -91,3 +90,6 @@ int cli_rules(int argc, char **argv) {
     ir_context_destroy(context);
     return exit_status == CLI_DONE && self.failed ? CLI_FAILED : exit_status;
 }
+
+const cli_command cli_rules_command = {"rules", "[--test] [PATH...]", "List the rules, or run their examples.",
+                                       .main = cli_rules};

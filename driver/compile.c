@@ -1,5 +1,6 @@
 #include "driver/compile.h"
 
+#include "driver/depfile.h"
 #include "driver/feature.h"
 #include "driver/inputs.h"
 #include "driver/nearest.h"
@@ -35,6 +36,7 @@ static void choose_settings(driver_run *run) {
         .weights_path = with_extension(context, absolute, ".bin"),
         .generator = "aotc " DRIVER_VERSION,
         .weights = options->weights,
+        .runtime = options->runtime,
     };
     for (int i = 0; i < options->renames.count; i++)
         IR_PUSH(context, run->settings.renames,
@@ -78,11 +80,9 @@ static void run_features(driver_run *run, size_t step) {
 
 static ir_model *read_model(driver_run *run) {
     const driver_options *options = run->options;
-    if (!run->bytes.data && !options->make_model)
-        run->bytes = frontend_map_file(run->context, options->model_path, "the file");
-    frontend_source source = {
-        run->bytes,          options->model_path, options->outputs.items, options->outputs.count, options->weights_path,
-        options->make_model, options->recipe};
+    if (!run->bytes.data) run->bytes = frontend_map_file(run->context, options->model_path, "the file");
+    frontend_source source = {run->bytes, options->model_path, options->outputs.items, options->outputs.count,
+                              options->weights_path};
     return frontend_read(run->context, &source);
 }
 
@@ -160,8 +160,12 @@ void driver_write(driver_run *run) {
     const emit_files *files = run->files;
     ir_context *context = run->context;
     const char *path = run->options->output_path;
-    driver_output *outputs[3];
+    driver_output *outputs[4];
     int count = 0;
+    if (run->options->depfile) {
+        outputs[count] = driver_output_open(context, run->options->depfile);
+        driver_write_depfile(run, driver_output_sink(outputs[count++]));
+    }
     if (run->options->weights != EMIT_WEIGHTS_EMBED) {
         outputs[count] = driver_output_open(context, with_extension(context, path, ".bin"));
         emit_weights_write_binary(files->interface->weights, driver_output_sink(outputs[count++]));
@@ -193,6 +197,14 @@ void driver_emit(driver_run *run) {
     run->report->culprit = NULL;
 }
 
+driver_run *driver_run_all(ir_context *context, const driver_options *options, driver_report *report) {
+    driver_run *run = driver_start(context, options, report);
+    driver_plan(run, NULL);
+    driver_emit(run);
+    if (options->output_path) driver_write(run);
+    return run;
+}
+
 typedef struct {
     const driver_options *options;
     driver_report *report;
@@ -200,10 +212,7 @@ typedef struct {
 
 static void compile(void *argument) {
     const request *wanted = argument;
-    driver_run *run = driver_start(wanted->report->log.context, wanted->options, wanted->report);
-    driver_plan(run, NULL);
-    driver_emit(run);
-    if (wanted->options->output_path) driver_write(run);
+    driver_run_all(wanted->report->log.context, wanted->options, wanted->report);
 }
 
 ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report) {

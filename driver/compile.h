@@ -18,16 +18,15 @@ typedef IR_LIST(driver_setting) driver_settings;
 typedef struct {
     const char *model_path;
     frontend_bytes model_bytes; /* if set, the model is read from here, and its path may be NULL */
-    /* If set, this makes the model in place of a frontend. It may be called again, with another context. */
-    void (*make_model)(ir_model *model, const void *recipe);
-    const void *recipe;
+
     const char *weights_path; /* for a format that keeps its weights in a second file */
     const char *output_path;  /* ends in ".c"; with NULL the code is generated, but no file is written */
-    const char *name, *target, *dump;
+    const char *name, *target, *dump, *depfile;
     driver_settings shapes, dims, constants, renames;
     IR_LIST(const char *) outputs;
     rule_options rules;
     emit_weights_mode weights;
+    emit_runtime_mode runtime;
     int64_t threads, max_iterations;
     bool optimize_size, strict_math, time_passes, verify_ir;
     bool skip_nearest_sizes; /* a shape conflict is reported at once, with no search for sizes that work */
@@ -78,6 +77,9 @@ void driver_emit(driver_run *run);
 /* Writes the files that options->output_path names. */
 void driver_write(driver_run *run);
 
-/* All four. A context serves one compilation, and holds its notes and the message of its failure. After a failure, any
- * files of an earlier compilation are as they were. */
+/* All of those, the last only if there is an output. */
+driver_run *driver_run_all(ir_context *context, const driver_options *options, driver_report *report);
+
+/* The same, but a failure is returned. A context serves one compilation, and holds its notes and the message of its
+ * failure. After a failure, any files of an earlier compilation are as they were. */
 ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report);

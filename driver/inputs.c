@@ -152,6 +152,13 @@ static void replace_inputs(ir_model *model, const ir_tensor *values) {
     int kept = 0;
     for (int i = 0; i < model->inputs.count; i++) {
         ir_value *input = model->graph->inputs.items[i];
+        for (int j = 0; j < model->states.count; j++) {
+            ir_state *state = &model->states.items[j];
+            if (state->input != i) continue;
+            if (values[i].data)
+                ir_fail_usage(model->context, "--const %s: the input is part of the model's state", input->name);
+            state->input = kept;
+        }
         if (values[i].data) {
             ir_replace_uses(input, constant_for(model->context, input, &values[i]));
             continue;
@@ -171,6 +178,7 @@ driver_choices driver_type_inputs(ir_model *model, const driver_options *options
         int index = driver_find_input(model, "--const", setting.name);
         if (index < 0) continue;
         const ir_port *port = &model->inputs.items[index];
+        if (names_npy(setting.value)) IR_PUSH(context, model->files, setting.value);
         values[index] = read_values(context, setting, port->dtype);
         const char *shape = implied_shape(context, port, values[index].type, names_npy(setting.value));
         if (shape) IR_PUSH(context, implied, (driver_setting){setting.name, shape});

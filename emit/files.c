@@ -202,7 +202,7 @@ emit_files *emit_files_create(pass_state *state, const emit_settings *settings) 
 
     emit_files *files = IR_NEW(context, emit_files);
     *files = (emit_files){interface, .header = {.context = context}, .code = {.context = context}};
-    emit_runtime *runtime = emit_runtime_create(context);
+    emit_runtime *runtime = emit_runtime_create(context, settings->runtime);
     emit_header(&files->header, interface, runtime);
     write_code(files, runtime);
     return files;

@@ -76,6 +76,10 @@ static void name_inputs_and_sizes(emit_interface *interface, field_names *names)
     emit_tensors inputs = interface->inputs;
     emit_tensor *states = interface->states.items;
     const char **fields = interface->symbol_fields;
+    for (int i = 0; i < interface->settings->extensions.count; i++) {
+        const char *field = interface->settings->extensions.items[i].input_field;
+        if (field) emit_take_name(&names->taken, field);
+    }
     for (int i = 0; i < inputs.count; i++) inputs.items[i].field = chosen_field(names, inputs.items[i].port->name);
     for (int i = 0; i < interface->sizes.count; i++)
         fields[interface->sizes.items[i]->index] = chosen_field(names, interface->sizes.items[i]->name);

@@ -14,12 +14,15 @@ typedef struct emit_interface emit_interface;
 
 /* More text for the files, from a feature. Any of the functions may be NULL. */
 typedef struct {
-    /* Goes into the header, after the API's functions. Write it with emit_prefixed. */
+    /* These go into the header, before the API's structs and after its functions. Write them with emit_prefixed. */
+    void (*declare_types)(ir_buffer *out, const emit_interface *interface, void *user);
     void (*declare)(ir_buffer *out, const emit_interface *interface, void *user);
     /* These go into the source, before the schedule and after the API. They are renamed, and can use the runtime. */
     void (*prepare)(ir_buffer *out, const emit_interface *interface, void *user);
     void (*define)(ir_buffer *out, const emit_interface *interface, void *user);
     void *user;
+    /* A last field of net_inputs, or NULLs. The type is renamed: "net_profile *". */
+    const char *input_field, *input_type, *input_comment;
 } emit_extension;
 
 /* What the user chose about the generated files. */
@@ -30,6 +33,7 @@ typedef struct {
     const char *weights_path; /* where the assembler finds that file */
     const char *generator;    /* "aotc 1.0" */
     emit_weights_mode weights;
+    emit_runtime_mode runtime;
     IR_LIST(emit_rename) renames;
     IR_LIST(emit_extension) extensions;
 } emit_settings;

@@ -119,9 +119,10 @@ static void write_manual(ir_buffer *out, const emit_interface *interface) {
                   " * Tensors are dense and row-major. They need only their element's alignment, and room for the\n"
                   " * call's actual sizes. The workspace needs no alignment and no clearing, and carries nothing\n"
                   " * between calls: threads that have one each can run the model at once. A call uses no heap and\n"
-                  " * no files, and fits a stack of 64 KiB. Link with -lm%s.\n"
+                  " * no files, and fits a stack of 64 KiB. Link with%s -lm%s.\n"
                   " */\n",
-                  interface->options->threads > 1 ? " and -pthread" : "");
+                  settings->runtime == EMIT_RUNTIME_LINK ? " -laotc_rt" : "",
+                  interface->options->threads > 1 ? " -pthread" : "");
 }
 
 static void write_tensor_macros(ir_buffer *out, const emit_interface *interface, emit_tensors tensors) {
@@ -216,7 +217,16 @@ static void write_state(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(
         out, "\n/* What one call leaves for the next. All zeros is the start of a stream. */\ntypedef struct {\n");
     write_table(out, &fields);
-    emit_prefixed(out, interface, "} net_state;\n");
+    emit_prefixed(out, interface, "} net_state;\n#define NET_STATE_SIZE sizeof(net_state)\n");
+}
+
+static void add_extension_field(table *fields, const emit_settings *settings, const emit_extension *extension) {
+    if (!extension->input_field) return;
+    ir_buffer code = {.context = fields->context};
+    emit_renamed(&code, (emit_span){extension->input_type, strlen(extension->input_type)},
+                 (emit_renaming){settings->prefix, NULL});
+    ir_buffer_printf(&code, "%s%s;", code.data[code.length - 1] == '*' ? "" : " ", extension->input_field);
+    add_line(fields, code.data, extension->input_comment);
 }
 
 static void write_inputs(ir_buffer *out, const emit_interface *interface) {
@@ -238,6 +248,8 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
         add_line(&fields, "const void *weights;",
                  ir_format(context, "all of %s; aligned to 8 bytes, and fastest at 64",
                            emit_comment_text(context, settings->weights_name)));
+    for (int i = 0; i < settings->extensions.count; i++)
+        add_extension_field(&fields, settings, &settings->extensions.items[i]);
     if (!fields.lines.count) add_line(&fields, "const void *unused;", "the model has no inputs");
     ir_buffer_append(out,
                      "\n/* Zero both structs (with `= {}` in C++), then fill them by name. */\ntypedef struct {\n");
@@ -330,6 +342,10 @@ void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *
     write_statuses(out, interface);
     if (has_pool) write_pool_type(out, interface, runtime);
     if (interface->states.count) write_state(out, interface);
+    for (int i = 0; i < interface->settings->extensions.count; i++) {
+        const emit_extension *extension = &interface->settings->extensions.items[i];
+        if (extension->declare_types) extension->declare_types(out, interface, extension->user);
+    }
     write_inputs(out, interface);
     write_outputs(out, interface);
     emit_user_functions(out, interface, runtime);

@@ -1,26 +1,32 @@
 #include "emit/runtime.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "ir/embedded.h"
 #include "ir/map.h"
 
 #define VECTOR_FOLDER "runtime_min/vector/"
+#define LIBRARY_FOLDER "runtime_min/ops/"
+#define FUNCTION_MARK "RT_FUNCTION "
 
 typedef struct {
     IR_LIST(const char *) headers; /* the system's, as "<math.h>" */
+    bool is_in_library;
 } source_file;
 
 typedef struct {
     emit_span text;
+    emit_span head; /* of a function of the library: from its type to its parameters' end. Else empty. */
     const source_file *file;
     bool is_used, is_taken;
 } part;
 
 struct emit_runtime {
     ir_context *context;
-    emit_runtime *shared; /* NULL in the shared one itself */
+    emit_runtime *shared;       /* NULL in the shared one itself */
+    const char *library_prefix; /* NULL unless the library is linked */
     IR_LIST(part *) parts;
     ir_map definitions;            /* identifier to part */
     ir_map files;                  /* the paths that have been read */
@@ -64,9 +70,21 @@ static const char *read_opening(emit_runtime *runtime, source_file *file, const 
     }
 }
 
+/* Empty unless the part is one function and nothing more. */
+static emit_span function_head(emit_span text) {
+    const char *start = emit_skip_literal(text.start);
+    start += strspn(start, "\n");
+    if (!starts_with(start, FUNCTION_MARK)) return (emit_span){0};
+    const char *body = strstr(start, " {\n"), *end = strstr(start, "\n}\n");
+    if (!body || !end || end + strlen("\n}\n") != text.start + text.length) return (emit_span){0};
+    start += strlen(FUNCTION_MARK);
+    return (emit_span){start, (size_t)(body - start)};
+}
+
 static void add_part(emit_runtime *runtime, const source_file *file, emit_span text) {
     part *added = IR_NEW(runtime->context, part);
     *added = (part){.text = text, .file = file};
+    if (file->is_in_library) added->head = function_head(text);
     IR_PUSH(runtime->context, runtime->parts, added);
     emit_span word;
     while (emit_next_placeholder(&text, &word) != EMIT_PLAIN) {
@@ -83,6 +101,7 @@ static void read_file(emit_runtime *runtime, const char *path) {
     while (embedded->path && strcmp(embedded->path, path) != 0) embedded++;
     assert(embedded->path && "no such file in runtime_min");
     source_file *file = IR_NEW(runtime->context, source_file);
+    file->is_in_library = starts_with(path, LIBRARY_FOLDER);
     ir_map_set(&runtime->files, embedded->path, file);
     for (const char *next = read_opening(runtime, file, embedded->text); *next; next += strspn(next, "\n")) {
         const char *start = next;
@@ -98,8 +117,16 @@ static emit_runtime *new_runtime(ir_context *context, emit_runtime *shared) {
     return runtime;
 }
 
-emit_runtime *emit_runtime_create(ir_context *context) {
+static const char *library_prefix(ir_context *context) {
+    uint64_t hash = 0;
+    for (const embedded_file *file = embedded_runtime; file->path; file++)
+        if (!starts_with(file->path, VECTOR_FOLDER)) hash = ir_hash(hash, file->text, file->length);
+    return ir_format(context, "aotc_%08" PRIx32, (uint32_t)hash);
+}
+
+emit_runtime *emit_runtime_create(ir_context *context, emit_runtime_mode mode) {
     emit_runtime *runtime = new_runtime(context, NULL);
+    if (mode == EMIT_RUNTIME_LINK) runtime->library_prefix = library_prefix(context);
     read_file(runtime, "runtime_min/platform.h");
     for (const embedded_file *file = embedded_runtime; file->path; file++) read_file(runtime, file->path);
     return runtime;
@@ -131,7 +158,7 @@ void emit_runtime_use(emit_runtime *runtime, emit_span text) {
         if (!needed || needed->is_used) continue;
         needed->is_used = true;
         for (int i = 0; i < needed->file->headers.count; i++) need_header(shared, needed->file->headers.items[i]);
-        emit_runtime_use(runtime, needed->text);
+        emit_runtime_use(runtime, shared->library_prefix && needed->head.length ? needed->head : needed->text);
     }
 }
 
@@ -147,11 +174,41 @@ void emit_runtime_write_includes(ir_buffer *out, emit_runtime *shared, const cha
     for (int i = 0; i < shared->headers.count; i++) ir_buffer_printf(out, "#include %s\n", shared->headers.items[i]);
 }
 
+/* The prototype of a function of the library, after a macro that gives it the library's name. */
+static void write_import(ir_buffer *out, const emit_runtime *runtime, const part *function, emit_renaming renaming) {
+    emit_span rest = function->head, name;
+    while (emit_next_placeholder(&rest, &name) != EMIT_PLAIN && *rest.start != '(') continue;
+    ir_buffer_append(out, "#define ");
+    emit_renamed(out, name, renaming);
+    ir_buffer_append(out, " ");
+    emit_renamed(out, name, (emit_renaming){runtime->library_prefix, NULL});
+    ir_buffer_append(out, "\n");
+    emit_renamed(out, function->head, renaming);
+    ir_buffer_append(out, ";\n");
+}
+
 void emit_runtime_write(ir_buffer *out, const emit_runtime *runtime, emit_renaming renaming) {
     for (int i = 0; i < runtime->parts.count; i++) {
         const part *next = runtime->parts.items[i];
         if (!next->is_used || next->is_taken) continue;
-        emit_renamed(out, next->text, renaming);
+        if (runtime->library_prefix && next->head.length)
+            write_import(out, runtime, next, renaming);
+        else
+            emit_renamed(out, next->text, renaming);
         ir_buffer_append(out, "\n");
     }
+}
+
+void emit_runtime_write_library(ir_buffer *out) {
+    emit_runtime *runtime = emit_runtime_create(out->context, EMIT_RUNTIME_EMBED);
+    for (int i = 0; i < runtime->parts.count; i++) {
+        part *next = runtime->parts.items[i];
+        if (!next->head.length) continue;
+        emit_runtime_use(runtime, next->head);
+        next->text = (emit_span){next->head.start, (size_t)(next->text.start + next->text.length - next->head.start)};
+    }
+    ir_buffer_append(out, "/* libaotc_rt: the operators that models compiled with --runtime link share. */\n");
+    emit_runtime_write_includes(out, runtime, (const char *const[]){NULL});
+    ir_buffer_append(out, "\n");
+    emit_runtime_write(out, runtime, (emit_renaming){library_prefix(out->context), NULL});
 }

@@ -10,7 +10,12 @@
 /* The files that all sections share, or the vector files of one section. */
 typedef struct emit_runtime emit_runtime;
 
-emit_runtime *emit_runtime_create(ir_context *context);
+typedef enum {
+    EMIT_RUNTIME_EMBED,
+    EMIT_RUNTIME_LINK, /* the functions of runtime_min/ops/ are only declared, and come from libaotc_rt */
+} emit_runtime_mode;
+
+emit_runtime *emit_runtime_create(ir_context *context, emit_runtime_mode mode);
 emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section *section);
 
 /* Notes the parts that the text needs, and all that those need in turn. */
@@ -22,3 +27,7 @@ emit_span emit_runtime_take(emit_runtime *runtime, const char *identifier);
  * like "<stddef.h>" that ends with NULL. */
 void emit_runtime_write_includes(ir_buffer *out, emit_runtime *shared, const char *const *always);
 void emit_runtime_write(ir_buffer *out, const emit_runtime *runtime, emit_renaming renaming);
+
+/* The source of libaotc_rt. Its symbols carry a hash of the runtime's text, so a model links only with the library of
+ * the aotc that compiled it. */
+void emit_runtime_write_library(ir_buffer *out);

@@ -94,10 +94,8 @@ ir_model *frontend_read(ir_context *context, const frontend_source *source) {
     ir_model *model = IR_NEW(context, ir_model);
     model->context = context;
     model->path = source->path;
-    if (source->make_model)
-        source->make_model(model, source->recipe);
-    else
-        read_file(model, source);
+
+    read_file(model, source);
     if (source->output_count) frontend_select_outputs(model, source->output_count, source->outputs);
     frontend_check_ports(model);
     frontend_find_quantization(model);

@@ -11,9 +11,7 @@ typedef struct {
     const char *const *outputs;
     int output_count;
     const char *weights_path; /* the user's choice of a second file, for a format that has one; or NULL */
-    /* If set, there are no bytes, and this fills in the model as a format's reader does. */
-    void (*make_model)(ir_model *model, const void *recipe);
-    const void *recipe;
+
 } frontend_source;
 
 /* The build finds each `const frontend_format NAME = {` in frontend/. What no format recognises is read as ONNX. */

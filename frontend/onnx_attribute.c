@@ -3,30 +3,16 @@
 
 #include <string.h>
 
-enum {
-    KIND_UNSTATED = 0,
-    KIND_FLOAT = 1,
-    KIND_INT = 2,
-    KIND_STRING = 3,
-    KIND_TENSOR = 4,
-    KIND_GRAPH = 5,
-    KIND_FLOATS = 6,
-    KIND_INTS = 7,
-    KIND_STRINGS = 8,
-    KIND_SPARSE = 11,
-    KIND_TYPE = 13,
-};
-
 /* The oldest files leave the kind to be told from the field that is set. */
 static int kind_of(const Onnx__Attribute *source) {
-    if (source->kind != KIND_UNSTATED) return source->kind;
-    if (source->has_real) return KIND_FLOAT;
-    if (source->has_integer) return KIND_INT;
-    if (source->text) return KIND_STRING;
-    if (source->tensor) return KIND_TENSOR;
-    if (source->has_graph) return KIND_GRAPH;
-    if (source->n_reals) return KIND_FLOATS;
-    return source->n_texts ? KIND_STRINGS : KIND_INTS;
+    if (source->kind != ONNX_UNSTATED) return source->kind;
+    if (source->has_real) return ONNX_FLOAT;
+    if (source->has_integer) return ONNX_INT;
+    if (source->text) return ONNX_STRING;
+    if (source->tensor) return ONNX_TENSOR;
+    if (source->has_graph) return ONNX_GRAPH;
+    if (source->n_reals) return ONNX_FLOATS;
+    return source->n_texts ? ONNX_STRINGS : ONNX_INTS;
 }
 
 static ir_attribute read_floats(ir_context *context, const Onnx__Attribute *source) {
@@ -50,10 +36,10 @@ static ir_attribute read_compound(onnx_reader *reader, const Onnx__Attribute *so
     const char *subject =
         ir_format(reader->context, "attribute \"%s\" of node \"%s\" (%s)", source->name, owner.name, owner.op);
     int kind = kind_of(source);
-    if (kind == KIND_GRAPH && source->graph.len) return read_subgraph(reader, source, scope, subject);
-    if (kind == KIND_TENSOR && source->tensor)
+    if (kind == ONNX_GRAPH && source->graph.len) return read_subgraph(reader, source, scope, subject);
+    if (kind == ONNX_TENSOR && source->tensor)
         return (ir_attribute){source->name, IR_TENSOR, 1, .tensor = onnx_read_tensor(reader, source->tensor, subject)};
-    if (kind == KIND_SPARSE && source->sparse) {
+    if (kind == ONNX_SPARSE && source->sparse) {
         const char *name = strcmp(source->name, "sparse_value") == 0 ? "value" : source->name;
         return (ir_attribute){name, IR_TENSOR, 1, .tensor = onnx_read_sparse(reader, source->sparse, subject)};
     }
@@ -65,13 +51,13 @@ bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onn
     ir_context *context = reader->context;
     const char *name = source->name;
     switch (kind_of(source)) {
-    case KIND_TYPE: return false;
-    case KIND_FLOAT: *attribute = ir_float_attribute(context, name, source->real); break;
-    case KIND_INT: *attribute = ir_int_attribute(context, name, source->integer); break;
-    case KIND_STRING: *attribute = ir_string_attribute(context, name, source->text ? source->text : ""); break;
-    case KIND_FLOATS: *attribute = read_floats(context, source); break;
-    case KIND_INTS: *attribute = ir_ints_attribute(context, name, (int)source->n_integers, source->integers); break;
-    case KIND_STRINGS:
+    case ONNX_TYPE: return false;
+    case ONNX_FLOAT: *attribute = ir_float_attribute(context, name, source->real); break;
+    case ONNX_INT: *attribute = ir_int_attribute(context, name, source->integer); break;
+    case ONNX_STRING: *attribute = ir_string_attribute(context, name, source->text ? source->text : ""); break;
+    case ONNX_FLOATS: *attribute = read_floats(context, source); break;
+    case ONNX_INTS: *attribute = ir_ints_attribute(context, name, (int)source->n_integers, source->integers); break;
+    case ONNX_STRINGS:
         *attribute = (ir_attribute){name, IR_STRINGS, (int)source->n_texts,
                                     .strings = ir_copy(context, source->texts, source->n_texts * sizeof(char *))};
         break;

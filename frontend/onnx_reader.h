@@ -5,6 +5,21 @@
 #include "frontend/onnx.pb-c.h"
 #include "ir/map.h"
 
+/* The kinds of attribute. */
+enum {
+    ONNX_UNSTATED = 0,
+    ONNX_FLOAT = 1,
+    ONNX_INT = 2,
+    ONNX_STRING = 3,
+    ONNX_TENSOR = 4,
+    ONNX_GRAPH = 5,
+    ONNX_FLOATS = 6,
+    ONNX_INTS = 7,
+    ONNX_STRINGS = 8,
+    ONNX_SPARSE = 11,
+    ONNX_TYPE = 13,
+};
+
 typedef struct {
     ir_context *context;
     ir_model *model;
