@@ -1,3 +1,6 @@
+local layers = import "layers"
+local views = import "views"
+
 local function statistics(x)
   local channels = { x:dim(1) }
   return BatchNormalization { x, random(channels), random(channels), random(channels), random(channels, 0.5, 2) }
@@ -34,4 +37,22 @@ rule "conv_transpose_batchnorm" {
     return statistics(ConvTranspose { input { 1, 4, 5 }, random { 4, 3, 3 }, group = 2, strides = { 2 } })
   end,
   misses = function() return statistics(ConvTranspose { input { 1, 4, 5 }, input { 4, 3, 3 } }) end,
+}
+
+local function conv() return Conv { input { 1, 4, 5 }, random { 3, 4, 3 } } end
+
+rule "conv_affine" {
+  doc = "Fold a scale or a shift for each channel, as in a frozen batch normalisation, into the convolution before it.",
+  match = any_of(Mul, Add) { Conv { "x", const "w", optional(const "b"), as = "conv" }, const "k", as = "node" },
+  when = function(m)
+    local channels = join({ 1, m.w:dim(0) }, repeated(1, m.w.rank - 2))
+    return m.k.rank <= m.w.rank and same(views.aligned(m.k, m.w.rank), channels) and layers.is_finite(m.k)
+  end,
+  rewrite = function(m)
+    local k = layers.vector(m.k)
+    if m.node:is(Add) then return m.conv { m.x, m.w, m.b and m.b + k or k } end
+    return m.conv { m.x, m.w * k:along(0, m.w.rank), m.b and m.b * k }
+  end,
+  examples = function() return (random { 3, 1 } + conv()) * random { 1, 3, 1 } + random { 3, 1 } end,
+  misses = function() return conv() * random { 3 } end,
 }

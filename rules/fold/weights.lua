@@ -67,15 +67,29 @@ local function along_inputs(k, m)
   return groups == 1 and k:reshape { rows, 1 } or k:expand { rows, groups, columns // groups }:reshape { rows, columns }
 end
 
+local function perhaps_transposed(p) return maybe(Transpose { p, perm = any "perm" }) end
+
+-- The input and the constant, as the product sees them.
+local function operands(m, k)
+  if k.rank > m.x.rank then decline "the constant has more axes than the input" end
+  local perm = m.perm or range(m.x.rank)
+  local x = m.x:transpose(perm)
+  k = k:reshape(views.aligned(k, x.rank)):transpose(perm)
+  if not layers.is_per_channel(k, x) then decline "the constant varies along another axis than the channels" end
+  return x, k
+end
+
 rule "scale_before_product" {
   doc = "A scale for each input channel goes into the weights.",
   phase = "arrange",
-  match = layers.product(scaled "x", "product", "w"),
-  when = function(m) return layers.is_per_channel(factor(m), m.x) end,
-  rewrite = function(m) return m.product { m.x, m.w * along_inputs(factor(m), m) } end,
+  match = layers.product(perhaps_transposed(scaled "x"), "product", "w"),
+  rewrite = function(m)
+    local x, k = operands(m, factor(m))
+    return m.product { x, m.w * along_inputs(k, m) }
+  end,
   examples = {
     function() return dense(input { 2, 3 } / 3) end,
-    function() return grouped(input { 1, 7, 4 } * random { 4 }, 1) end,
+    function() return grouped((input { 1, 4, 7 } * random { 4, 1 }):transpose { 0, 2, 1 }, 1) end,
   },
   misses = function() return dense(input { 3, 3 } * random { 3, 1 }), dense(input { 2, 1 } * random { 3 }) end,
 }
@@ -83,15 +97,14 @@ rule "scale_before_product" {
 rule "shift_before_product" {
   doc = "A shift for each input channel becomes a bias, unless the border is padded.",
   phase = "arrange",
-  match = layers.product(Add { "x", const "k" }, "product", "w"),
-  when = function(m)
-    return layers.is_per_channel(m.k, m.x) and not layers.is_padded(m.product) and not origin.follows_product(m.x)
-  end,
+  match = layers.product(perhaps_transposed(Add { "x", const "k" }), "product", "w"),
+  when = function(m) return not layers.is_padded(m.product) and not origin.follows_product(m.x) end,
   rewrite = function(m)
-    local terms, axes = m.w * along_inputs(m.k, m), range(m.w.rank - 1)
+    local x, k = operands(m, m.k)
+    local terms, axes = m.w * along_inputs(k, m), range(m.w.rank - 1)
     local is_small = layers.magnitude(ReduceSum { Abs { terms }, axes }) <= LARGEST_MOVED_SHIFT
     if not is_small then decline "the shift is too large" end
-    return m.product { m.x, m.w } + ReduceSum { terms, axes, keepdims = 0 }
+    return m.product { x, m.w } + ReduceSum { terms, axes, keepdims = 0 }
   end,
   examples = {
     function() return dense(input { 2, 3 } + 2) end,

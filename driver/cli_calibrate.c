@@ -1,0 +1,147 @@
+/* The `aotc calibrate` command. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "driver/cli.h"
+#include "driver/output.h"
+#include "driver/samples.h"
+#include "ir/tensor.h"
+#include "passes/quantize/measure.h"
+#include "passes/quantize/table.h"
+
+/* Errors settle after a few samples, and each costs two runs of the model. */
+enum { MOST_ERROR_SAMPLES = 4, BAR_WIDTH = 40 };
+
+#define DEFAULT_PERCENTILE 99.999
+
+typedef struct {
+    const char *data_path, *table_path;
+    quantize_method method;
+    double percentile;
+} calibrate_settings;
+
+typedef struct {
+    const ir_model *model;
+    frontend_paths paths;
+    int stride; /* between the samples that are taken */
+    int done, total;
+    const char *current;
+} progress;
+
+static void read_percentile(ir_context *context, const driver_flag *flag, const char *value, void *field) {
+    char *end;
+    double number = *(double *)field = strtod(value, &end);
+    if (*end || !(number > 50 && number <= 100))
+        ir_fail_usage(context, "%s: \"%s\" is not a number above 50 and at most 100", flag->name, value);
+}
+
+static const driver_flag flags[] = {
+    {"--data", "PATH", driver_read_text, offsetof(calibrate_settings, data_path),
+     "A folder of samples: .npy, .npz or .pb files, or a folder for each.", "Calibration"},
+    {"-o", "TABLE", driver_read_text, offsetof(calibrate_settings, table_path), "The table to write.", NULL},
+    {"--method", "mse|minmax|percentile|kl", driver_read_choice, offsetof(calibrate_settings, method),
+     "How ranges are chosen. The default, mse, takes the least squared error.", NULL},
+    {"--percentile", "P", read_percentile, offsetof(calibrate_settings, percentile),
+     "The share of the values that that method keeps within each end. Default: 99.999.", NULL},
+    {0},
+};
+
+static void draw_bar(const progress *self) {
+    if (!isatty(STDERR_FILENO)) return;
+    fputs("\rcalibrating [", stderr);
+    for (int64_t i = 0; i < BAR_WIDTH; i++)
+        fputc(i * self->total < (int64_t)self->done * BAR_WIDTH ? '#' : '.', stderr);
+    fprintf(stderr, "] %d/%d", self->done, self->total);
+}
+
+static ir_tensor *load_sample(void *user, int index) {
+    progress *self = user;
+    draw_bar(self);
+    self->done++;
+    self->current = self->paths.items[(ptrdiff_t)index * self->stride];
+    return driver_read_sample(self->model, self->current);
+}
+
+/* A bad sample should not wait for its turn in a long run. */
+static void check_samples(const ir_model *model, frontend_paths paths) {
+    for (int i = 0; i < paths.count; i++) {
+        ir_tensor *inputs = driver_read_sample(model, paths.items[i]);
+        for (int j = 0; j < model->inputs.count; j++) ir_tensor_release(model->context, &inputs[j]);
+    }
+}
+
+typedef struct {
+    driver_run *run;
+    const calibrate_settings *settings;
+    quantize_plan *plan;
+    progress progress;
+} calibration;
+
+static void measure(void *argument) {
+    calibration *self = argument;
+    progress *bar = &self->progress;
+    int count = bar->paths.count, few = count < MOST_ERROR_SAMPLES ? count : MOST_ERROR_SAMPLES;
+    double percentile = self->settings->percentile > 0 ? self->settings->percentile : DEFAULT_PERCENTILE;
+    bar->total = count + few;
+    quantize_find_ranges(self->plan, (quantize_samples){count, load_sample, bar}, self->settings->method, percentile);
+    bar->stride = count / few;
+    quantize_measure_errors(&self->run->passes, self->plan, (quantize_samples){few, load_sample, bar});
+    draw_bar(bar);
+}
+
+static void write_table(const calibration *self) {
+    static const char *const methods[] = {"mse", "minmax", "percentile", "kl"};
+    ir_context *context = self->run->context;
+    ir_buffer text = {.context = context};
+    const char *remark =
+        ir_format(context, "Samples: %d. Method: %s.", self->progress.paths.count, methods[self->settings->method]);
+    quantize_write_table(&text, self->plan, self->progress.model->hash, remark);
+    driver_output *output = driver_output_open(context, self->settings->table_path);
+    emit_sink sink = driver_output_sink(output);
+    sink.write(sink.user, text.data, text.length);
+    driver_output_commit(&output, 1);
+}
+
+static void check_settings(ir_context *context, const calibrate_settings *settings) {
+    if (!settings->data_path || !settings->table_path)
+        ir_fail_usage(
+            context,
+            "calibration needs samples and a table to write\n  usage: aotc calibrate MODEL --data PATH -o TABLE");
+    if (settings->percentile > 0 && settings->method != QUANTIZE_PERCENTILE)
+        ir_fail_usage(context, "--percentile goes with --method percentile");
+    driver_absolute_path(context, settings->table_path); /* fails now if its folder is missing */
+}
+
+static void note_unreached_layers(const quantize_plan *plan) {
+    int count = 0;
+    for (int i = 0; i < plan->layers.count; i++) count += !plan->layers.items[i]->is_int8;
+    if (count) ir_note(plan->context, "no sample reaches %d of the layers, which the table keeps in float", count);
+}
+
+static void calibrate(cli_invocation *invocation) {
+    ir_context *context = invocation->context;
+    calibration self = {.settings = invocation->settings};
+    check_settings(context, self.settings);
+    frontend_paths paths = frontend_list_samples(context, self.settings->data_path);
+    self.run = driver_start(context, &invocation->options, &invocation->report);
+    driver_plan(self.run, QUANTIZE_STAGE);
+    self.plan = quantize_plan_create(self.run->passes.model->graph);
+    self.progress = (progress){self.run->passes.model, paths, .stride = 1};
+    if (self.plan->layers.count == 0)
+        ir_fail(context, "the model has no convolution, product or table with float32 weights to quantise");
+    invocation->report.culprit = NULL;
+    check_samples(self.progress.model, paths);
+    ir_status status = ir_protect(context, measure, &self);
+    if (isatty(STDERR_FILENO)) fputc('\n', stderr);
+    if (status != IR_OK) invocation->report.culprit = self.progress.current;
+    if (status != IR_OK) ir_rethrow(context);
+    write_table(&self);
+    note_unreached_layers(self.plan);
+    ir_buffer_printf(&invocation->report.log, "%s: %d layers and %d tensors, from %d samples\n",
+                     self.settings->table_path, self.plan->layers.count, self.plan->tensors.count, paths.count);
+}
+
+const cli_command cli_calibrate_command = {
+    "calibrate", "MODEL --data PATH -o TABLE [flags]", "Measure a float model on samples, for --quantize.",
+    flags,       sizeof(calibrate_settings),           .run = calibrate};
