@@ -94,12 +94,12 @@ static void add_part(emit_runtime *runtime, const source_file *file, emit_span t
     }
 }
 
-/* Passes over a file that belongs to the other kind of runtime. */
+/* Passes over a file that belongs to the other kind of runtime, or that a target does not have. */
 static void read_file(emit_runtime *runtime, const char *path) {
     if (starts_with(path, VECTOR_FOLDER) != (runtime->shared != NULL) || ir_map_get(&runtime->files, path)) return;
     const embedded_file *embedded = embedded_runtime;
     while (embedded->path && strcmp(embedded->path, path) != 0) embedded++;
-    assert(embedded->path && "no such file in runtime_min");
+    if (!embedded->path) return;
     source_file *file = IR_NEW(runtime->context, source_file);
     file->is_in_library = starts_with(path, LIBRARY_FOLDER);
     ir_map_set(&runtime->files, embedded->path, file);
@@ -136,6 +136,7 @@ emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section 
     emit_runtime *runtime = new_runtime(shared->context, shared);
     read_file(runtime, ir_format(shared->context, VECTOR_FOLDER "%s.h", section->vocabulary));
     read_file(runtime, VECTOR_FOLDER "derived.h");
+    read_file(runtime, ir_format(shared->context, VECTOR_FOLDER "bytes/%s.h", section->vocabulary));
     read_file(runtime, section->uses_libm ? VECTOR_FOLDER "math_libm.h" : VECTOR_FOLDER "math.h");
     return runtime;
 }

@@ -49,7 +49,6 @@ static const signature other_formats[] = {
     {0, "<!DOCTYPE", "a web page", DOWNLOAD_AGAIN},
     {0, "<!doctype", "a web page", DOWNLOAD_AGAIN},
     {0, "<html", "a web page", DOWNLOAD_AGAIN},
-    {4, "TFL3", "a TensorFlow Lite model", "convert it with tf2onnx"},
     {4, "ORTM", "in ONNX Runtime's own format", "give aotc the .onnx file that it was made from"},
 };
 
