@@ -15,11 +15,15 @@ typedef struct {
 
 enum { EMIT_MAX_TARGETS = 8 };
 
+/* In the order of --weight-type's choices. */
+typedef enum { WEIGHTS_FLOAT32, WEIGHTS_FLOAT16, WEIGHTS_BFLOAT16, WEIGHTS_INT8, WEIGHTS_INT4 } kernel_weight_type;
+
 typedef struct kernel_options {
     const emit_target *targets[EMIT_MAX_TARGETS]; /* the best first */
     int target_count;
     int threads; /* the most that the workspace serves; at least 1 */
     bool optimize_size, strict_math;
+    kernel_weight_type weight_type;
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. */

@@ -109,18 +109,19 @@ static int64_t search(const packer *state, int64_t goal) {
     return best;
 }
 
-static int64_t peak_of_live_bytes(const memory_plan *plan, const item *items, int count) {
+static void find_peak(memory_plan *plan, const item *items, int count) {
     int64_t *change = IR_NEW_ARRAY(plan->context, int64_t, plan->step_count + 1);
     for (int i = 0; i < count; i++) {
         change[items[i].buffer->first_step] += items[i].bytes;
         change[items[i].buffer->last_step + 1] -= items[i].bytes;
     }
-    int64_t live = 0, peak = 0;
+    int64_t live = 0;
     for (int step = 0; step < plan->step_count; step++) {
         live += change[step];
-        if (live > peak) peak = live;
+        if (live <= plan->peak_live_bytes) continue;
+        plan->peak_live_bytes = live;
+        plan->peak_step = step;
     }
-    return peak;
 }
 
 void memory_pack(memory_plan *plan) {
@@ -139,6 +140,6 @@ void memory_pack(memory_plan *plan) {
     qsort(items, (size_t)count, sizeof *items, by_birth);
     packer state = {.context = plan->context};
     find_rivals(&state, items, count);
-    plan->peak_live_bytes = peak_of_live_bytes(plan, items, count);
+    find_peak(plan, items, count);
     plan->workspace_bytes = state.private_bytes + search(&state, plan->peak_live_bytes - state.private_bytes);
 }

@@ -31,8 +31,12 @@ void pass_clean(pass_state *state);
 void pass_hoist(pass_state *state);
 /* Applies the rules of one phase until none fires. */
 void pass_rules(pass_state *state, const char *phase);
+/* Stores the tables of Gather nodes in the type of --weight-type. */
+void pass_narrow(pass_state *state);
 /* Gathers elementwise operators into epilogues and maps. */
 void pass_fuse(pass_state *state);
+/* Under --optimize size, orders the nodes so that less is live at once. */
+void pass_order(pass_state *state);
 /* Gives each node that computes its kernel. */
 void pass_select(pass_state *state);
 /* Lets neighbouring kernels run as one, row by row. */

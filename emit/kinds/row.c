@@ -1,5 +1,6 @@
 /* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention and recurrent cells. */
 #include "emit/kinds/kinds.h"
+#include "emit/kinds/narrow.h"
 #include "ir/ops/recurrent.h"
 
 enum {
@@ -77,7 +78,8 @@ static void select_attention(kernel_plan *plan) {
 }
 
 /* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
-static ir_value *pack_recurrence(ir_context *context, const ir_value *r, int gates) {
+static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int gates) {
+    ir_context *context = plan->context;
     int64_t size = r->type.dims[0].constant, panel = WIDEST_VECTOR;
     int64_t count = round_up(size, panel) * gates * size;
     float *packed = IR_NEW_ARRAY(context, float, count);
@@ -87,7 +89,7 @@ static ir_value *pack_recurrence(ir_context *context, const ir_value *r, int gat
             for (int64_t unit = 0; unit < size; unit++)
                 packed[((unit / panel * gates + gate) * size + k) * panel + unit % panel] = *from++;
     ir_type type = ir_type_of(IR_FLOAT32, 1, &count);
-    return ir_constant(context, &type, packed);
+    return narrow_to_half(context, plan->options, ir_constant(context, &type, packed));
 }
 
 /* The other variants, and weights that arrive at run time, go to the library. */
@@ -107,7 +109,7 @@ static void select_recurrent(kernel_plan *plan) {
     ir_value *x = ir_input(node, 0), *r = ir_input(node, 1), *h = ir_input(node, 2);
     int gates = ir_recurrent_gates(node);
     kernel_read(plan, "x", x, KERNEL_DENSE_ROWS);
-    kernel_read(plan, "r", pack_recurrence(plan->context, r, gates), KERNEL_DENSE);
+    kernel_read(plan, "r", pack_recurrence(plan, r, gates), KERNEL_DENSE);
     kernel_read(plan, "h", h, KERNEL_DENSE_ROWS);
     kernel_read(plan, "c", ir_input(node, 3), KERNEL_DENSE_ROWS);
     kernel_read(plan, "reset_bias", ir_input(node, 4), KERNEL_ANY_STRIDES);

@@ -3,16 +3,11 @@
 enum {
     MOST_VECTORS = 12,
     MOST_HEIGHT = 14,
-    PREFETCH_FROM_BYTES = 32 * 1024,
     LEAST_BLOCK_ROWS = 24,
 };
 
 static int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
-}
-
-static int64_t round_up(int64_t number, int64_t step) {
-    return (number + step - 1) / step * step;
 }
 
 /* The accumulators, the narrower of the two operands' slices, and one value of the other must all be in registers. */
@@ -42,6 +37,9 @@ static double tile_cost(const emit_target *target, int64_t vectors, int64_t rows
 
 static void tune(kernel_plan *plan, const emit_target *target) {
     const tile_problem *problem = plan->detail;
+    emit_target narrowed = *target;
+    if (kernel_operand_named(plan, "factors")) narrowed.registers -= 2; /* for widening the weights */
+    target = &narrowed;
     int64_t columns = size_high(problem->columns), rows = problem->rows > 0 ? problem->rows : 1;
     int64_t step = target->lanes == 1 ? 4 : TILE_PANEL / target->lanes, most = target->lanes == 1 ? 4 : 8, best = step;
     for (int64_t vectors = 2 * step; vectors <= most && vectors * target->lanes <= columns; vectors += step)
@@ -67,54 +65,6 @@ void tile_plan(kernel_plan *plan, const tile_problem *problem) {
     kernel_set_size(plan, "depth", problem->depth);
     kernel_set_size(plan, "columns", problem->columns);
     kernel_set_int(plan, "column_groups", 1);
-}
-
-/* With so few columns most lanes would idle, so the vectors run along the depth instead. */
-static bool wants_dot_products(const kernel_plan *plan, const tile_problem *problem) {
-    int64_t columns = problem->columns.constant;
-    return plan->element == IR_FLOAT32 && columns >= 1 && columns <= 4 && problem->run >= 8 * columns;
-}
-
-/* The last panel is narrower, but keeps its rows aligned. */
-static int64_t panel_width(int64_t columns_left) {
-    return columns_left > 8 ? TILE_PANEL : round_up(columns_left, 4);
-}
-
-static void pack_matrix(char *to, const char *from, const tile_problem *problem, size_t row_bytes, size_t element,
-                        bool as_columns) {
-    int64_t columns = problem->columns.constant;
-    for (int64_t first = 0; first < columns; first += as_columns ? 1 : TILE_PANEL) {
-        size_t width = as_columns ? 1 : (size_t)panel_width(columns - first),
-               used = (size_t)smaller((int64_t)width, columns - first);
-        for (size_t k = 0; k < (size_t)problem->depth.constant; k++, to += width * element)
-            memcpy(to, from + k * row_bytes + (size_t)first * element, used * element);
-    }
-}
-
-void tile_pack(kernel_plan *plan, const tile_matrices *matrices) {
-    const tile_problem *problem = plan->detail;
-    bool as_columns = wants_dot_products(plan, problem);
-    int64_t columns = problem->columns.constant, tail = columns % TILE_PANEL;
-    int64_t padded = as_columns ? columns : columns - tail + panel_width(tail);
-    /* A vector may be wider than the last panel's rows, and then reads a little past them. */
-    int64_t elements = padded * problem->depth.constant + (tail && !as_columns ? TILE_PANEL : 0);
-    size_t element = (size_t)ir_dtype_bytes(plan->element);
-    ir_type type = ir_type_of(plan->element, 2, (const int64_t[]){matrices->count, elements});
-    char *packed = ir_allocate(plan->context, (size_t)ir_type_bytes(&type), 1);
-    for (int64_t i = 0; i < matrices->count; i++)
-        pack_matrix(packed + (size_t)(i * elements) * element,
-                    (const char *)matrices->data + (size_t)(i * matrices->matrix_stride) * element, problem,
-                    (size_t)matrices->row_stride * element, element, as_columns);
-    kernel_read(plan, "w", ir_constant(plan->context, &type, packed), KERNEL_DENSE);
-    kernel_set(plan, ir_string_attribute(plan->context, "packing", as_columns ? "columns" : "panels"));
-    kernel_set_int(plan, "last_panel", tail ? panel_width(tail) : TILE_PANEL);
-    kernel_set_int(plan, "prefetches",
-                   elements * (int64_t)element >= PREFETCH_FROM_BYTES && !plan->options->optimize_size);
-}
-
-void tile_read(kernel_plan *plan, ir_value *weights, int dense_axes) {
-    kernel_read(plan, "w", weights, dense_axes);
-    kernel_set(plan, ir_string_attribute(plan->context, "packing", "none"));
 }
 
 /* Weights that stay in L2 can pass by a block that stays in L1. Larger ones should pass as seldom as possible. */

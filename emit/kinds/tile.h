@@ -2,7 +2,7 @@
  * The parameters set here are read by emit/kernels/tile.c.in. */
 #pragma once
 
-#include "emit/kernel.h"
+#include "emit/kinds/narrow.h"
 
 /* Packed weights lie in panels of this many columns, each a run of `depth` rows. */
 enum { TILE_PANEL = 16 };
@@ -29,6 +29,8 @@ typedef struct {
 void tile_plan(kernel_plan *plan, const tile_problem *problem);
 /* Reads the right operand as "w", packed: [count, elements of one matrix]. */
 void tile_pack(kernel_plan *plan, const tile_matrices *matrices);
+/* The same for one matrix that is in blocks already. */
+void tile_pack_blocks(kernel_plan *plan, const narrow_blocks *blocks);
 /* Reads it as it is. */
 void tile_read(kernel_plan *plan, ir_value *weights, int dense_axes);
 

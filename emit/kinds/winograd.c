@@ -53,6 +53,7 @@ static double cycles(const window_shape *shape, int outputs) {
 
 static bool applies(const kernel_plan *plan, const window_shape *shape) {
     if (plan->options->strict_math || plan->options->optimize_size || plan->element != IR_FLOAT32) return false;
+    if (plan->options->weight_type != WEIGHTS_FLOAT32) return false; /* it makes the weights larger */
     if (shape->count != 2 || shape->groups != 1 || !shape->w->data) return false;
     for (int i = 0; i < 2; i++)
         if (!size_is(shape->axes[i].taps, TAPS) || shape->axes[i].stride != 1 || shape->axes[i].dilation != 1) return false;

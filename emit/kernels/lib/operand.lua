@@ -48,6 +48,11 @@ function Operand:load(index, count, axis)
   return load_vector(floats)
 end
 
+-- A vector from a pointer into packed weights, which may be of a narrower type.
+function Operand:widen(pointer, count)
+  return self.dtype == element and load_vector(pointer, count) or "vec_load_" .. self.dtype .. "(" .. pointer .. ")"
+end
+
 -- Stores along an axis, with no epilogue.
 function Operand:put(value, index, count, axis)
   local pointer, stride = self:at(index), self.strides[axis or self.rank] or 0

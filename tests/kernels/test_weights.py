@@ -1,0 +1,74 @@
+"""Weights that are stored small: --weight-type, and models that come with 4-bit or 8-bit blocks."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.support import EVERY_TARGET, NATIVE, Case, build, check_all, graph, random_array, random_inputs, reference
+
+LAYERS = """(int64[7] tokens, float[1,20,9,9] image) => (y, z, states) {
+    rows = Gather(table, tokens) hidden = MatMul(rows, first) active = Tanh(hidden) y = MatMul(active, second)
+    z = Conv<group=2, pads=[1,1,1,1]>(image, filters, bias)
+    steps = Unsqueeze(rows, one) states = LSTM<hidden_size=32>(steps, w, r)
+}"""
+SHAPES = {
+    "table": [40, 64],
+    "first": [64, 75],
+    "second": [75, 48],
+    "filters": [42, 10, 3, 3],
+    "bias": [42],
+    "w": [1, 128, 64],
+    "r": [1, 128, 32],
+}
+# The most error, as a share of the largest answer, and the most bytes, as a share of float32's.
+BOUNDS = {"f16": (0.002, 0.52), "bf16": (0.02, 0.52), "int8": (0.03, 0.35), "int4": (0.2, 0.33)}
+
+
+def weight_bytes(program):
+    return int(re.search(r"weights: +(\d+)", program.generated.stderr)[1])
+
+
+@pytest.mark.parametrize("weight_type", BOUNDS)
+@pytest.mark.parametrize(
+    "toolchain", [NATIVE, *(pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET)], ids=str
+)
+def test_narrow_weights_are_smaller_and_close(weight_type, toolchain):
+    weights = {name: random_array(shape, low=-0.3, high=0.3) for name, shape in SHAPES.items()}
+    model = graph(LAYERS, one=[1], **weights)
+    inputs = random_inputs(model, given={"tokens": random_array([7], np.int64, 0, 39)})
+    program = build(model, "--weight-type", weight_type, toolchain=toolchain.but("-O0"))
+    error, size = BOUNDS[weight_type]
+    assert weight_bytes(program) < size * 1.1 * sum(array.nbytes for array in weights.values())
+    actual = program.run(inputs)
+    for name, expected in reference(model, inputs).items():
+        assert np.abs(actual[name] - expected).max() < error * np.abs(expected).max(), name
+
+
+def test_weights_too_large_for_float16_stay_as_they_are():
+    model = graph("(float[3,40] x) => (y) { y = MatMul(x, w) }", w=random_array([40, 40], low=-1e6, high=1e6))
+    check_all([Case("large", model)], "--weight-type", "f16", toolchain=NATIVE.but("-O0"))
+
+
+def block_product(rows, depth, columns, bits, zero_points):
+    blocks = -(-depth // 32)
+    weights = {
+        "b": random_array([columns, blocks, 4 * bits], np.uint8, 0, 255),
+        "s": random_array([columns * blocks], low=0.01, high=0.1),
+    }
+    if zero_points:
+        weights["z"] = random_array([columns * -(-blocks * bits // 8)], np.uint8, 0, 255)
+    call = f"com.microsoft.MatMulNBits<K={depth}, N={columns}, bits={bits}, block_size=32>(x, {', '.join(weights)})"
+    text = f"(float[1,{rows},{depth}] x) => (y) {{ t = {call} y = Relu(t) }}"
+    return Case(text, graph(text, **weights))
+
+
+@pytest.mark.parametrize("toolchain", EVERY_TARGET, ids=str)
+def test_products_with_blocks(toolchain):
+    shapes = [(1, 96, 70, 4, True), (13, 64, 24, 4, False), (5, 32, 33, 8, True), (3, 40, 16, 4, True)]
+    check_all([block_product(*shape) for shape in shapes], toolchain=toolchain.but("-O0"))
+
+
+def test_blocks_stay_small():
+    program = build(block_product(1, 256, 64, 4, True).model, toolchain=NATIVE.but("-O0"))
+    assert weight_bytes(program) <= 256 * 64 * 6 // 8
