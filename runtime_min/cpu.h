@@ -5,7 +5,7 @@
 
 #include "runtime_min/platform.h"
 
-enum { RT_CPU_KNOWN = 1, RT_CPU_AVX2 = 2, RT_CPU_AVX512 = 4 };
+enum { RT_CPU_KNOWN = 1, RT_CPU_AVX2 = 2, RT_CPU_AVX512 = 4, RT_CPU_VNNI = 8 };
 
 /* The cpuid instruction, and the mask of the registers that the operating system saves. Zeros on other CPUs. */
 #if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
@@ -36,7 +36,7 @@ RT_INLINE uint32_t rt_cpu_saved_registers(void) {
 #endif
 
 RT_FUNCTION int rt_cpu_probe(void) {
-    const uint32_t fma_xsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5;
+    const uint32_t fma_xsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5, vnni = 1u << 11;
     const uint32_t avx512_f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
     const uint32_t ymm = 0x06, zmm = 0xe6;
     uint32_t words[4], saved;
@@ -48,7 +48,7 @@ RT_FUNCTION int rt_cpu_probe(void) {
     rt_cpu_identify(7, words);
     if ((saved & ymm) != ymm || !(words[1] & avx2)) return RT_CPU_KNOWN;
     if ((saved & zmm) != zmm || (words[1] & avx512_f_dq_bw_vl) != avx512_f_dq_bw_vl) return RT_CPU_KNOWN | RT_CPU_AVX2;
-    return RT_CPU_KNOWN | RT_CPU_AVX2 | RT_CPU_AVX512;
+    return RT_CPU_KNOWN | RT_CPU_AVX2 | RT_CPU_AVX512 | (words[2] & vnni ? RT_CPU_VNNI : 0);
 }
 
 /* Cached, because cpuid takes microseconds in a virtual machine. Threads that race here store the same value. */

@@ -1,7 +1,9 @@
-/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention and recurrent cells. */
+/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention, recurrent cells and
+ * camera frames. */
 #include "emit/kinds/kinds.h"
 #include "emit/kinds/narrow.h"
 #include "ir/ops/recurrent.h"
+#include "runtime_min/image.h"
 
 enum {
     WIDEST_VECTOR = 16, /* in floats, over all targets */
@@ -126,6 +128,21 @@ static void select_recurrent(kernel_plan *plan) {
     plan->tune = tune_tile;
 }
 
+/* Scratch has seven lists as long as a row: each pixel's four neighbours, and the three numbers of its tap. */
+static void select_image(kernel_plan *plan) {
+    const ir_node *node = plan->anchor;
+    int64_t padded = round_up(size_high(node->outputs[0]->type.dims[3]), WIDEST_VECTOR);
+    kernel_read(plan, "pixels", ir_input(node, 0), KERNEL_DENSE);
+    kernel_read(plan, "chroma", ir_input(node, 1), KERNEL_DENSE);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    kernel_set_int(plan, "padded", padded);
+    kernel_set_int(plan, "leaves_bars", ir_int(node, "fit") >= RT_FIT_LETTERBOX);
+    plan->scratch_bytes = 7 * padded * (int64_t)sizeof(uint32_t);
+    plan->flops = 32 * kernel_largest(node->outputs[0]);
+    plan->template_name = "image";
+    plan->has_tasks = true;
+}
+
 const kernel_kind kernel_row_kinds[] = {
     {"ReduceSum", select_reduce, .takes_epilogue = true},
     {"ReduceMean", select_reduce, .takes_epilogue = true},
@@ -138,6 +155,7 @@ const kernel_kind kernel_row_kinds[] = {
     {"RMSNormalization", select_norm, .takes_epilogue = true},
     {"aotc.L2Normalization", select_norm, .takes_epilogue = true},
     {"aotc.Attention", select_attention, .takes_epilogue = true},
+    {"aotc.Image", select_image, .takes_epilogue = true},
     {.takes = takes_recurrent, .select = select_recurrent},
     {0},
 };

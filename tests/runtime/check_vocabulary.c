@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef __wasm__
 #include <sys/mman.h>
+#endif
 #include <unistd.h>
 
 #include VOCABULARY
@@ -161,12 +163,22 @@ VEC_KERNEL void check_partial(vec_element *end, int n, int stride) {
     CHECK(changed == n);
 }
 
-static void check_memory(void) {
+/* An address with some memory before it and none after. */
+static vec_element *end_of_memory(void) {
+#ifdef __wasm__
+    return (vec_element *)((__builtin_wasm_memory_grow(0, 1) + 1) * 65536);
+#else
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+    return (vec_element *)(pages + page);
+#endif
+}
+
+static void check_memory(void) {
+    vec_element *end = end_of_memory();
     for (int stride = 1; stride <= 3; stride += 2)
-        for (int n = 0; n <= VEC_LANES; n++) check_partial((vec_element *)(pages + page), n, stride);
+        for (int n = 0; n <= VEC_LANES; n++) check_partial(end, n, stride);
 }
 
 static int denormals_survive(void) {
@@ -178,7 +190,7 @@ static int denormals_survive(void) {
 static void check_float_mode(void) {
     int before = denormals_survive();
     rt_float_mode mode = rt_flush_denormals();
-    CHECK(!denormals_survive());
+    CHECK(denormals_survive() == !RT_FLUSH_BITS);
     rt_restore_float_mode(mode);
     CHECK(denormals_survive() == before);
     CHECK(before || only_finite);
