@@ -30,7 +30,9 @@ def test_rules_keep_answers(first):
 @pytest.mark.wide
 def test_the_graphs_reach_the_rules():
     listed = re.findall(r"^(\w+) .*rules/(?:fold|merge|shape|spelling|layout)/", aotc("rules").stdout, re.MULTILINE)
-    report = generate(merge(cases(0, GRAPHS))[0], "--target", "portable", "--report-rules")
-    fired = re.findall(r"^ +\d+  (\w+)$", report.stdout + report.stderr, re.MULTILINE)
+    fired = set()
+    for first in range(0, GRAPHS, BATCH):
+        report = generate(merge(cases(first, BATCH))[0], "--target", "portable", "--report-rules")
+        fired.update(re.findall(r"^ +\d+  (\w+)$", report.stdout, re.MULTILINE))
     assert listed
-    assert set(listed) - set(fired) == set()
+    assert set(listed) - fired == set()
