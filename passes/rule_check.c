@@ -1,66 +1,21 @@
 /* --check-rules: runs the nodes that a rewrite replaces and those that it built on the same random inputs. */
-#include <math.h>
-
 #include "ir/eval.h"
+#include "ir/sample.h"
 #include "passes/rule_set.h"
 
 enum {
     FURTHEST_ANCESTOR = 6,    /* how far above its match a rule is expected to look */
     CHEAP_ELEMENTS = 1 << 16, /* a rewrite that touches more is run once for each form */
     SMALL_SIZE = 32,          /* what a size chosen at run time is near, if it can be */
-    LARGEST_SOUGHT_SIZE = 512,
 };
 
-static double random_fraction(uint64_t *seed) {
-    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
-    return (double)(*seed >> 11) / 0x1p53;
-}
-
-ir_tensor rule_random_tensor(ir_context *context, uint64_t *seed, const ir_type *type, double low, double high) {
-    ir_tensor tensor = ir_tensor_create(context, type);
-    if (type->dtype == IR_BOOL) high = fmin(high, 1);
-    for (int64_t i = 0, count = ir_tensor_count(&tensor); i < count; i++) {
-        double fraction = random_fraction(seed);
-        ir_tensor_set(&tensor, i,
-                      ir_dtype_is_float(type->dtype) ? low + fraction * (high - low)
-                                                     : floor(low + fraction * (high - low + 1)));
-    }
-    return tensor;
-}
-
-static double largest_finite(const ir_tensor *tensor) {
-    double largest = 0;
-    for (int64_t i = 0, count = ir_tensor_count(tensor); i < count; i++) {
-        double magnitude = fabs(ir_tensor_get(tensor, i));
-        if (isfinite(magnitude) && magnitude > largest) largest = magnitude;
-    }
-    return largest;
-}
-
-const char *rule_compare_tensors(ir_context *context, const ir_tensor *expected, const ir_tensor *actual,
+const char *rule_compare_tensors(ir_context *context, const ir_tensor *before, const ir_tensor *after,
                                  int64_t *compared) {
-    if (!ir_same_type(&expected->type, &actual->type))
-        return ir_format(context, "it is %s, and was %s", ir_type_text(context, &actual->type),
-                         ir_type_text(context, &expected->type));
-    ir_dtype dtype = expected->type.dtype;
-    double floor = (ir_dtype_bytes(dtype) == 2 ? 5e-2 : 1e-4) * largest_finite(expected) + 1e-6, worst_excess = 0;
-    int64_t worst = -1;
-    for (int64_t i = 0, count = ir_tensor_count(expected); i < count; i++) {
-        double before = ir_tensor_get(expected, i), after = ir_tensor_get(actual, i);
-        if (!isfinite(before)) continue;
-        ++*compared;
-        double excess = !ir_dtype_is_float(dtype)
-                            ? ir_tensor_get_integer(expected, i) != ir_tensor_get_integer(actual, i)
-                        : isfinite(after) ? fabs(after - before) - 1e-3 * fabs(before) - floor
-                                          : INFINITY;
-        if (excess > worst_excess) {
-            worst_excess = excess;
-            worst = i;
-        }
-    }
-    if (worst < 0) return NULL;
-    return ir_format(context, "element %lld is %.7g, and was %.7g", (long long)worst, ir_tensor_get(actual, worst),
-                     ir_tensor_get(expected, worst));
+    bool is_narrow = ir_dtype_is_float(before->type.dtype) && ir_dtype_bytes(before->type.dtype) == 2;
+    ir_comparison how = {is_narrow ? IR_COARSE_SLACK : IR_FINE_SLACK, .skips_non_finite = true};
+    const char *difference = ir_compare_tensors(context, &how, before, after);
+    *compared += how.compared;
+    return difference;
 }
 
 typedef struct {
@@ -116,8 +71,7 @@ static bool comes_from_above(const trial *self, const ir_value *value, int reach
 static void make_up(trial *self, const ir_value *value) {
     ir_type type = ir_evaluator_type(self->evaluator, &value->type);
     bool is_float = ir_dtype_is_float(type.dtype);
-    ir_tensor tensor =
-        rule_random_tensor(self->context, &self->seed, &type, is_float ? self->low : 0, is_float ? 4 : 1);
+    ir_tensor tensor = ir_random_tensor(self->context, &self->seed, &type, is_float ? self->low : 0, is_float ? 4 : 1);
     ir_evaluator_set(self->evaluator, value, &tensor);
     IR_PUSH(self->context, self->made, tensor);
 }
@@ -164,34 +118,16 @@ static _Noreturn void report_change(const trial *self, const char *difference) {
             match->rule->name, rule_node_text(self->context, match->roots.items[0]), difference);
 }
 
-static bool meets_requirements(const ir_graph *graph, const int64_t *numbers) {
-    IR_EACH_NODE (node, graph) {
-        if (!ir_is(node, "Require")) continue;
-        if (size_evaluate(ir_size_at(node, "low", 0), numbers) > size_evaluate(ir_size_at(node, "high", 0), numbers))
-            return false;
-    }
-    return true;
-}
-
 /* Finds a number for each symbol that the model can take, small if possible. */
 static bool choose_sizes(rule_set *rules, const ir_graph *graph) {
     int count = size_symbol_count(rules->context);
     if (rules->check_sizes && rules->check_size_count == count) return true;
     while (graph->owner) graph = graph->owner->graph;
     int64_t *numbers = IR_NEW_ARRAY(rules->context, int64_t, count);
-    for (int64_t wanted = SMALL_SIZE; wanted <= LARGEST_SOUGHT_SIZE + 1; wanted++) {
-        for (int i = 0; i < count; i++) {
-            const size_symbol *symbol = size_symbol_at(rules->context, i);
-            int64_t number =
-                symbol->low + (symbol->low < wanted ? (wanted - symbol->low) / symbol->step * symbol->step : 0);
-            numbers[i] = number < symbol->high && wanted <= LARGEST_SOUGHT_SIZE ? number : symbol->high;
-        }
-        if (!meets_requirements(graph, numbers)) continue;
-        rules->check_sizes = numbers;
-        rules->check_size_count = count;
-        return true;
-    }
-    return false;
+    for (int i = 0; i < count; i++) numbers[i] = -1;
+    rules->check_sizes = ir_choose_sizes(graph, SMALL_SIZE, true, numbers) ? numbers : NULL;
+    rules->check_size_count = count;
+    return rules->check_sizes != NULL;
 }
 
 /* Returns whether there was anything to compare: the old nodes may refuse random inputs, or make only NaN of them. */

@@ -77,6 +77,7 @@ struct rule_set {
     rule_options options;
     IR_LIST(rule) rules; /* in the order in which they are tried */
     ir_map upgraded;     /* by operator: the int64_t opset below which it has upgrades */
+    IR_LIST(const char *) files_read;
     const char *decline_reason;
 
     const rule *explained;
@@ -138,10 +139,7 @@ typedef struct {
 
 /* For --check-rules: fails if the rewrite changes the answer for random inputs. */
 void rules_check_rewrite(rule_set *rules, const rule_rewrite *rewrite);
-
-/* Random tensors and their comparison, for that check and for rules' examples. */
-ir_tensor rule_random_tensor(ir_context *context, uint64_t *seed, const ir_type *type, double low, double high);
-/* NULL if the tensors agree, or else the worst difference. Elements that are not finite in `expected` are passed over,
- * and the others are counted in `compared`. */
-const char *rule_compare_tensors(ir_context *context, const ir_tensor *expected, const ir_tensor *actual,
+/* NULL if a result is as it was, or else the worst difference. Elements that were not finite are passed over, and the
+ * others are counted in `compared`. */
+const char *rule_compare_tensors(ir_context *context, const ir_tensor *before, const ir_tensor *after,
                                  int64_t *compared);

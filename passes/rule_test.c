@@ -1,5 +1,6 @@
 /* Runs the examples and misses that rules carry. */
 #include "ir/eval.h"
+#include "ir/sample.h"
 #include "passes/rule_set.h"
 #include "passes/rule_tools.h"
 
@@ -56,7 +57,7 @@ static int make_example_tensor(lua_State *lua) {
         IR_PUSH(context, self->ranges, range);
     } else {
         if (!ir_type_is_static(&type)) return luaL_error(lua, "a constant cannot be %s", ir_type_text(context, &type));
-        ir_tensor tensor = rule_random_tensor(context, &self->seed, &type, range.low, range.high);
+        ir_tensor tensor = ir_random_tensor(context, &self->seed, &type, range.low, range.high);
         script_push_value(lua, ir_constant(context, &type, tensor.data));
     }
     return 1;
@@ -98,7 +99,7 @@ static void evaluate(void *argument) {
     for (int i = 0; i < self->ranges.count; i++) {
         ir_type type = ir_evaluator_type(evaluator, &self->graph->inputs.items[i]->type);
         inputs[i] =
-            rule_random_tensor(self->context, &seed, &type, self->ranges.items[i].low, self->ranges.items[i].high);
+            ir_random_tensor(self->context, &seed, &type, self->ranges.items[i].low, self->ranges.items[i].high);
     }
     ir_tensor *outputs = IR_NEW_ARRAY(self->context, ir_tensor, self->graph->sink->input_count);
     ir_evaluate_graph(evaluator, self->graph, inputs, outputs);

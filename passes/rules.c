@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "ir/embedded.h"
+#include "ir/embedded_find.h"
 #include "passes/rule_set.h"
 
 enum { LARGEST_FILE_MB = 16 };
@@ -14,8 +14,8 @@ static rule_set *rules_of(lua_State *lua) {
     return lua_touserdata(lua, lua_upvalueindex(1));
 }
 
-static void push_file_text(lua_State *lua, const char *path) {
-    ir_context *context = script_context(lua);
+static void push_file_text(lua_State *lua, rule_set *rules, const char *path) {
+    ir_context *context = rules->context;
     struct stat status;
     if (stat(path, &status) != 0) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE_MB << 20)
@@ -26,6 +26,7 @@ static void push_file_text(lua_State *lua, const char *path) {
     size_t length = fread(text, 1, (size_t)status.st_size, file);
     (void)fclose(file);
     if (length != (size_t)status.st_size) ir_fail(context, "cannot read the rule file %s to its end", path);
+    IR_PUSH(context, rules->files_read, path);
     lua_pushlstring(lua, text, length);
 }
 
@@ -47,19 +48,17 @@ static int find_module(lua_State *lua) {
     const char *path = lua_isstring(lua, 2) ? path_beside(context, lua_tostring(lua, 2), name) : NULL;
     if (path) {
         lua_pushstring(lua, path);
-        push_file_text(lua, path);
+        push_file_text(lua, rules_of(lua), path);
         lua_pushboolean(lua, true);
         return 3;
     }
     path = ir_format(context, "rules/lib/%s.lua", name);
-    for (const embedded_file *file = embedded_rules; file->path; file++) {
-        if (strcmp(file->path, path) != 0) continue;
-        lua_pushstring(lua, path);
-        lua_pushlstring(lua, file->text, file->length);
-        lua_pushboolean(lua, false);
-        return 3;
-    }
-    return 0;
+    const embedded_file *file = embedded_find(embedded_rules, path);
+    if (!file) return 0;
+    lua_pushstring(lua, path);
+    lua_pushlstring(lua, file->text, file->length);
+    lua_pushboolean(lua, false);
+    return 3;
 }
 
 /* (operator's name, opset) */
@@ -95,8 +94,8 @@ static int compare_paths(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void run_users_path(lua_State *lua, const char *path) {
-    ir_context *context = script_context(lua);
+static void run_users_path(lua_State *lua, rule_set *rules, const char *path) {
+    ir_context *context = rules->context;
     DIR **folder = IR_NEW(context, DIR *);
     ir_defer(context, close_folder, folder);
     *folder = opendir(path);
@@ -111,7 +110,7 @@ static void run_users_path(lua_State *lua, const char *path) {
     if (!files.count) ir_fail(context, "the rule folder %s has no .lua file", path);
     qsort(files.items, (size_t)files.count, sizeof *files.items, compare_paths);
     for (int i = 0; i < files.count; i++) {
-        push_file_text(lua, files.items[i]);
+        push_file_text(lua, rules, files.items[i]);
         run_file(lua, files.items[i], true);
     }
 }
@@ -164,7 +163,11 @@ static void load(lua_State *lua, void *argument) {
         run_file(lua, file->path, false);
     }
     lua_gc(lua, LUA_GCRESTART);
-    for (int i = 0; i < options->paths.count; i++) run_users_path(lua, options->paths.items[i]);
+    for (int i = 0; i < options->paths.count; i++) run_users_path(lua, rules, options->paths.items[i]);
+    for (int i = 0; i < options->texts.count; i++) {
+        lua_pushstring(lua, options->texts.items[i].text);
+        run_file(lua, options->texts.items[i].name, true);
+    }
     compile_rules(lua, rules);
     for (int i = 0; i < options->disabled.count; i++) {
         const rule *disabled = rule_for_flag(lua, rules, "--disable", options->disabled.items[i]);
@@ -183,6 +186,10 @@ rule_set *rules_load(script *sandbox, const rule_options *options) {
     rules->upgraded = rules->misses = rules->checked_forms = (ir_map){.context = context};
     script_protect(sandbox, load, rules);
     return rules;
+}
+
+const char *rules_file_read(const rule_set *rules, int index) {
+    return index < rules->files_read.count ? rules->files_read.items[index] : NULL;
 }
 
 static bool has_upgrade(const rule_set *rules, const ir_op *foreign) {

@@ -6,9 +6,15 @@
 
 typedef struct rule_set rule_set;
 
+/* A rule file that is given as text. */
+typedef struct {
+    const char *name, *text;
+} rule_text;
+
 /* What the user chose. All zeros is the built-in rules alone. */
 typedef struct {
     IR_LIST(const char *) paths;    /* --rules: files and folders */
+    IR_LIST(rule_text) texts;       /* run after those */
     IR_LIST(const char *) disabled; /* --disable */
     bool only_required;             /* --no-rules */
     bool check;                     /* --check-rules */
@@ -18,6 +24,9 @@ typedef struct {
 
 /* Loads the built-in files and the user's, and registers the operators that they define. */
 rule_set *rules_load(struct script *sandbox, const rule_options *options);
+
+/* The user's files that were read, modules too. NULL past the last. */
+const char *rules_file_read(const rule_set *rules, int index);
 
 /* Whether rules_resolve can take a foreign operator: one written in C, defined in Lua, or upgraded at this opset. */
 bool rules_know_operator(const rule_set *rules, const ir_op *foreign);

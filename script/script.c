@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "ir/build.h"
-#include "ir/embedded.h"
+#include "ir/embedded_find.h"
 
 /* What following one line takes, in instructions. */
 enum { TRACED_LINE_COST = 8 };
@@ -253,9 +253,8 @@ void script_load(lua_State *lua, const char *text, size_t length, const char *na
 }
 
 void script_run_embedded(lua_State *lua, const char *path, int argument_count) {
-    const embedded_file *file = embedded_scripts;
-    while (file->path && strcmp(file->path, path) != 0) file++;
-    assert(file->path);
+    const embedded_file *file = embedded_find(embedded_scripts, path);
+    assert(file);
     load_chunk(lua, file->text, file->length, path, CHUNK_INTERNAL);
     lua_insert(lua, -1 - argument_count);
     lua_call(lua, argument_count, 1);

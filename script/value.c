@@ -90,7 +90,7 @@ static void push_readers(lua_State *lua, const ir_value *value) {
     lua_newtable(lua);
     lua_Integer count = 0;
     IR_EACH_USE (use, value) {
-        if (!is_first_use_by_its_node(use)) continue;
+        if (!is_first_use_by_its_node(use) || ir_is(use->node, "Return")) continue;
         script_push_node(lua, use->node);
         lua_rawseti(lua, -2, ++count);
     }

@@ -253,7 +253,8 @@ rule "sizes_and_constants" {
   match = ReduceMean { "a", { 1 } },
   rewrite = function(m)
     local width = m.a:dim(-1)
-    assert(width + 1 - 1 == width and 2 * width // 2 == width and width < width + 1 and not (width < 3))
+    assert(width + 1 - 1 == width and 2 * width // 2 == width and width < width + 1)
+    assert((width < 3 or width >= 3) == false)
     assert(low(width) == 1 and high(max(width, 20)) == 20 and not is_fixed(width))
     local table_of_indices = constant(function(i, j) return 10 * i + j end, "int32", { 2, 2 })
     assert(same(table_of_indices.values, { 0, 1, 10, 11 }) and constant(7, "uint8", { 2 }):all(7))

@@ -41,7 +41,10 @@ BAD_FILES = {
     "UTF-16": ("local x".encode("utf-16"), "mine.lua: this is not text, or it is UTF-16"),
     "no-break space": ("\nlocal\u00a0x", "that byte is not plain ASCII"),
     "operator": (matching('Cnov { "x", "w" }'), 'mine.lua:2: there is no operator "Cnov"; did you mean "Conv"?'),
-    "attribute": (matching('Elu { "x", alpah = 1 }'), 'mine.lua:2: Elu has no attribute "alpah"; did you mean "alpha"?'),
+    "attribute": (
+        matching('Elu { "x", alpah = 1 }'),
+        'mine.lua:2: Elu has no attribute "alpah"; did you mean "alpha"?',
+    ),
     "input count": (matching('Add { "x" }'), "mine.lua:2: the inputs of Add are"),
     "bare operator": (matching("Neg { Abs }"), "mine.lua:2: Abs needs its inputs"),
     "word": (matching('Neg { cosnt "x" }'), 'mine.lua:2: unknown name "cosnt"; did you mean "const"?'),
@@ -56,7 +59,10 @@ BAD_FILES = {
     "no table": ('rule "r"', "mine.lua:1: a rule's name must be followed by its table"),
     "phase": (NEGATION.format('rewrite = fail, phase = "lowr",'), 'no phase "lowr"; did you mean "lower"?'),
     "twice": (rewriting("") + "\n" + rewriting(""), 'mine.lua:4: rule "r" is already defined at mine.lua:1'),
-    "late composition": (matching('Gemm { "x", "w" }, phase = "lower"'), "mine.lua:2: Gemm is replaced by its definition"),
+    "late composition": (
+        matching('Gemm { "x", "w" }, phase = "lower"'),
+        "mine.lua:2: Gemm is replaced by its definition",
+    ),
     "version": ("language(99)", "mine.lua:1: this file needs version 99"),
     "global": ("\ncount = 0", 'mine.lua:2: cannot set the global "count"'),
     "os": ("\nlocal now = os.time()", 'mine.lua:2: "os" is not available'),
@@ -71,7 +77,10 @@ BAD_FILES = {
     "growing string": (rewriting('local s = "x" while true do s = s .. s end'), "mine.lua:2: Lua needs more than"),
     "capture": (rewriting("return m.xx"), 'mine.lua:2: there is no capture "xx"; did you mean "x"?'),
     "value field": (rewriting("return m.x.rnak"), 'mine.lua:2: a value has no field "rnak"; did you mean "rank"?'),
-    "built operator": (rewriting("return Rleu { m.x }"), 'mine.lua:2: there is no operator "Rleu"; did you mean "Relu"?'),
+    "built operator": (
+        rewriting("return Rleu { m.x }"),
+        'mine.lua:2: there is no operator "Rleu"; did you mean "Relu"?',
+    ),
     "built attribute": (rewriting("return Elu { m.x, alpah = 1 }"), 'did you mean "alpha"?'),
     "attribute kind": (rewriting('return Elu { m.x, alpha = "big" }'), '"alpha" must be of kind float, not big'),
     "fraction": (rewriting('return m.x:cast "int32" * 0.5'), "mine.lua:2: 0.5 does not fit int32"),
@@ -82,7 +91,10 @@ BAD_FILES = {
     "cycle": (rewriting("return -m.x"), 'a cycle of rules keeps rewriting node Neg:\n  "r" (mine.lua:1)'),
     "growing cycle": (rewriting("return -m.x * 2 - -m.x"), "a cycle of rules"),
     "wrong numbers": (rewriting("return m.x * -1.01"), 'rule "r", example 1: the rule changes output 1: element'),
-    "silent example": (rewriting('decline "no reason"'), "the rule does not fire: the pattern fits, but it declined: no reason"),
+    "silent example": (
+        rewriting('decline "no reason"'),
+        "the rule does not fire: the pattern fits, but it declined: no reason",
+    ),
     "firing miss": (rewriting("return 0 - m.x").replace("examples", "misses"), 'rule "r", miss 1: the rule fires'),
     "C operator": ('operator "Relu" { expand = type }', 'mine.lua:1: operator "Relu" is written in C'),
     "no body": ('operator "A" { inputs = "x" }', 'mine.lua:1: operator "A" needs `expand`, `kernel` or `call`'),
@@ -90,7 +102,7 @@ BAD_FILES = {
     "C name": ('operator "A" { shape = type, call = "f(); g" }', "must name a C function"),
     "taken name": ('operator "A" { inputs = "y", shape = type, kernel = "" }', "kernel templates use that name"),
     "kind": ('operator "A" { expand = type, attributes = { a = required "flaot" } }', 'did you mean "float"?'),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", BAD_FILES)

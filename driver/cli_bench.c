@@ -1,0 +1,113 @@
+/* aotc bench: latency, and where the time goes. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "driver/cli_harness.h"
+#include "driver/profile.h"
+#include "emit/kernel.h"
+#include "emit/names.h"
+
+typedef struct {
+    const emit_step *step;
+    double nanoseconds, calls; /* in one run */
+} step_time;
+
+static int compare_words(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static int slowest_first(const void *a, const void *b) {
+    const step_time *first = a, *second = b;
+    if (first->nanoseconds != second->nanoseconds) return first->nanoseconds > second->nanoseconds ? -1 : 1;
+    return first->step < second->step ? -1 : first->step > second->step;
+}
+
+static const char *duration(ir_context *context, double nanoseconds) {
+    if (nanoseconds < 1e6) return ir_format(context, "%.2f us", nanoseconds / 1e3);
+    return nanoseconds < 1e9 ? ir_format(context, "%.2f ms", nanoseconds / 1e6)
+                             : ir_format(context, "%.2f s", nanoseconds / 1e9);
+}
+
+static void report_latency(cli_answer *answer, ir_buffer *log) {
+    ir_context *context = log->context;
+    int64_t count = cli_answer_word(context, answer);
+    if (count < 1 || count > INT32_MAX) ir_fail(context, "the program's answer is damaged");
+    size_t bytes = (size_t)count * sizeof(int64_t);
+    int64_t *times = ir_copy(context, cli_answer_take(context, answer, (int64_t)bytes), bytes);
+    qsort(times, (size_t)count, sizeof *times, compare_words);
+    ir_buffer_printf(log, "median %s, fastest %s, 90%% %s, 99%% %s, slowest %s (%" PRId64 " runs)\n",
+                     duration(context, (double)times[count / 2]), duration(context, (double)times[0]),
+                     duration(context, (double)times[count * 9 / 10]),
+                     duration(context, (double)times[count * 99 / 100]), duration(context, (double)times[count - 1]),
+                     count);
+}
+
+static const char *rate(ir_context *context, bool is_known, int64_t amount, const step_time *time) {
+    return is_known && amount && time->nanoseconds > 0
+               ? ir_format(context, "%.1f", (double)amount * time->calls / time->nanoseconds)
+               : "-";
+}
+
+/* A step's arithmetic and bytes are known only at the largest sizes. */
+static void report_steps(const emit_steps *steps, bool is_largest, cli_answer *answer, ir_buffer *log) {
+    ir_context *context = log->context;
+    double runs = (double)cli_answer_word(context, answer), total = 0;
+    step_time *times = IR_NEW_ARRAY(context, step_time, steps->count);
+    for (int i = 0; i < steps->count; i++) {
+        times[i] = (step_time){&steps->items[i], (double)cli_answer_word(context, answer) / runs, 0};
+        total += times[i].nanoseconds;
+    }
+    for (int i = 0; i < steps->count; i++) times[i].calls = (double)cli_answer_word(context, answer) / runs;
+    qsort(times, (size_t)steps->count, sizeof *times, slowest_first);
+    ir_buffer_printf(log, "\n%5s %10s %6s %8s %7s  %-16s %s\n", "step", "time", "share", "GFLOP/s", "GB/s", "kernel",
+                     "source");
+    for (const step_time *time = times; time < times + steps->count; time++)
+        ir_buffer_printf(log, "%5d %10s %5.1f%% %8s %7s  %-16s %s\n", (int)(time->step - steps->items),
+                         duration(context, time->nanoseconds), total > 0 ? 100 * time->nanoseconds / total : 0,
+                         rate(context, is_largest, time->step->plan->flops, time),
+                         rate(context, is_largest, time->step->bytes, time), time->step->kernel,
+                         emit_comment_text(context, time->step->source));
+}
+
+static void bench(cli_invocation *invocation) {
+    ir_context *context = invocation->context;
+    ir_buffer *log = &invocation->report.log;
+    const cli_harness_settings *settings = invocation->settings;
+    double seconds = cli_positive_number(context, "--seconds", settings->seconds, 2);
+    if (seconds > 1e6) ir_fail_usage(context, "--seconds: the limit is a million");
+    driver_feature_settings(context, &invocation->options, &driver_profile_feature);
+    cli_harness *harness = cli_harness_start(invocation);
+    if (harness->calls.count > 1)
+        ir_note(context, "there is data for %d calls; the first is timed", harness->calls.count);
+    driver_call call = harness->calls.count ? harness->calls.items[0] : cli_harness_blank_call(harness, "the call");
+    driver_call_complete(&call, harness->run->passes.model, INT64_MAX, (uint64_t)settings->seed);
+    cli_harness_build(harness, CLI_HARNESS_TIMES);
+    cli_answer answer = cli_harness_run(harness, &call, (cli_words){&(int64_t){(int64_t)(seconds * 1e9)}, 1, 1});
+    const char *problem = cli_harness_read_result(harness, &answer);
+    if (problem) ir_fail(context, "%s\n  if random inputs are at fault, give data", problem);
+
+    const emit_interface *interface = harness->run->files->interface;
+    bool is_largest = interface->symbol_count == interface->sizes.count;
+    ir_buffer_printf(log, "target %s, %d thread%s", answer.target, interface->options->threads,
+                     interface->options->threads == 1 ? "" : "s");
+    for (int i = 0; i < interface->sizes.count; i++) {
+        const size_symbol *symbol = interface->sizes.items[i];
+        ir_buffer_printf(log, ", %s = %" PRId64, symbol->name, call.sizes[symbol->index]);
+        is_largest = is_largest && call.sizes[symbol->index] == symbol->high;
+    }
+    ir_buffer_append(log, "\n");
+    report_latency(&answer, log);
+    report_steps(&interface->program->steps, is_largest, &answer, log);
+}
+
+static const driver_flag flags[] = {
+    CLI_HARNESS_FLAGS,
+    CLI_RANDOM_INPUT_FLAGS,
+    {"--seconds", "S", driver_read_text, offsetof(cli_harness_settings, seconds), "how long to measure; 2 by default",
+     NULL},
+    {0},
+};
+
+const cli_command cli_bench_command = {
+    "bench", "MODEL [DATA] [flags]",       "Build the model with $CC, and time it and each kernel.",
+    flags,   sizeof(cli_harness_settings), .run = bench};

@@ -1,0 +1,187 @@
+#include "driver/cli_data.h"
+
+#include <inttypes.h>
+
+#include "driver/inputs.h"
+#include "driver/samples.h"
+#include "ir/map.h"
+
+typedef struct {
+    const char *label;
+    ir_map inputs, outputs; /* by port's name: its frontend_array */
+} sample;
+
+struct cli_data {
+    IR_LIST(sample) samples;
+};
+
+ir_model *cli_read_model(cli_invocation *invocation) {
+    const driver_options *options = &invocation->options;
+    invocation->report.culprit = options->model_path;
+    frontend_source source = {.bytes = frontend_map_file(invocation->context, options->model_path, "the file"),
+                              .path = options->model_path,
+                              .outputs = options->outputs.items,
+                              .output_count = options->outputs.count,
+                              .weights_path = options->weights_path};
+    ir_model *model = frontend_read(invocation->context, &source);
+    invocation->report.culprit = NULL;
+    return model;
+}
+
+static _Noreturn void refuse_array(const ir_model *model, const frontend_array *array) {
+    ir_buffer names = {.context = model->context};
+    for (int i = 0; i < model->inputs.count; i++)
+        ir_buffer_printf(&names, "%s\"%s\"", i ? ", " : "", model->inputs.items[i].name);
+    ir_fail(
+        model->context,
+        "%s belongs to no input or output\n  name the arrays after them, or use --input NAME=FILE\n  the inputs: %s",
+        array->label, ir_buffer_text(&names));
+}
+
+/* With --output, the model's own outputs have lost their positions. */
+static void match_arrays(const ir_model *model, bool has_own_outputs, sample *matched) {
+    frontend_arrays arrays = frontend_read_arrays(model->context, matched->label);
+    bool *is_used = IR_NEW_ARRAY(model->context, bool, arrays.count);
+    for (int i = 0; i < model->outputs.count; i++) {
+        const ir_port *port = &model->outputs.items[i];
+        const frontend_array *array = driver_find_array(arrays, port, i, model->outputs.count, true);
+        if (!array || (!has_own_outputs && (!array->name || strcmp(array->name, port->name) != 0))) continue;
+        ir_map_set(&matched->outputs, port->name, (void *)array);
+        is_used[array - arrays.items] = true;
+    }
+    for (int i = 0; i < model->inputs.count; i++) {
+        const frontend_array *array = driver_find_array(arrays, &model->inputs.items[i], i, model->inputs.count, false);
+        if (!array) continue;
+        ir_map_set(&matched->inputs, model->inputs.items[i].name, (void *)array);
+        is_used[array - arrays.items] = true;
+    }
+    for (int i = 0; has_own_outputs && i < arrays.count; i++)
+        if (!is_used[i]) refuse_array(model, &arrays.items[i]);
+}
+
+static void add_flagged_input(cli_data *data, const ir_model *model, driver_setting setting) {
+    if (driver_find_input(model, "--input", setting.name) < 0) return;
+    frontend_arrays arrays = frontend_read_arrays(model->context, setting.value);
+    if (arrays.count != 1) ir_fail(model->context, "--input: %s holds %d arrays, not one", setting.value, arrays.count);
+    for (int i = 0; i < data->samples.count; i++)
+        ir_map_set(&data->samples.items[i].inputs, setting.name, arrays.items);
+}
+
+static bool has_setting(driver_settings settings, const char *name) {
+    for (int i = 0; name && i < settings.count; i++)
+        if (strcmp(settings.items[i].name, name) == 0) return true;
+    return false;
+}
+
+static bool needs_shape(const driver_options *options, const ir_port *port) {
+    bool is_open = port->rank < 0;
+    for (int axis = 0; axis < port->rank; axis++) {
+        if (has_setting(options->dims, port->dims[axis].name)) return false;
+        is_open = is_open || port->dims[axis].size < 0;
+    }
+    return is_open && !has_setting(options->shapes, port->name) && !has_setting(options->constants, port->name);
+}
+
+/* A dimension in which the samples differ becomes a range. NULL if none has this input. */
+static const char *shape_of_samples(ir_context *context, const cli_data *data, const ir_port *port) {
+    int64_t lows[IR_MAX_RANK], highs[IR_MAX_RANK];
+    int rank = -1;
+    for (int i = 0; i < data->samples.count; i++) {
+        const frontend_array *array = ir_map_get(&data->samples.items[i].inputs, port->name);
+        if (!array || (rank >= 0 && array->tensor.type.rank != rank)) continue;
+        for (int axis = 0; axis < array->tensor.type.rank; axis++) {
+            int64_t dim = ir_tensor_dim(&array->tensor, axis);
+            if (rank < 0 || dim < lows[axis]) lows[axis] = dim;
+            if (rank < 0 || dim > highs[axis]) highs[axis] = dim;
+        }
+        rank = array->tensor.type.rank;
+    }
+    if (rank < 0) return NULL;
+    ir_buffer shape = {.context = context};
+    for (int axis = 0; axis < rank; axis++) {
+        bool is_fixed = rank == port->rank && port->dims[axis].size >= 0;
+        ir_buffer_printf(&shape, "%s%" PRId64, axis ? "," : "", is_fixed ? port->dims[axis].size : lows[axis]);
+        if (!is_fixed && highs[axis] > lows[axis]) ir_buffer_printf(&shape, "..%" PRId64, highs[axis]);
+    }
+    return ir_buffer_text(&shape);
+}
+
+cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
+    ir_context *context = invocation->context;
+    driver_options *options = &invocation->options;
+    cli_data *data = IR_NEW(context, cli_data);
+    if (options->operands.count < 2 && !inputs.count) return data;
+    const ir_model *model = cli_read_model(invocation);
+    sample blank = {"the data", {.context = context}, {.context = context}};
+    for (int i = 1; i < options->operands.count; i++) {
+        frontend_paths paths = frontend_list_samples(context, options->operands.items[i]);
+        for (int j = 0; j < paths.count; j++) {
+            sample found = blank;
+            found.label = paths.items[j];
+            match_arrays(model, options->outputs.count == 0, &found);
+            IR_PUSH(context, data->samples, found);
+        }
+    }
+    if (!data->samples.count) IR_PUSH(context, data->samples, blank);
+    for (int i = 0; i < inputs.count; i++) add_flagged_input(data, model, inputs.items[i]);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const ir_port *port = &model->inputs.items[i];
+        const char *shape = needs_shape(options, port) ? shape_of_samples(context, data, port) : NULL;
+        if (shape) IR_PUSH(context, options->shapes, (driver_setting){port->name, shape});
+    }
+    return data;
+}
+
+int cli_data_count(const cli_data *data) {
+    return data->samples.count;
+}
+
+/* NumPy's default types are the widest, so any conversion is made that changes no more than a float's precision. */
+static ir_tensor converted(ir_context *context, const frontend_array *array, const ir_port *port, ir_dtype dtype) {
+    if (array->tensor.type.dtype == dtype) return array->tensor;
+    ir_tensor tensor = ir_tensor_cast(context, &array->tensor, dtype);
+    for (int64_t i = 0, count = ir_dtype_is_float(dtype) ? 0 : ir_tensor_count(&tensor); i < count; i++)
+        if (ir_tensor_get(&tensor, i) != ir_tensor_get(&array->tensor, i))
+            ir_fail(context, "%s holds %.17g, and \"%s\" is %s", array->label, ir_tensor_get(&array->tensor, i),
+                    port->name, ir_dtype_name(dtype));
+    return tensor;
+}
+
+static void take_sizes(ir_context *context, const frontend_array *array, const ir_type *type, int64_t *sizes) {
+    for (int axis = 0; array->tensor.type.rank == type->rank && axis < type->rank; axis++) {
+        const size_symbol *symbol = size_as_symbol(type->dims[axis]);
+        int64_t dim = ir_tensor_dim(&array->tensor, axis);
+        if (!symbol || sizes[symbol->index] >= 0) continue;
+        if (dim < symbol->low || dim > symbol->high || (dim - symbol->low) % symbol->step)
+            ir_fail(context, "%s has %s = %" PRId64 ", which is not in its range, %" PRId64 "..%" PRId64 "/%" PRId64,
+                    array->label, symbol->name, dim, symbol->low, symbol->high, symbol->step);
+        sizes[symbol->index] = dim;
+    }
+}
+
+void cli_data_fill(const cli_data *data, int index, const ir_model *model, driver_call *call) {
+    ir_context *context = model->context;
+    const sample *source = &data->samples.items[index];
+    const char *missing = NULL;
+    call->label = source->label;
+    for (int i = 0; i < model->inputs.count; i++) {
+        const ir_port *port = &model->inputs.items[i];
+        const ir_type *type = &model->graph->inputs.items[i]->type;
+        const frontend_array *array = ir_map_get(&source->inputs, port->name);
+        if (driver_is_state(model, i)) {
+            if (array) ir_fail(context, "%s: \"%s\" is a state, and starts as after a reset", array->label, port->name);
+        } else if (array) {
+            take_sizes(context, array, type, call->sizes);
+            call->inputs[i] = converted(context, array, port, type->dtype);
+        } else {
+            missing = port->name;
+        }
+    }
+    for (int i = 0; i < model->outputs.count; i++) {
+        const ir_port *port = &model->outputs.items[i];
+        const frontend_array *array = ir_map_get(&source->outputs, port->name);
+        if (array && missing)
+            ir_fail(context, "%s has an expected output, but no input \"%s\"", source->label, missing);
+        if (array) call->outputs[i] = converted(context, array, port, ir_input(model->graph->sink, i)->type.dtype);
+    }
+}

@@ -1,0 +1,272 @@
+#include "driver/cli_harness.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver/cli_data.h"
+#include "driver/output.h"
+#include "ir/embedded_find.h"
+
+/* Windows compilers add the extension in any case, and no other system minds it. */
+#define PROGRAM "harness.exe"
+
+static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h",
+                                         "harness.c", PROGRAM, "request", "answer"};
+
+static const char *path_of(const cli_harness *harness, const char *name) {
+    return ir_format(harness->context, "%s/%s", harness->folder, name);
+}
+
+/* `paths` ends with the folder, and then NULL. */
+static void remove_paths(void *paths) {
+    for (const char **path = paths; *path; path++) (void)remove(*path);
+}
+
+static void make_folder(cli_harness *harness) {
+    ir_context *context = harness->context;
+    const char *keep = harness->settings->keep, *temporary = getenv("TMPDIR");
+    if (keep) {
+        if (mkdir(keep, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
+        harness->folder = keep[0] == '/' ? keep : ir_format(context, "./%s", keep);
+        return;
+    }
+    const char **paths = IR_NEW_ARRAY(context, const char *, IR_COUNT(file_names) + 2);
+    ir_defer(context, remove_paths, (void *)paths);
+    char *folder = ir_format(context, "%s/aotc-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder)) ir_fail(context, "cannot make a folder like %s: %s", folder, strerror(errno));
+    harness->folder = folder;
+    for (int i = 0; i < IR_COUNT(file_names); i++) paths[i] = path_of(harness, file_names[i]);
+    paths[IR_COUNT(file_names)] = folder;
+}
+
+cli_harness *cli_harness_start(cli_invocation *invocation) {
+    ir_context *context = invocation->context;
+    driver_options *options = &invocation->options;
+    if (options->output_path || options->name)
+        ir_fail_usage(context, "this command takes no -o or --name\n  --keep FOLDER leaves the generated files");
+    cli_harness *harness = IR_NEW(context, cli_harness);
+    *harness = (cli_harness){context, .settings = invocation->settings};
+    cli_data *data = cli_data_read(invocation, harness->settings->inputs);
+    make_folder(harness);
+    options->output_path = path_of(harness, "net.c");
+    harness->run = driver_start(context, options, &invocation->report);
+    driver_plan(harness->run, DRIVER_REFERENCE_PASS);
+    invocation->report.culprit = NULL;
+    for (int i = 0; i < cli_data_count(data); i++) {
+        driver_call call = cli_harness_blank_call(harness, NULL);
+        cli_data_fill(data, i, harness->run->passes.model, &call);
+        IR_PUSH(context, harness->calls, call);
+    }
+    return harness;
+}
+
+static const size_symbol *find_size(ir_context *context, const char *name) {
+    ir_buffer names = {.context = context};
+    for (int i = 0; i < size_symbol_count(context); i++) {
+        const size_symbol *symbol = size_symbol_at(context, i);
+        if (symbol->source != SIZE_FROM_CALLER) continue;
+        if (strcmp(symbol->name, name) == 0) return symbol;
+        ir_buffer_printf(&names, "%s%s", names.length ? ", " : "\n  the sizes: ", symbol->name);
+    }
+    ir_fail_usage(context, "--size: no size \"%s\" is chosen at run time%s", name, ir_buffer_text(&names));
+}
+
+driver_call cli_harness_blank_call(const cli_harness *harness, const char *label) {
+    driver_call call = driver_call_create(harness->run->passes.model, label);
+    for (int i = 0; i < harness->settings->sizes.count; i++) {
+        driver_setting setting = harness->settings->sizes.items[i];
+        const size_symbol *symbol = find_size(harness->context, setting.name);
+        char *end;
+        long long number = strtoll(setting.value, &end, 10);
+        if (end == setting.value || *end || number < symbol->low || number > symbol->high ||
+            (number - symbol->low) % symbol->step)
+            ir_fail_usage(harness->context, "--size %s=%s: that is not in its range, %" PRId64 "..%" PRId64 "/%" PRId64,
+                          setting.name, setting.value, symbol->low, symbol->high, symbol->step);
+        call.sizes[symbol->index] = number;
+    }
+    return call;
+}
+
+static void write_file(const cli_harness *harness, const char *name, const char *data, size_t length) {
+    driver_output *output = driver_output_open(harness->context, path_of(harness, name));
+    emit_sink sink = driver_output_sink(output);
+    sink.write(sink.user, data, length);
+    driver_output_commit(&output, 1);
+}
+
+static void bind_call(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "#define HARNESS_READ_CALL");
+    for (int i = 0; i < interface->sizes.count; i++)
+        ir_buffer_printf(out, " \\\n    in.%s = read_word();",
+                         interface->symbol_fields[interface->sizes.items[i]->index]);
+    for (int i = 0; i < interface->inputs.count; i++) {
+        const emit_tensor *input = &interface->inputs.items[i];
+        ir_buffer_printf(out, " \\\n    in.%s = read_input(%d, %" PRId64 ");", input->field, input->index,
+                         ir_type_bytes(input->type));
+    }
+    for (int i = 0; i < interface->outputs.count; i++) {
+        const emit_tensor *output = &interface->outputs.items[i];
+        ir_buffer_printf(out, " \\\n    out.%s = (void *)(ports[%d] = allocate(%" PRId64 "));", output->field,
+                         interface->model->inputs.count + output->index, ir_type_bytes(output->type));
+    }
+}
+
+static void bind_outputs(ir_buffer *out, const emit_interface *interface) {
+    ir_buffer_append(out, "\n#define HARNESS_WRITE_OUTPUTS");
+    for (int i = 0; i < interface->outputs.count; i++) {
+        const emit_tensor *output = &interface->outputs.items[i];
+        const char *dims = output->shape_field ? ir_format(out->context, "out.%s", output->shape_field)
+                                               : ir_format(out->context, "net_info()->outputs[%d].shape", i);
+        ir_buffer_printf(out, " \\\n    write_output(out.%s, %d, %d, %s);", output->field,
+                         ir_dtype_bytes(output->type->dtype), output->type->rank, dims);
+    }
+}
+
+static void write_sources(const cli_harness *harness) {
+    const emit_interface *interface = harness->run->files->interface;
+    ir_buffer binding = {.context = harness->context};
+    ir_buffer_printf(&binding, "#define HARNESS_PORTS %d\n",
+                     interface->model->inputs.count + interface->model->outputs.count);
+    if (interface->states.count) ir_buffer_append(&binding, "#define HARNESS_HAS_STATE\n");
+    bind_call(&binding, interface);
+    bind_outputs(&binding, interface);
+    ir_buffer_append(&binding, "\n");
+    write_file(harness, "binding.h", binding.data, binding.length);
+    const embedded_file *source = embedded_find(embedded_scripts, "driver/harness.c.in");
+    write_file(harness, "harness.c", source->text, source->length);
+}
+
+static const char *quoted(ir_context *context, const char *text) {
+    ir_buffer word = {.context = context};
+    ir_buffer_append(&word, "'");
+    for (; *text; text++) ir_buffer_write(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    ir_buffer_append(&word, "'");
+    return ir_buffer_text(&word);
+}
+
+/* Returns NULL, or how the command failed. What it prints goes to the standard error. */
+static const char *run_in_shell(const cli_harness *harness, const char *command) {
+    ir_context *context = harness->context;
+    int status = system(ir_format(context, "folder=%s; %s >&2", quoted(context, harness->folder), command));
+    if (status == -1) ir_fail(context, "cannot start a shell: %s", strerror(errno));
+    int signal_number = WIFSIGNALED(status)         ? WTERMSIG(status)
+                        : WEXITSTATUS(status) > 128 ? WEXITSTATUS(status) - 128
+                                                    : 0;
+    if (signal_number == SIGINT) ir_fail(context, "interrupted");
+    if (signal_number) return ir_format(context, "ended by signal %d (%s)", signal_number, strsignal(signal_number));
+    return WEXITSTATUS(status) ? ir_format(context, "ended with status %d", WEXITSTATUS(status)) : NULL;
+}
+
+void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
+    static const char *const switches[] = {"", "-DHARNESS_TRACES", "-DHARNESS_TIMES"};
+    driver_run *run = harness->run;
+    run->report->culprit = run->options->model_path;
+    driver_plan(run, NULL);
+    driver_emit(run);
+    driver_write(run);
+    write_sources(harness);
+    /* As in make, each variable is a piece of the command. */
+    const char *compiler = getenv("CC"), *flags = getenv("CFLAGS"), *link_flags = getenv("LDFLAGS"),
+               *libraries = getenv("LDLIBS");
+    if (!compiler || !*compiler) compiler = "cc";
+    const char *failure = run_in_shell(
+        harness, ir_format(harness->context,
+                           "%s %s %s -I\"$folder\" \"$folder/harness.c\" -o \"$folder/" PROGRAM "\" %s %s -lm%s",
+                           compiler, flags ? flags : "-O2", switches[kind], link_flags ? link_flags : "",
+                           libraries ? libraries : "", run->kernels.threads > 1 ? " -pthread" : ""));
+    if (failure)
+        ir_fail(harness->context,
+                "the C compiler, %s, %s\n  CC, CFLAGS, LDFLAGS and LDLIBS choose how it builds; --keep FOLDER leaves "
+                "the files",
+                compiler, failure);
+}
+
+static void put_word(ir_buffer *request, int64_t word) {
+    ir_buffer_write(request, (const char *)&word, sizeof word);
+}
+
+cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, cli_words extra) {
+    ir_context *context = harness->context;
+    const emit_interface *interface = harness->run->files->interface;
+    ir_buffer request = {.context = context};
+    for (int i = 0; i < interface->sizes.count; i++) put_word(&request, call->sizes[interface->sizes.items[i]->index]);
+    for (int i = 0; i < interface->inputs.count; i++) {
+        const emit_tensor *input = &interface->inputs.items[i];
+        const ir_tensor *data = &call->inputs[input->index];
+        if (data->type.dtype != input->type->dtype || (int64_t)ir_tensor_bytes(data) > ir_type_bytes(input->type))
+            ir_fail(context, "this command cannot go with a flag that changes the type of \"%s\"", input->port->name);
+        put_word(&request, (int64_t)ir_tensor_bytes(data));
+        ir_buffer_write(&request, data->data, ir_tensor_bytes(data));
+    }
+    for (int i = 0; i < extra.count; i++) put_word(&request, extra.items[i]);
+    write_file(harness, "request", ir_buffer_text(&request), request.length);
+    write_file(harness, "answer", "", 0); /* a new file, since an earlier answer may still be mapped */
+
+    const char *runner = harness->settings->runner;
+    const char *command =
+        ir_format(context, "%s \"$folder/" PROGRAM "\" \"$folder/request\" \"$folder/answer\" \"$folder/net.bin\"",
+                  runner ? runner : "");
+    cli_answer answer = {.crash = run_in_shell(harness, command)};
+    answer.rest = frontend_map_file(context, path_of(harness, "answer"), "the program's answer");
+    return answer;
+}
+
+const void *cli_answer_take(ir_context *context, cli_answer *answer, int64_t bytes) {
+    if (bytes < 0 || (uint64_t)bytes > answer->rest.length) ir_fail(context, "the program's answer is cut short");
+    answer->rest.data += bytes;
+    answer->rest.length -= (size_t)bytes;
+    return answer->rest.data - bytes;
+}
+
+int64_t cli_answer_word(ir_context *context, cli_answer *answer) {
+    int64_t word;
+    memcpy(&word, cli_answer_take(context, answer, sizeof word), sizeof word);
+    return word;
+}
+
+static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit_tensor *output) {
+    ir_type type = *output->type;
+    for (int axis = 0; axis < type.rank; axis++) {
+        int64_t dim = cli_answer_word(context, answer);
+        if (dim < 0 || dim > size_high(type.dims[axis]))
+            ir_fail(context, "the program gives \"%s\" a dimension of %" PRId64, output->port->name, dim);
+        type.dims[axis] = size_of(dim);
+    }
+    int64_t bytes = ir_type_bytes(&type);
+    return (ir_tensor){type, ir_copy(context, cli_answer_take(context, answer, bytes), (size_t)bytes)};
+}
+
+const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer) {
+    enum { TARGET_BYTES = 32 };
+    ir_context *context = harness->context;
+    const emit_interface *interface = harness->run->files->interface;
+    if (answer->crash) return ir_format(context, "the program %s", answer->crash);
+    cli_answer_word(context, answer);
+    answer->status = (int)cli_answer_word(context, answer);
+    answer->target =
+        ir_format(context, "%.*s", TARGET_BYTES, (const char *)cli_answer_take(context, answer, TARGET_BYTES));
+    for (int i = 1; emit_statuses[i].name; i++)
+        if (answer->status == i)
+            return ir_format(context, "net_run returned NET_%s: %s", emit_statuses[i].name, emit_statuses[i].text);
+    if (answer->status) return ir_format(context, "net_run returned %d", answer->status);
+    answer->outputs = IR_NEW_ARRAY(context, ir_tensor, interface->model->outputs.count);
+    for (int i = 0; i < interface->outputs.count; i++)
+        answer->outputs[interface->outputs.items[i].index] = read_output(context, answer, &interface->outputs.items[i]);
+    return NULL;
+}
+
+double cli_positive_number(ir_context *context, const char *flag, const char *text, double otherwise) {
+    if (!text) return otherwise;
+    char *end;
+    double number = strtod(text, &end);
+    if (*end || !(number > 0) || !isfinite(number))
+        ir_fail_usage(context, "%s: \"%s\" is not a number above 0", flag, text);
+    return number;
+}

@@ -1,0 +1,169 @@
+/* aotc verify: the generated code, as the user's compiler builds it, against the reference. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "driver/cli_trace.h"
+#include "emit/kernel.h"
+#include "emit/names.h"
+
+/* With ranges, one call is at the largest sizes, and one from here up: odd, so that no tile fits it. */
+enum { SMALL_SIZE = 7 };
+
+typedef struct {
+    ir_context *context;
+    cli_harness *harness;
+    const ir_model *model;
+    double slack;
+    ir_buffer *log;
+    driver_call *call; /* the one at hand */
+} verifier;
+
+static void add_random_calls(verifier *self) {
+    cli_harness *harness = self->harness;
+    driver_call largest = cli_harness_blank_call(harness, "seeded input"),
+                small = cli_harness_blank_call(harness, "seeded input");
+    driver_call_complete(&largest, self->model, INT64_MAX, (uint64_t)harness->settings->seed);
+    driver_call_complete(&small, self->model, SMALL_SIZE, (uint64_t)harness->settings->seed);
+    IR_PUSH(self->context, harness->calls, largest);
+    for (int i = 0; i < self->model->inputs.count; i++) {
+        if (ir_same_type(&largest.inputs[i].type, &small.inputs[i].type)) continue;
+        IR_PUSH(self->context, harness->calls, small);
+        return;
+    }
+}
+
+/* Expected outputs that the user gave stand. The evaluator supplies the others. */
+static void find_answers(void *argument) {
+    const verifier *self = argument;
+    driver_call *call = self->call;
+    int given = 0;
+    for (int i = 0; i < self->model->outputs.count; i++) given += call->outputs[i].data != NULL;
+    const ir_node *opaque = driver_opaque_node(self->model);
+    if (given == self->model->outputs.count || (given && opaque)) return;
+    if (opaque)
+        ir_node_fail(
+            self->context, opaque,
+            "the reference cannot run this operator\n  give it an `expand`, or give data with the expected outputs");
+    const ir_tensor *outputs = driver_evaluate(self->model, call);
+    for (int i = 0; i < self->model->outputs.count; i++)
+        if (!call->outputs[i].data) call->outputs[i] = outputs[i];
+}
+
+static bool is_uniform(const ir_tensor *tensor) {
+    for (int64_t i = 1, count = ir_tensor_count(tensor); i < count; i++)
+        if (fabs(ir_tensor_get(tensor, i) - ir_tensor_get(tensor, 0)) > 1e-6) return false;
+    return ir_tensor_count(tensor) != 1;
+}
+
+/* Returns whether all agree. With a log, writes a line for each output. */
+static bool compare_outputs(const verifier *self, const ir_tensor *actual, ir_buffer *log) {
+    bool agree = true;
+    emit_tensors outputs = self->harness->run->files->interface->outputs;
+    for (int i = 0; i < outputs.count; i++) {
+        int index = outputs.items[i].index;
+        const ir_tensor *expected = &self->call->outputs[index];
+        if (!expected->data) continue;
+        ir_comparison how = {.slack = self->slack};
+        const char *difference = ir_compare_tensors(self->context, &how, expected, &actual[index]);
+        agree = agree && !difference;
+        if (!log) continue;
+        ir_buffer_printf(log, "  \"%s\" %s: ", emit_comment_text(self->context, outputs.items[i].port->name),
+                         ir_type_text(self->context, &expected->type));
+        if (difference)
+            ir_buffer_printf(log, "WRONG: %s\n", difference);
+        else
+            ir_buffer_printf(log, "right, using %.2g%% of the tolerance%s\n", 100 * how.worst_share,
+                             is_uniform(expected) ? "; but its elements are all alike, so this shows little" : "");
+    }
+    return agree;
+}
+
+static void name_step(const verifier *self, const char *heading, const emit_step *step) {
+    const emit_steps *steps = &self->harness->run->files->interface->program->steps;
+    const ir_node *anchor = step->plan->anchor;
+    ir_buffer_printf(self->log, "%s: step %d, net_%s", heading, (int)(step - steps->items), step->kernel);
+    if (anchor) ir_buffer_printf(self->log, " (%s)", emit_comment_text(self->context, anchor->op->name));
+    ir_buffer_printf(self->log, "\n  for %s\n", emit_comment_text(self->context, step->source));
+}
+
+static void blame_rules_or_rounding(void *argument) {
+    const verifier *self = argument;
+    if (compare_outputs(self, driver_evaluate(self->model, self->call), NULL))
+        ir_buffer_append(self->log,
+                         "Each kernel is right for its own inputs, and so is the graph that the rules made.\n"
+                         "  Small errors may add up in this model: see whether --strict-math or --tolerance helps.\n");
+    else
+        ir_buffer_append(
+            self->log,
+            "Each kernel is right for its own inputs, but the graph that the rules made is not.\n"
+            "  --check-rules names a rule that changes the answer. Else, the expected outputs are at fault.\n");
+}
+
+static void diagnose(verifier *self) {
+    cli_trace_verdict verdict = cli_trace(self->harness, self->call);
+    if (verdict.culprit) {
+        name_step(self, "The first kernel that departs", verdict.culprit);
+        ir_buffer_printf(self->log, "  %s\n", verdict.reason);
+    } else if (verdict.unchecked) {
+        ir_buffer_printf(self->log,
+                         "Each kernel is right for its own inputs, but for %d that the reference cannot follow.\n",
+                         verdict.unchecked_count);
+        name_step(self, "The first of those", verdict.unchecked);
+    } else if (ir_protect(self->context, blame_rules_or_rounding, self) == IR_ERROR_MEMORY) {
+        ir_rethrow(self->context);
+    }
+}
+
+static bool verify_call(verifier *self) {
+    const emit_interface *interface = self->harness->run->files->interface;
+    cli_answer answer = cli_harness_run(self->harness, self->call, (cli_words){&(int64_t){0}, 1, 1});
+    if (answer.crash && !answer.rest.length && strstr(answer.crash, "status 12"))
+        ir_fail(self->context, "the program cannot be started\n  one built for another machine needs --runner");
+    const char *problem = cli_harness_read_result(self->harness, &answer);
+    ir_buffer_append(self->log, self->call->label);
+    for (int i = 0; i < interface->sizes.count; i++)
+        ir_buffer_printf(self->log, ", %s = %" PRId64, interface->sizes.items[i]->name,
+                         self->call->sizes[interface->sizes.items[i]->index]);
+    ir_buffer_printf(self->log, "%s%s:\n", answer.target ? ", on " : "", answer.target ? answer.target : "");
+    if (problem) ir_buffer_printf(self->log, "  WRONG: %s\n", problem);
+    if (!problem && compare_outputs(self, answer.outputs, self->log)) return true;
+    if (answer.target && strcmp(answer.target, "none") == 0) return false;
+    diagnose(self);
+    return false;
+}
+
+static void verify(cli_invocation *invocation) {
+    ir_context *context = invocation->context;
+    const cli_harness_settings *settings = invocation->settings;
+    double slack = cli_positive_number(context, "--tolerance", settings->tolerance, 0);
+    cli_harness *harness = cli_harness_start(invocation);
+    const ir_model *model = harness->run->passes.model;
+    verifier self = {context, harness, model, slack > 0 ? slack : driver_slack(model), &invocation->report.log, NULL};
+    bool is_random = harness->calls.count == 0;
+    if (is_random) add_random_calls(&self);
+    for (self.call = harness->calls.items; self.call < harness->calls.items + harness->calls.count; self.call++) {
+        driver_call_complete(self.call, model, INT64_MAX, (uint64_t)settings->seed);
+        ir_status status = ir_protect(context, find_answers, &self);
+        if (status == IR_ERROR_MODEL && is_random && !driver_opaque_node(model))
+            ir_fail(context, "%s\n  if the seeded input is at fault, give data", context->message);
+        if (status != IR_OK) ir_rethrow(context);
+    }
+    cli_harness_build(harness, CLI_HARNESS_TRACES);
+    for (int i = 0; i < harness->calls.count && !invocation->has_failed; i++) {
+        self.call = &harness->calls.items[i];
+        invocation->has_failed = !verify_call(&self);
+    }
+    if (!invocation->has_failed) ir_buffer_append(self.log, "The generated code agrees with the reference.\n");
+}
+
+static const driver_flag flags[] = {
+    CLI_HARNESS_FLAGS,
+    CLI_RANDOM_INPUT_FLAGS,
+    {"--tolerance", "SHARE", driver_read_text, offsetof(cli_harness_settings, tolerance),
+     "of an output's largest magnitude; 1e-4, or 5e-2 in 8 or 16 bits", NULL},
+    {0},
+};
+
+const cli_command cli_verify_command = {
+    "verify", "MODEL [DATA...] [flags]",    "Build the model with $CC, and check its answers against the reference.",
+    flags,    sizeof(cli_harness_settings), .run = verify};

@@ -1,0 +1,32 @@
+/* One call of a model, and the reference evaluator's answer to it. */
+#pragma once
+
+#include "driver/compile.h"
+#include "ir/sample.h"
+
+/* The reference runs the graph as this pass leaves it: typed, and untouched by any rule. */
+#define DRIVER_REFERENCE_PASS "clean"
+
+typedef struct {
+    const char *label;
+    int64_t *sizes; /* by symbol, for those that there were at that pass; negative until chosen */
+    int size_count;
+    ir_tensor *inputs;  /* by port; the data is NULL until there is some */
+    ir_tensor *outputs; /* likewise: what is expected */
+} driver_call;
+
+driver_call driver_call_create(const ir_model *model, const char *label);
+/* Chooses the sizes that are still open, from `wanted` up (INT64_MAX for the largest), and gives each input that has no
+ * data seeded numbers. A state is as after a reset. */
+void driver_call_complete(driver_call *call, const ir_model *model, int64_t wanted, uint64_t seed);
+/* The same numbers for any tensor: floats in -1..1, all values of 8-bit integers, and else 0 and 1, which are safe as
+ * indices and masks. */
+ir_tensor driver_random_input(ir_context *context, uint64_t *seed, const ir_type *type);
+bool driver_is_state(const ir_model *model, int input);
+
+/* What the model's graph, as it now stands, answers: a tensor for each output. */
+ir_tensor *driver_evaluate(const ir_model *model, const driver_call *call);
+/* The first node that the evaluator cannot run, or NULL. */
+const ir_node *driver_opaque_node(const ir_model *model);
+/* Coarse for a model that rounds to 8 or 16 bits on its way. */
+double driver_slack(const ir_model *model);
