@@ -67,7 +67,12 @@ rule "small_power" {
 -- The pattern of anything that bounds p by constants, which it captures under names that end in `suffix`.
 local function bounded(p, suffix)
   local lowest, highest = float("low" .. suffix), float("high" .. suffix)
-  return either(Clip { p, optional(lowest), optional(highest) }, Relu { p, as = "relu" .. suffix }, Max { p, lowest }, Min { p, highest })
+  return either(
+    Clip { p, optional(lowest), optional(highest) },
+    Relu { p, as = "relu" .. suffix },
+    Max { p, lowest },
+    Min { p, highest }
+  )
 end
 
 local function bounds(m, suffix)
@@ -97,7 +102,10 @@ rule "clip_after_clip" {
 rule "mean_from_sum" {
   doc = "A sum divided by its count is a mean.",
   phase = "simplify arrange",
-  match = either(Mul { ReduceSum { "x", const "axes", as = "sum" }, float "k" }, Div { ReduceSum { "x", const "axes", as = "sum" }, float "n" }),
+  match = either(
+    Mul { ReduceSum { "x", const "axes", as = "sum" }, float "k" },
+    Div { ReduceSum { "x", const "axes", as = "sum" }, float "n" }
+  ),
   when = function(m)
     local count = product(map(m.axes.values, function(axis) return m.x:dim(axis) end))
     return is_fixed(count) and math.abs(count * (m.k and m.k.number or 1 / m.n.number) - 1) < 1e-6

@@ -172,6 +172,8 @@ rule "shuffle_into_separable_conv" {
     local y = m.depthwise { m.x, unshuffled(m.taps, 0, m), m.bias and unshuffled(m.bias, 0, m) }
     return m.conv { m.relu and Relu { y } or y, unshuffled(m.w, 1, m), m.b }
   end,
-  examples = function() return Conv { Conv { shuffled(), random { 4, 1, 3 }, random { 4 }, group = 4 }, random { 3, 4, 1 } } end,
+  examples = function()
+    return Conv { Conv { shuffled(), random { 4, 1, 3 }, random { 4 }, group = 4 }, random { 3, 4, 1 } }
+  end,
   misses = function() return Conv { Conv { shuffled(), random { 8, 1, 3 }, group = 4 }, random { 3, 8, 1 } } end,
 }

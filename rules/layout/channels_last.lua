@@ -1,4 +1,4 @@
--- Convolutions and pools run channels-last. These rules wrap them in Transposes, which the next phase sinks and cancels.
+-- Convolutions and pools run channels-last. These rules wrap them in Transposes for the next phase to cancel.
 local spatial = import "spatial"
 
 rule "conv_layout" {
@@ -31,7 +31,9 @@ rule "pool_layout" {
   end,
   examples = {
     function() return MaxPool { input { 1, 3, 6, 5 }, kernel_shape = { 3, 2 }, strides = { 2, 2 }, ceil_mode = 1 } end,
-    function() return AveragePool { input { 2, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 1 }, count_include_pad = 1 } end,
+    function()
+      return AveragePool { input { 2, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 1 }, count_include_pad = 1 }
+    end,
   },
   misses = function() return aotc.MaxPool { input { 1, 6, 3 }, kernel_shape = { 2 } } end,
 }

@@ -36,7 +36,13 @@ rule "conv_transpose_as_conv" {
     return x.count ~= 0 and Conv { x, w, m.b, group = m.conv.group, dilations = m.conv.dilations, pads = pads } or nil
   end,
   examples = function()
-    return ConvTranspose { input { 1, 4, 5, 6 }, random { 4, 3, 3, 2 }, group = 2, pads = { 1, 3, 0, 0 }, dilations = { 1, 2 } }
+    return ConvTranspose {
+      input { 1, 4, 5, 6 },
+      random { 4, 3, 3, 2 },
+      group = 2,
+      pads = { 1, 3, 0, 0 },
+      dilations = { 1, 2 },
+    }
   end,
   misses = function() return ConvTranspose { input { 1, 3, 4 }, random { 3, 2, 3 }, strides = { 2 } } end,
 }
@@ -72,7 +78,9 @@ rule "conv_transpose_as_depth_to_space" {
     return finish(y, m)
   end,
   examples = {
-    function() return ConvTranspose { input { 2, 3, 4, "n" }, random { 3, 2, 2, 3 }, random { 2 }, strides = { 2, 3 } } end,
+    function()
+      return ConvTranspose { input { 2, 3, 4, "n" }, random { 3, 2, 2, 3 }, random { 2 }, strides = { 2, 3 } }
+    end,
     function()
       local x, w = input { 1, 4, 3, 2 }, random { 4, 3, 8, 10 }
       return ConvTranspose { x, w, strides = { 4, 5 }, pads = { 2, 1, 3, 0 }, output_padding = { 0, 2 }, group = 2 }

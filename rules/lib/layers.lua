@@ -2,14 +2,10 @@
 -- on the last axis of the weights and of the result.
 local layers = {}
 
-local function is_weights(w) return w.is_float and w.rank >= 2 end
-
 -- The pattern of such a product of `source`. It captures the node as `name` and the weights as `weights`.
 function layers.product(source, name, weights)
-  return either(
-    aotc.Conv { source, where(const(weights), is_weights), as = name },
-    MatMul { where(source, function(x) return x.rank > 0 end), where(const(weights), function(w) return w.is_float and w.rank == 2 end), as = name }
-  )
+  local w = where(const(weights), { is_float = true })
+  return either(aotc.Conv { source, w, as = name }, MatMul { source, where(w, { rank = 2 }), as = name })
 end
 
 function layers.groups(node) return node:is(MatMul) and 1 or node.group end

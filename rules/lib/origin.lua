@@ -64,9 +64,8 @@ function origin.leader(operands)
   local best, best_weight = nil, 0
   for _, value in ipairs(operands) do
     local value_weight = weight(value)
-    if value_weight > best_weight or (best and value_weight == best_weight and high(value.count) > high(best.count)) then
-      best, best_weight = value, value_weight
-    end
+    local is_larger = best and value_weight == best_weight and high(value.count) > high(best.count)
+    if value_weight > best_weight or is_larger then best, best_weight = value, value_weight end
   end
   return best
 end

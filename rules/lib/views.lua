@@ -2,7 +2,8 @@
 local views = {}
 
 views.MAX_RANK = 10
-views.MOST_PARTS = 64 -- No rule makes a Concat grow beyond this, which keeps a chain of them from taking quadratic time.
+-- No rule makes a Concat grow beyond this, which keeps a chain of them from taking quadratic time.
+views.MOST_PARTS = 64
 
 function views.inverse(perm)
   local inverse = {}
@@ -91,8 +92,9 @@ function views.pieces(concat, ranges)
   if step < 0 then decline "the slice runs backwards" end
   local function taken_before(place) return min(max((place - first + step - 1) // step, 0), count) end
   for _, part in ipairs(concat.inputs) do
-    local from, to, cut = taken_before(start), taken_before(start + part:dim(axis)), join(ranges)
+    local from, to = taken_before(start), taken_before(start + part:dim(axis))
     if high(to - from) > 0 then
+      local cut = join(ranges)
       cut[axis + 1] = { first = first + from * step - start, count = to - from, step = step }
       if low(cut[axis + 1].first) < 0 then decline "which parts it takes depends on a size" end
       pieces[#pieces + 1] = views.take(part, cut)

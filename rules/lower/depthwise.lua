@@ -8,7 +8,11 @@ rule "channel_multiplier" {
   match = aotc.Conv { "x", "w", as = "conv" },
   when = function(m)
     local channels, filters = m.x:dim(-1), m.w:dim(-1)
-    return m.x.is_float and channels == m.conv.group and 1 < channels and channels < filters and filters < PANEL * channels
+    return m.x.is_float
+      and channels == m.conv.group
+      and 1 < channels
+      and channels < filters
+      and filters < PANEL * channels
   end,
   rewrite = function(m)
     local dims, filters = m.x.dims, m.w:dim(-1)

@@ -9,7 +9,10 @@ local function is_index(value) return value.dtype == "int32" or value.dtype == "
 local hit = named("hit", Equal { where("index", is_index), where(const "classes", is_counting) })
 
 local function one_hot(classes)
-  return MatMul { Equal { input({ 2, 9, 1 }, "int32", -2, 6), constant(classes, "int32") }:cast "float32", random { 4, 3 } }
+  return MatMul {
+    Equal { input({ 2, 9, 1 }, "int32", -2, 6), constant(classes, "int32") }:cast "float32",
+    random { 4, 3 },
+  }
 end
 
 rule "one_hot_product" {

@@ -23,7 +23,9 @@ rule "product_before_shuffle" {
     sizes[#sizes] = y:dim(1)
     return views.assemble(y, sizes, groups)
   end,
-  examples = function() return project(input { 2, 3, 2, 2, 5 }:transpose { 0, 2, 1, 3, 4 }:reshape { 1, 4, 6, 5 }, 3) end,
+  examples = function()
+    return project(input { 2, 3, 2, 2, 5 }:transpose { 0, 2, 1, 3, 4 }:reshape { 1, 4, 6, 5 }, 3)
+  end,
   misses = function() return project(input { 2, 3, 5, 2, 2 }:transpose { 0, 3, 1, 4, 2 }:reshape { 1, 4, 6, 5 }, 3) end,
 }
 
@@ -45,9 +47,13 @@ rule "product_before_resize" {
     return blends_positions(m.resize) and keeps_axis(m, m.x.rank - 1) and m.w:dim(-1) <= m.w:dim(-2)
       and high(m.x.count) < high(m.resize.output.count)
   end,
-  rewrite = function(m) return m.resize { m.product { m.x, m.w }, false, m.scales or false, m.sizes and m.product.output.dims } end,
+  rewrite = function(m)
+    return m.resize { m.product { m.x, m.w }, false, m.scales or false, m.sizes and m.product.output.dims }
+  end,
   examples = function() return project(upsampled { 1.0, 2.0, 1.5, 1.0 }, 2) end,
-  misses = function() return project(upsampled { 1.0, 2.0, 2.0, 2.0 }, 2), project(upsampled { 1.0, 0.5, 1.0, 1.0 }, 2) end,
+  misses = function()
+    return project(upsampled { 1.0, 2.0, 2.0, 2.0 }, 2), project(upsampled { 1.0, 0.5, 1.0, 1.0 }, 2)
+  end,
 }
 
 rule "resize_as_expand" {
@@ -79,19 +85,25 @@ rule "product_before_expand" {
     for i = 1, place - 1 do first = first + parts[i]:dim(-1) end
     local last = first + table.remove(parts, place):dim(-1)
     local others = Concat { w:slice(0, 0, first), w:slice(0, last, w:dim(0)), axis = 0 }
-    local y = m.product { views.concat(parts, m.concat.axis), others:reshape(join(sublist(m.w.dims, 1, -3), others.dims)) }
+    others = others:reshape(join(sublist(m.w.dims, 1, -3), others.dims))
+    local y = m.product { views.concat(parts, m.concat.axis), others }
     return y + MatMul { m.part.producer.inputs[1], w:slice(0, first, last) }
   end,
   examples = function()
-    return project(Concat { input { 2, 3, 4, 1 }, input { 2, 1, 1, 2 }:expand { 2, 3, 4, 2 }, input { 2, 3, 4, 3 }, axis = 3 }, 5)
+    return project(
+      Concat { input { 2, 3, 4, 1 }, input { 2, 1, 1, 2 }:expand { 2, 3, 4, 2 }, input { 2, 3, 4, 3 }, axis = 3 },
+      5
+    )
   end,
-  misses = function() return project(Concat { input { 2, 3, 4, 2 }, input { 2, 1, 1, 2 }:expand { 2, 3, 4, 2 }, axis = 2 }, 5) end,
+  misses = function()
+    return project(Concat { input { 2, 3, 4, 2 }, input { 2, 1, 1, 2 }:expand { 2, 3, 4, 2 }, axis = 2 }, 5)
+  end,
 }
 
 local function gated(positions, gates) return project(input { 1, positions, 3, 4 } * input { 1, gates, 1, 4 }, 5) end
 
 rule "gate_into_weights" {
-  doc = "A gate for each channel, as in squeeze-and-excite, scales the next layer's weights, if they are much the fewer.",
+  doc = "A gate for each channel, as in squeeze-and-excite, scales the next layer's weights if they are fewer.",
   phase = "lower",
   match = pointwise(Mul { "x", "gate" }),
   when = function(m)

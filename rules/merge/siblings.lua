@@ -35,16 +35,24 @@ end
 
 local bare = layers.product("x", "product", "w")
 local biased = followed(bare, Add { bare, const "b" }, is_bias)
-local bounds = { optional(const "low"), optional(const "high") }
-local layer = followed(biased, any_of(table.unpack(activations)) { biased, bounds[1], bounds[2], as = "activation" }, is_activation)
+local activated = any_of(table.unpack(activations)) {
+  biased,
+  optional(const "low"),
+  optional(const "high"),
+  as = "activation",
+}
+local layer = followed(biased, activated, is_activation)
 
 -- A text that is equal for layers that one kernel can compute together, or false for one that is better left alone.
 local function kind_of(m, i)
   local node, w, activation, y = m.product[i], m.w[i], m.activation[i], m.y[i]
-  if layers.groups(node) ~= 1 or w.count == 0 or m.b[i] and not layers.is_per_channel(m.b[i], node.output) then return false end
+  if layers.groups(node) ~= 1 or w.count == 0 or m.b[i] and not layers.is_per_channel(m.b[i], node.output) then
+    return false
+  end
   local stays_in_kernel = y.is_output or #y.readers == 1 and (y.readers[1]:is(Concat) or y.readers[1]:is(Elementwise))
   if stays_in_kernel and (w:dim(-1) % PANEL == 0 or w.count // w:dim(-1) < DEEP) then return false end
-  local traits = join({ node.op }, sublist(w.dims, 1, -2), node:is(MatMul) and {} or join(node.strides, node.dilations, node.pads))
+  local window = node:is(MatMul) and {} or join(node.strides, node.dilations, node.pads)
+  local traits = join({ node.op }, sublist(w.dims, 1, -2), window)
   if activation then
     traits = join(traits, map(SETTINGS[activation.op] or {}, function(name) return activation[name] end))
     traits = join(traits, { activation.op, m.low[i] and m.low[i].number or "", m.high[i] and m.high[i].number or "" })
@@ -93,7 +101,7 @@ rule "sibling_products" {
     end,
     function()
       local x = input { 1, 6, 3 }
-      local function conv(columns) return Clip { aotc.Conv { x, random { 3, 3, columns }, pads = { 1, 1 } }, 0, 0.5 } end
+      local function conv(width) return Clip { aotc.Conv { x, random { 3, 3, width }, pads = { 1, 1 } }, 0, 0.5 } end
       return read(conv(2), conv(5))
     end,
   },
@@ -104,7 +112,10 @@ rule "sibling_products" {
     end,
     function()
       local x = input { 1, 6, 3 }
-      return read(aotc.Conv { x, random { 3, 3, 2 }, pads = { 2, 0 } }, aotc.Conv { x, random { 3, 3, 2 }, pads = { 0, 2 } })
+      return read(
+        aotc.Conv { x, random { 3, 3, 2 }, pads = { 2, 0 } },
+        aotc.Conv { x, random { 3, 3, 2 }, pads = { 0, 2 } }
+      )
     end,
   },
 }
@@ -117,7 +128,8 @@ local function radius_of(pool)
 end
 
 local function pool(x, radius)
-  return aotc.MaxPool { x, kernel_shape = repeated(2 * radius + 1, x.rank - 2), pads = repeated(radius, 2 * x.rank - 4) }
+  local count = x.rank - 2
+  return aotc.MaxPool { x, kernel_shape = repeated(2 * radius + 1, count), pads = repeated(radius, 2 * count) }
 end
 
 rule "sibling_max_pools" {

@@ -4,10 +4,12 @@ local views = import "views"
 
 local LARGEST_REPEATED_CONSTANT = 1 << 14
 local MOST_READERS = 8
+local DEEPEST_CONCAT = 3
 
 -- The operand of full size whose layout the node should take on, if this operator makes it.
 local function leader_of(node, operator)
-  local leader = origin.leader(filter(node.inputs, function(value) return value and same(value.dims, node.output.dims) end))
+  local function is_full(value) return value and same(value.dims, node.output.dims) end
+  local leader = origin.leader(filter(node.inputs, is_full))
   return leader and origin.is(leader, operator) and leader or decline "another operand leads"
 end
 
@@ -60,6 +62,11 @@ local function reshaped_operand(value, from, to)
   return value:expand(repeats):reshape(dims)
 end
 
+local function is_read_elementwise(value)
+  if value.is_output or value.uses > MOST_READERS then return false end
+  return all(value.readers, function(reader) return reader:is(Elementwise) end)
+end
+
 rule "elementwise_above_reshape" {
   doc = "An elementwise operator takes on the shape of its leading operand.",
   phase = "arrange",
@@ -67,9 +74,7 @@ rule "elementwise_above_reshape" {
   rewrite = function(m)
     local leader, dims = leader_of(m.node, Reshape), m.node.output.dims
     local source = leader.producer.inputs[1]
-    if leader.is_output or leader.uses > MOST_READERS or not all(leader.readers, function(reader) return reader:is(Elementwise) end) then
-      decline "the Reshape would stay for another reader"
-    end
+    if not is_read_elementwise(leader) then decline "the Reshape would stay for another reader" end
     return rebuilt(m.node, leader, function(value) return reshaped_operand(value, dims, source.dims) end):reshape(dims)
   end,
   examples = {
@@ -94,17 +99,20 @@ rule "broadcast_without_expand" {
 }
 
 -- Whether an elementwise operator on this value, and on nothing else of its size, would join a product's epilogue.
-local function reaches_product(value)
-  while origin.only_reader(value) and origin.is(value, Reshape) do value = value.producer.inputs[1] end
+local function reaches_product(value, depth)
+  if origin.only_reader(value) and origin.is(value, Reshape) then value = value.producer.inputs[1] end
   if not origin.only_reader(value) then return value.is_constant end
-  return origin.is(value, Concat) and all(value.producer.inputs, reaches_product) or origin.follows_product(value)
+  if depth == 0 or not origin.is(value, Concat) then return origin.follows_product(value) end
+  return all(value.producer.inputs, function(part) return reaches_product(part, depth - 1) end)
 end
 
 -- Whether the other operands are constants that do not vary along these axes.
 local function is_uniform(node, value, axes)
-  return same(value.dims, node.output.dims) and all(node.inputs, function(other)
-    return not other or other == value or other.is_constant and product(views.pick(views.aligned(other, value.rank), axes)) == 1
-  end)
+  local function fits(other)
+    if not other or other == value then return true end
+    return other.is_constant and product(views.pick(views.aligned(other, value.rank), axes)) == 1
+  end
+  return same(value.dims, node.output.dims) and all(node.inputs, fits)
 end
 
 local function applied(node, old, new)
@@ -119,7 +127,7 @@ rule "elementwise_above_concat" {
   match = Elementwise { some(Concat { each "parts", as = "concat" }), as = "node" },
   rewrite = function(m)
     local whole, axis, first = m.concat.output, m.concat.axis, 0
-    if not (is_uniform(m.node, whole, {}) and reaches_product(whole)) then return nil end
+    if not (is_uniform(m.node, whole, {}) and reaches_product(whole, DEEPEST_CONCAT)) then return nil end
     local function on_part(part)
       first = first + part:dim(axis)
       return m.node(map(m.node.inputs, function(value)
@@ -140,7 +148,8 @@ rule "elementwise_above_crop" {
   match = Elementwise { some(Slice { "x", "_", "_", "_", "_", as = "slice" }), as = "node" },
   when = function(m)
     local crop = m.slice.output
-    return crop.is_float and origin.only_reader(crop) and 4 * high(crop.count) >= 3 * high(m.x.count) and reaches_product(m.x)
+    local is_small = 4 * high(crop.count) >= 3 * high(m.x.count)
+    return crop.is_float and is_small and origin.only_reader(crop) and reaches_product(m.x, DEEPEST_CONCAT)
   end,
   rewrite = function(m)
     local ranges = views.ranges(m.slice)

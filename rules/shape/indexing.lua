@@ -3,6 +3,7 @@ local origin = import "origin"
 local views = import "views"
 
 local MOST_INDICES = 1 << 18
+local MOST_CHANNELS = 4096
 local MOST_RUNS = 8
 
 local function is_short(indices) return indices.count > 0 and indices.count <= MOST_INDICES end
@@ -103,9 +104,8 @@ rule "channel_shuffle_as_gather" {
     local sizes, groups = views.factor(m.x, m.perm, dims)
     local shuffle = groups[2]
     groups[2] = views.sorted(shuffle)
-    if #shuffle < 2 or not is_fixed(dims[2]) or dims[2] > 4096 or not views.is_ascending(join(table.unpack(groups))) then
-      return nil
-    end
+    if #shuffle < 2 or not views.is_ascending(join(table.unpack(groups))) then return nil end
+    if not is_fixed(dims[2]) or dims[2] > MOST_CHANNELS then decline "there are too many channels" end
     local order = map(shuffle, function(factor) return factor - groups[2][1] end)
     local indices = constant(range(dims[2])):reshape(views.pick(sizes, groups[2])):transpose(order)
     return Gather { m.x:reshape(dims), indices:reshape { dims[2] }, axis = 1 }
@@ -149,7 +149,11 @@ rule "compose_gathers" {
 
 rule "shuffle_below_concat" {
   doc = "A permuted part of a Concat can stay as it was, if a Gather after the Concat takes over the permutation.",
-  match = Gather { Concat { some(named("part", gather_of "x")), axis = any "axis", as = "concat" }, const "outer", axis = any "axis" },
+  match = Gather {
+    Concat { some(named("part", gather_of "x")), axis = any "axis", as = "concat" },
+    const "outer",
+    axis = any "axis",
+  },
   when = function(m) return is_fixed(m.concat.output:dim(m.axis)) and m.indices.count == m.x:dim(m.axis) end,
   rewrite = function(m)
     local indices = {}

@@ -61,8 +61,12 @@ rule "compose_casts" {
   match = Cast { Cast { "x", as = "first", shared = true }, as = "second" },
   when = function(m) return (" " .. (WIDER[m.x.dtype] or "") .. " "):find(" " .. m.first.output.dtype .. " ") end,
   rewrite = function(m) return m.x:cast(m.second.output.dtype) end,
-  examples = function() return input({ 3 }, "int32"):cast "int64":cast "float32", input { 3 }:cast "float64":cast "float32" end,
-  misses = function() return input({ 3 }, -9, 9):cast "int32":cast "float32", input { 3 }:cast "float16":cast "float32" end,
+  examples = function()
+    return input({ 3 }, "int32"):cast "int64":cast "float32", input { 3 }:cast "float64":cast "float32"
+  end,
+  misses = function()
+    return input({ 3 }, -9, 9):cast "int32":cast "float32", input { 3 }:cast "float16":cast "float32"
+  end,
 }
 
 rule "needless_pad" {
@@ -101,7 +105,9 @@ rule "pool_as_reduction" {
   end,
   rewrite = function(m) return (m.pool:is(MaxPool) and ReduceMax or ReduceMean) { m.x, range(2, m.x.rank) } end,
   examples = function() return AveragePool { input { 1, 2, 3, 4 }, kernel_shape = { 3, 4 }, strides = { 3, 4 } } end,
-  misses = function() return AveragePool { input { 1, 2, 3 }, kernel_shape = { 3 }, strides = { 3 }, pads = { 1, 0 } } end,
+  misses = function()
+    return AveragePool { input { 1, 2, 3 }, kernel_shape = { 3 }, strides = { 3 }, pads = { 1, 0 } }
+  end,
 }
 
 local function is_non_negative(x) return origin.is(x, Abs) or origin.is(x, Relu) or origin.is(x, Sigmoid) end

@@ -39,7 +39,9 @@ rule "transpose_as_reshape" {
     return views.is_ascending(filter(m.view.perm, function(axis) return m.x:dim(axis) ~= 1 end))
   end,
   rewrite = function(m) return m.x:reshape(m.view.output.dims) end,
-  examples = function() return input { 2, 1, "n" }:transpose { 1, 0, 2 }, Transpose { input { 2, 2 }, perm = { 0, 1 } } end,
+  examples = function()
+    return input { 2, 1, "n" }:transpose { 1, 0, 2 }, Transpose { input { 2, 2 }, perm = { 0, 1 } }
+  end,
   misses = function() return input { 2, 1, 2 }:transpose { 2, 1, 0 } end,
 }
 
@@ -89,13 +91,13 @@ rule "compose_across_reshape" {
 }
 
 rule "cancel_across_reshape" {
-  doc = "A Transpose that takes apart what a Reshape joined needs no Transpose before that Reshape.",
+  doc = "The same before a last Reshape, where it cannot undo what shuffle_channels_last did.",
   phase = "arrange",
-  match = Reshape { Transpose { Reshape { Transpose { "x", perm = any "perm" }, "_", as = "middle" }, as = "second" }, "_", as = "view" },
+  match = Reshape { two_transposes, "_", as = "last" },
   rewrite = function(m)
-    local sizes, groups = views.factor(m.x, m.perm, m.middle.output.dims)
-    local order = join(table.unpack(views.pick(groups, m.second.perm)))
-    return m.x:reshape(sizes):transpose(order):reshape(m.view.output.dims)
+    local sizes, groups = views.factor(m.x, m.perm, m.view.output.dims)
+    local order = join(table.unpack(views.pick(groups, m.outer)))
+    return m.x:reshape(sizes):transpose(order):reshape(m.last.output.dims)
   end,
   examples = function() return shuffled_twice():reshape { 12 } end,
   misses = shuffled_twice,

@@ -19,9 +19,19 @@ rule "compose_slices" {
   match = views.slice_of(views.slice_of("x", "inner"), "outer"),
   rewrite = function(m)
     local inner = views.ranges(m.inner)
-    return views.take(m.x, map(views.ranges(m.outer), function(span, i)
-      return { first = inner[i].first + span.first * inner[i].step, count = span.count, step = span.step * inner[i].step }
-    end))
+    return views.take(
+      m.x,
+      map(
+        views.ranges(m.outer),
+        function(span, i)
+          return {
+            first = inner[i].first + span.first * inner[i].step,
+            count = span.count,
+            step = span.step * inner[i].step,
+          }
+        end
+      )
+    )
   end,
   examples = {
     function() return input { 9, 4 }:slice(0, 1, 9, 2):slice(0, 3, -9, -1):slice(1, 1, 3) end,
@@ -93,9 +103,18 @@ rule "reshape_above_concat" {
       if #stretch.to > 1 or #stretch.from > 1 and stretch.from[1] ~= m.concat.axis then return nil end
       if stretch.from[1] == m.concat.axis then axis, inner = stretch.to[1], sublist(stretch.from, 2) end
     end
-    return axis and views.concat(map(m.parts, function(part)
-      return part:reshape(views.resized(m.view.output, axis, part:dim(m.concat.axis) * product(views.pick(from, inner))))
-    end), axis)
+    return axis
+      and views.concat(
+        map(
+          m.parts,
+          function(part)
+            return part:reshape(
+              views.resized(m.view.output, axis, part:dim(m.concat.axis) * product(views.pick(from, inner)))
+            )
+          end
+        ),
+        axis
+      )
   end,
   examples = function() return Concat { input { 4, 1, 3 }, input { 4, 2, 3 }, axis = 1 }:reshape { 1, 4, 9 } end,
   misses = function() return Concat { input { 4, 1, 3 }, input { 4, 2, 3 }, axis = 1 }:reshape { 12, 3 } end,
@@ -113,7 +132,9 @@ rule "flatten_concat" {
         if piece:dim(m.axis) ~= 0 then parts[#parts + 1] = piece end
       end
     end
-    if #parts == 0 or #parts > 1 and same(parts, m.parts) or #parts > max(#m.parts, views.MOST_PARTS) then return nil end
+    if #parts == 0 or #parts > 1 and same(parts, m.parts) or #parts > max(#m.parts, views.MOST_PARTS) then
+      return nil
+    end
     return views.concat(parts, m.axis)
   end,
   examples = {
@@ -128,7 +149,9 @@ rule "flatten_concat" {
 
 -- One Slice for two that continue each other along the axis, or nil.
 local function joined(a, b, axis)
-  if not (origin.is(a, Slice) and origin.is(b, Slice) and a.producer.inputs[1] == b.producer.inputs[1]) then return nil end
+  if not (origin.is(a, Slice) and origin.is(b, Slice) and a.producer.inputs[1] == b.producer.inputs[1]) then
+    return nil
+  end
   local ranges, next_ranges = views.ranges(a.producer), views.ranges(b.producer)
   for i, span in ipairs(ranges) do
     local first = i == axis + 1 and span.first + span.count * span.step or span.first
@@ -156,7 +179,8 @@ rule "concat_of_slices" {
   end,
   misses = function()
     local x = input { 2, 9 }
-    return Concat { x:slice(1, 3, 7), x:slice(1, 1, 3), axis = 1 }, Concat { x:slice(1, 0, 3), x:slice(1, 3, 6), axis = 0 }
+    return Concat { x:slice(1, 3, 7), x:slice(1, 1, 3), axis = 1 },
+      Concat { x:slice(1, 0, 3), x:slice(1, 3, 6), axis = 0 }
   end,
 }
 

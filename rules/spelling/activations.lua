@@ -42,7 +42,10 @@ local relu6_of_shifted = Clip { Add { x, 3 }, 0, 6 }
 
 rule "hard_sigmoid" {
   doc = "Clip(x + 3, 0, 6) / 6 and Clip(alpha * x + beta, 0, 1) are HardSigmoid.",
-  match = either(spelled.times(relu6_of_shifted, SIXTH), Clip { Add { Mul { x, scalar "alpha" }, scalar "beta" }, 0, 1 }),
+  match = either(
+    spelled.times(relu6_of_shifted, SIXTH),
+    Clip { Add { Mul { x, scalar "alpha" }, scalar "beta" }, 0, 1 }
+  ),
   rewrite = function(m)
     return HardSigmoid { m.x, alpha = m.alpha and m.alpha.number or SIXTH, beta = m.beta and m.beta.number or 0.5 }
   end,
@@ -58,7 +61,10 @@ local function is_sixth(alpha) return math.abs(alpha * 6 - 1) < 1e-4 end
 rule "hard_swish" {
   doc = "x * Clip(x + 3, 0, 6) / 6, in any order, is HardSwish.",
   phase = PHASES,
-  match = either(Mul { x, HardSigmoid { "x", alpha = is_sixth, beta = 0.5 } }, spelled.product("x", relu6_of_shifted, SIXTH)),
+  match = either(
+    Mul { x, HardSigmoid { "x", alpha = is_sixth, beta = 0.5 } },
+    spelled.product("x", relu6_of_shifted, SIXTH)
+  ),
   rewrite = function(m) return HardSwish { m.x } end,
   examples = {
     of(function(v) return HardSigmoid { v, alpha = SIXTH } * v end),

@@ -80,13 +80,14 @@ rule "attention" {
 
 -- Keys or values whose heads are each repeated: an Expand to [batch, key heads, repeats, keys, depth], joined.
 local function repeated_heads(name)
-  return Transpose { Reshape { Expand { where(name, { rank = 5 }), "_", as = name .. "_expand" }, "_", allowzero = any }, perm = SWAP_HEADS }
+  local repeats = Expand { where(name, { rank = 5 }), "_", as = name .. "_expand" }
+  return Transpose { Reshape { repeats, "_", allowzero = any }, perm = SWAP_HEADS }
 end
 
-local function grouped(axis)
+local function grouped(key_heads)
   local function heads(depth)
-    local dims = { 1, 2, 2, 5, depth }
-    return input(views.resized({ dims = join(dims) }, axis, 1)):expand(dims):reshape { 1, 4, 5, depth }:transpose(SWAP_HEADS)
+    local repeats = input { 1, key_heads, 3 - key_heads, 5, depth }:expand { 1, 2, 2, 5, depth }
+    return repeats:reshape { 1, 4, 5, depth }:transpose(SWAP_HEADS)
   end
   return aotc.Attention { input { 1, 3, 4, 6 }, heads(6), heads(7) }
 end
@@ -101,7 +102,8 @@ rule "grouped_query_attention" {
       local batch, keys, heads, depth = table.unpack(whole.dims)
       local fits = same(value.dims, { batch, key_heads, 1, keys, depth })
         and same(expand.output.dims, { batch, key_heads, heads // key_heads, keys, depth })
-      return fits and value:reshape { batch, key_heads, keys, depth }:transpose(SWAP_HEADS) or decline "another axis repeats"
+      if not fits then decline "another axis repeats" end
+      return value:reshape { batch, key_heads, keys, depth }:transpose(SWAP_HEADS)
     end
     local inputs = m.attention.inputs
     return m.attention { m.q, once(m.k, m.k_expand, inputs[2]), once(m.v, m.v_expand, inputs[3]), m.mask }

@@ -119,13 +119,17 @@ local function norm(value, bias) return LayerNormalization { value, random { 5 }
 -- Whether k is the same for every row that the node normalises.
 local function is_per_element(k, node)
   local dims = node.output.dims
-  return k.rank <= #dims and all(views.aligned(k, #dims), function(size, i) return size == 1 or i > node.axis and size == dims[i] end)
+  local function fits(size, i) return size == 1 or i > node.axis and size == dims[i] end
+  return k.rank <= #dims and all(views.aligned(k, #dims), fits)
 end
 
 rule "scale_into_norm" {
   doc = "A constant scale after a normalisation joins its own.",
   phase = PHASES,
-  match = Mul { any_of(LayerNormalization, RMSNormalization) { "x", const "scale", optional(const "bias"), as = "norm" }, const "k" },
+  match = Mul {
+    any_of(LayerNormalization, RMSNormalization) { "x", const "scale", optional(const "bias"), as = "norm" },
+    const "k",
+  },
   when = function(m) return is_per_element(m.k, m.norm) end,
   rewrite = function(m) return m.norm { m.x, m.scale * m.k, m.bias and m.bias * m.k } end,
   examples = function() return norm(input { 3, 5 }, random { 5 }) * random { 1, 5 } end,
@@ -151,7 +155,10 @@ local function length(value) return Sqrt { ReduceSum { value * value, { 1 } } } 
 rule "l2_norm" {
   doc = "x over its length, which may have a floor, is aotc.L2Normalization.",
   phase = PHASES,
-  match = spelled.quotient(x, either(at_least(Sqrt { squares }, "floor"), Sqrt { at_least(squares, "epsilon") }, Sqrt { squares })),
+  match = spelled.quotient(
+    x,
+    either(at_least(Sqrt { squares }, "floor"), Sqrt { at_least(squares, "epsilon") }, Sqrt { squares })
+  ),
   when = function(m) return not m.floor or m.floor.number >= 1e-18 and m.floor.number <= 1e18 end,
   rewrite = function(m)
     local epsilon = m.floor and m.floor.number ^ 2 or m.epsilon and m.epsilon.number or 0.0

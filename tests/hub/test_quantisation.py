@@ -35,7 +35,9 @@ def resnet18(folder):
     import torch
 
     model, path = timm.create_model("resnet18.a1_in1k", pretrained=True).eval(), folder / "resnet18.onnx"
-    torch.onnx.export(model, (torch.zeros(1, 3, 224, 224),), path, input_names=["image"], external_data=False, verbose=False)
+    torch.onnx.export(
+        model, (torch.zeros(1, 3, 224, 224),), path, input_names=["image"], external_data=False, verbose=False
+    )
     seen = crops(["astronaut", "coffee", "immunohistochemistry", "hubble_deep_field"], CALIBRATION_SAMPLES)
     return path, [], list(seen), list(crops(["chelsea", "rocket", "retina"], TEST_SAMPLES))
 
@@ -48,7 +50,9 @@ def minilm(_):
     text = " ".join(" ".join(topics.values()).split())
     sentences = sorted(set(re.findall(r"(?<=\. )[A-Z][a-z ,]{40,160}\.", text)))
     np.random.default_rng(0).shuffle(sentences)
-    samples = [dict(tokenizer(sentence, return_tensors="np")) for sentence in sentences[: CALIBRATION_SAMPLES + TEST_SAMPLES]]
+    samples = [
+        dict(tokenizer(sentence, return_tensors="np")) for sentence in sentences[: CALIBRATION_SAMPLES + TEST_SAMPLES]
+    ]
     (model,) = (model for model in listed_models() if model.name == "minilm_16")
     return model.path, ["--dim", "sequence_length=1..64"], samples[:CALIBRATION_SAMPLES], samples[CALIBRATION_SAMPLES:]
 
@@ -93,6 +97,9 @@ def test_as_close_as_onnx_runtime(prepare, tmp_path):
         quantization.quantize_static(path.resolve(), tmp_path / "peer.onnx", Feed(seen), **settings)
         theirs[name] = error(reference_session(tmp_path / "peer.onnx"))
     share = int(re.search(r"weights: +(\d+)", program.generated.stderr)[1]) / path.stat().st_size
-    print(f"\n{prepare.__name__}: weights {share:.1%}, error {ours:.2%};", *(f"{name} {e:.2%};" for name, e in theirs.items()))
+    print(
+        f"\n{prepare.__name__}: weights {share:.1%}, error {ours:.2%};",
+        *(f"{name} {e:.2%};" for name, e in theirs.items()),
+    )
     assert ours <= min(theirs.values())
     assert share < 0.3

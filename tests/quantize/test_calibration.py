@@ -72,7 +72,9 @@ def work(tmp_path):
 
 
 def ranges(table):
-    return {name: (float(low), float(high)) for low, high, name in re.findall(r"^range +(\S+) +(\S+) +(\S+)$", table, re.M)}
+    return {
+        name: (float(low), float(high)) for low, high, name in re.findall(r"^range +(\S+) +(\S+) +(\S+)$", table, re.M)
+    }
 
 
 UNSEEN = {"x": random_array(SHAPE, seed="unseen")}
@@ -109,7 +111,9 @@ def test_the_report_finds_the_sensitive_layer(work):
 
 def test_methods_choose_their_ranges(tmp_path):
     work = Work(tmp_path, graph("(float[20000,1] x) => (y) { y = MatMul(x, w) }", w=[[1.0]]), flags=())
-    values = np.random.default_rng(0).laplace(size=(3, 20000, 1)).astype(np.float32) * np.float32([[[0.01]], [[1]], [[1]]])
+    values = np.random.default_rng(0).laplace(size=(3, 20000, 1)).astype(np.float32) * np.float32(
+        [[[0.01]], [[1]], [[1]]]
+    )
     values[2, 0] = 40
     for index, sample in enumerate(values):
         np.save(work.data / f"{index}.npy", sample)
@@ -162,7 +166,11 @@ def test_lookups_branches_and_several_inputs(tmp_path):
     for length in (1, 50):
         np.savez(work.data / str(length), words=np.arange(length), wide=True)
     table = work.calibrate()
-    assert re.findall(r"^layer (\w+) .* (\w+)$", table, re.M) == [("int8", "embedding"), ("int8", "reached"), ("int8", "unreached")]
+    assert re.findall(r"^layer (\w+) .* (\w+)$", table, re.M) == [
+        ("int8", "embedding"),
+        ("int8", "reached"),
+        ("int8", "unreached"),
+    ]
     for wide in (True, False):
         assert 1e-4 < work.error({"words": np.array([99, -3, 7]), "wide": np.array(wide)}) < 0.02
 
@@ -173,7 +181,10 @@ def test_lookups_branches_and_several_inputs(tmp_path):
         (np.zeros((3, 8, 8), np.float32), 'bad.npy is float32[3,8,8], but input "x" is float32[1,3,8,8]'),
         (np.zeros((1, 3, 9, 8), np.float32), "bad.npy is float32[1,3,9,8]"),
         (np.zeros(SHAPE), "bad.npy is float64[1,3,8,8]"),
-        (np.where(np.arange(192).reshape(SHAPE) == 17, np.nan, 0).astype(np.float32), "bad.npy holds a NaN, at element 17"),
+        (
+            np.where(np.arange(192).reshape(SHAPE) == 17, np.nan, 0).astype(np.float32),
+            "bad.npy holds a NaN, at element 17",
+        ),
     ],
     ids=["rank", "shape", "type", "nan"],
 )
@@ -228,7 +239,9 @@ def test_a_bad_table_is_explained(work, old, new, message):
 def test_a_table_survives_an_editor(work):
     table = work.add_samples(1).calibrate()
     expected = generate(work.model, *work.flags, "--quantize", work.table).source
-    work.table.write_bytes(("\ufeff" + table.replace("stem\n", "stem\t# looked at\n")).replace("\n", "\r\n").rstrip().encode())
+    work.table.write_bytes(
+        ("\ufeff" + table.replace("stem\n", "stem\t# looked at\n")).replace("\n", "\r\n").rstrip().encode()
+    )
     assert generate(work.model, *work.flags, "--quantize", work.table).source == expected
 
 

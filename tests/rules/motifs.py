@@ -99,7 +99,9 @@ def deconvolution(g: Sketch, x: Value) -> Value:
     w = g.parameter(x.shape[1], g.between(1, 2), *kernel)
     pads = [g.between(0, (size - 1) // 2) for size in kernel * 2]
     extra = [g.nearly(0, stride - 1) for stride in strides]
-    y = x.then("ConvTranspose", w, group=group, strides=strides, pads=pads, output_padding=extra, dilations=[g.nearly(1, 2), 1])
+    y = x.then(
+        "ConvTranspose", w, group=group, strides=strides, pads=pads, output_padding=extra, dilations=[g.nearly(1, 2), 1]
+    )
     return g.pick(batch_norm, activation, lambda g, y: crop(g, y, 3))(g, y)
 
 
@@ -167,7 +169,9 @@ def scalars(g: Sketch, x: Value) -> Value:
 def casts(g: Sketch, x: Value) -> Value:
     kinds = onnx.TensorProto
     y = x.then("Cast", to=g.pick(kinds.FLOAT, kinds.DOUBLE)).then("Cast", to=kinds.FLOAT)
-    whole = g.given(g.numbers.integers(-300, 300, x.shape[-1:], np.int32)).then("Cast", to=g.pick(kinds.INT64, kinds.INT8))
+    whole = g.given(g.numbers.integers(-300, 300, x.shape[-1:], np.int32)).then(
+        "Cast", to=g.pick(kinds.INT64, kinds.INT8)
+    )
     condition = np.full(broadcast_shape(g, x), g.chance())
     condition.flat[0] ^= g.nearly(False, True)
     return g.node("Where", condition, y, whole.then("Cast", to=kinds.FLOAT) * 0.01 + x)
@@ -338,7 +342,11 @@ def channel_shuffle(g: Sketch, x: Value) -> Value:
     for _ in range(g.between(1, 2)):
         y = g.node("Concat", kept, conv(g, branch, half, kernel=1), axis=1)
         shape = y.shape
-        y = y.reshape(shape[0], 2, half, *shape[2:]).transpose(*g.nearly((0, 2, 1, 3, 4), (0, 2, 1, 4, 3))).reshape(*shape)
+        y = (
+            y.reshape(shape[0], 2, half, *shape[2:])
+            .transpose(*g.nearly((0, 2, 1, 3, 4), (0, 2, 1, 4, 3)))
+            .reshape(*shape)
+        )
         if g.chance(0.3):
             y = conv(g, y, 2 * half, kernel=1, group=g.nearly(2 * half, 2))
             return conv(g, y, kernel=1)
@@ -374,7 +382,9 @@ def unfolded(g: Sketch, x: Value) -> Value:
 @motif
 def streaming(g: Sketch, x: Value) -> Value:
     past = g.nearly(4, 5)
-    frames = g.node("Concat", g.input(*x.shape[:2], past, x.shape[3]), conv(g, x, x.shape[1], kernel=1).slice(2, 0, 1), axis=2)
+    frames = g.node(
+        "Concat", g.input(*x.shape[:2], past, x.shape[3]), conv(g, x, x.shape[1], kernel=1).slice(2, 0, 1), axis=2
+    )
     g.outputs.append(frames.slice(2, 1, past + 1).name)
     return frames.then("Conv", g.weights(2, x.shape[1], 3, 1), dilations=[2, 1], pads=[g.nearly(0, 1), 0, 0, 0])
 
@@ -383,7 +393,11 @@ def streaming(g: Sketch, x: Value) -> Value:
 def upsampled(g: Sketch, x: Value) -> Value:
     y, mode = conv(g, x, kernel=1), g.pick("nearest", "linear")
     if g.chance():
-        return conv(g, y.then("Resize", None, np.array([1, 1, 2, 1.5], np.float32), mode=mode), kernel=g.nearly(1, 2) if y.shape[3] > 1 else 1)
+        return conv(
+            g,
+            y.then("Resize", None, np.array([1, 1, 2, 1.5], np.float32), mode=mode),
+            kernel=g.nearly(1, 2) if y.shape[3] > 1 else 1,
+        )
     pooled = y.then("ReduceMean", g.nearly([2, 3], [2]))
     pooled = pooled.then("Resize", None, np.divide(y.shape, pooled.shape, dtype=np.float32), mode=mode)
     return conv(g, g.node("Concat", *g.shuffled([pooled, y]), axis=g.nearly(1, 2)), kernel=1)

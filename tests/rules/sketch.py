@@ -131,7 +131,9 @@ class Sketch:
         node = helper.make_node(op, names, [f"v{len(self.types)}"], **attributes)
         types = {name: self.types[name] if name else onnx.TypeProto() for name in names}
         data = {name: self.constants[name] for name in names if name in self.constants}
-        [(name, kind)] = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(op, OPSET), node, types, data).items()
+        [(name, kind)] = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(op, OPSET), node, types, data
+        ).items()
         self.graph.node.append(node)
         if self.chance(LEAK_RATE):
             self.outputs.append(name)

@@ -48,7 +48,9 @@ def dense(x, weights, y, bias="bias"):
 
 
 def heads(x, name, perm):
-    return f"{dense(x, 'w' + name, name + '0')} {name}1 = Reshape({name}0, split) {name} = Transpose<perm={perm}>({name}1)"
+    return (
+        f"{dense(x, 'w' + name, name + '0')} {name}1 = Reshape({name}0, split) {name} = Transpose<perm={perm}>({name}1)"
+    )
 
 
 # One encoder layer as PyTorch's older exporter spells it, and one as its newer exporter does.

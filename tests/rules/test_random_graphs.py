@@ -19,7 +19,8 @@ def cases(first: int, count: int) -> list[Case]:
 
 
 @pytest.mark.parametrize(
-    "first", [pytest.param(first, marks=[pytest.mark.wide] * (first >= QUICK_GRAPHS)) for first in range(0, GRAPHS, BATCH)]
+    "first",
+    [pytest.param(first, marks=[pytest.mark.wide] * (first >= QUICK_GRAPHS)) for first in range(0, GRAPHS, BATCH)],
 )
 def test_rules_keep_answers(first):
     batch = cases(first, BATCH)
