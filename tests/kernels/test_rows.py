@@ -9,6 +9,7 @@ import pytest
 from tests.support import (
     EVERY_TARGET,
     NATIVE,
+    SANITIZED,
     Case,
     assert_agree,
     build,
@@ -207,7 +208,10 @@ def test_attention_of_sizes_chosen_at_run_time(toolchain, seed):
 def recurrent_case(op, steps, batch, size, direction="forward", attributes="", has_state=True):
     gates, directions = {"RNN": 1, "GRU": 3, "LSTM": 4}[op], 1 + (direction == "bidirectional")
     states = ["h", "c"] if op == "LSTM" else ["h"]
-    inputs = [tensor("x", [steps, batch, 3]), *(tensor(name, [directions, batch, size]) for name in states if has_state)]
+    inputs = [
+        tensor("x", [steps, batch, 3]),
+        *(tensor(name, [directions, batch, size]) for name in states if has_state),
+    ]
     outputs = ", ".join(["y", *(f"last_{name}" for name in states)])
     shapes = {"w": [gates * size, 3], "r": [gates * size, size], "b": [2 * gates * size]}
     weights = {name: random_array([directions, *shape], low=-0.4, high=0.4) for name, shape in shapes.items()}
@@ -233,3 +237,50 @@ def test_recurrent_cells_of_sizes_chosen_at_run_time(op, attributes):
     sizes = [{"M": 1 + batch % 4, "N": batch} for batch in (1, 2, 5, 6, 7, 12, 15)]
     cases = [recurrent_case(op, "M", "N", 19, "reverse", attributes)]
     check_kernel("recurrent", cases, NATIVE, "--dim", "M=1..4", "--dim", "N=1..15", sizes=sizes)
+
+
+def test_double_precision_rows():
+    x, scale = [tensor("x", [5, 11], "double")], random_array([11], "float64")
+    cases = [
+        case(x, "y = Softmax<axis=0>(x)"),
+        case(x, "y = LogSoftmax(x)"),
+        case(x, "y = LayerNormalization(x, s)", s=scale),
+    ]
+    check_kernel("(?:softmax|norm)", cases, NATIVE)
+
+
+def test_l2_normalisation():
+    body = "n = ReduceL2(x, axes) m = Max(n, least) y = Div(x, m)"
+    check_kernel("norm", [case([tensor("x", [3, n])], body, axes=[1], least=1e-6) for n in (2, 37)], NATIVE)
+
+
+def test_attention_with_shared_key_heads_and_a_row_that_is_masked_out():
+    inputs = [tensor("q", [1, 6, 7, 8]), tensor("k", [1, 2, 19, 8]), tensor("v", [1, 2, 19, 8]), tensor("m", [7, 19])]
+    body = """kk = Unsqueeze(k, two) ke = Expand(kk, wide) kr = Reshape(ke, flat) kt = Transpose<perm=[0,1,3,2]>(kr)
+        vv = Unsqueeze(v, two) ve = Expand(vv, wide) vr = Reshape(ve, flat)
+        s = MatMul(q, kt) t = Add(s, m) p = Softmax(t) bad = IsNaN(p) safe = Where(bad, zero, p) y = MatMul(safe, vr)"""
+    model = case(inputs, body, two=[2], wide=[1, 2, 3, 19, 8], flat=[1, 6, 19, 8], zero=0.0).model
+    mask = np.triu(np.full((7, 19), -np.inf, np.float32))
+    assert re.search(r'NET_STEP\(\d+, "attention', check(model, inputs={"m": mask}).source)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("toolchain", [NATIVE.but("-O2"), SANITIZED, NATIVE.but("-O3", "-ffast-math")], ids=str)
+def test_every_thread_count_gives_the_same_bits(toolchain):
+    x = [tensor("x", [37, 70, 90])]
+    model, _ = merge(
+        [
+            *(case(x, "y = ReduceMean(x, axes)", axes=[axis]) for axis in (0, 2)),
+            case(x, "y = Softmax<axis=1>(x)"),
+            case(x, "y = LayerNormalization(x, s)", s=random_array([90])),
+            attention_case(113, 45, 16, 16, [113, 45], heads=1),
+            recurrent_case("GRU", 3, 15, 41),
+            recurrent_case("LSTM", 3, 15, 41, has_state=False),
+        ]
+    )
+    program, inputs = check(model, "--threads", "3", toolchain=toolchain), random_inputs(model)
+    assert program.source.count("net_share(in") >= 7
+    expected = program.run(inputs)
+    for program.threads in (0, 2):
+        for name, value in program.run(inputs).items():
+            np.testing.assert_array_equal(value, expected[name])
