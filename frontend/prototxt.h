@@ -14,6 +14,7 @@ typedef struct prototxt_field {
     int line, column;                    /* from 1 */
 } prototxt_field;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `field` is declared here */
 #define PROTOTXT_EACH(field, block) for (const prototxt_field *field = (block)->first; field; field = field->next)
 
 /* Whether the bytes start as such a text does. */

@@ -8,10 +8,12 @@ for name, operator in pairs { AbsVal = "Abs", BNLL = "Softplus", Mish = "Mish", 
   layer(name, operator .. ".", "x", {}, function(n) return op(operator) { n.x } end)
 end
 
-local function rectified(n) return n.negative_slope == 0 and Relu { n.x } or LeakyRelu { n.x, alpha = n.negative_slope } end
+local function rectified(n)
+  return n.negative_slope == 0 and Relu { n.x } or LeakyRelu { n.x, alpha = n.negative_slope }
+end
 
 layer("ReLU", "Relu or LeakyRelu.", "x", { negative_slope = 0.0 }, rectified)
-layer("ReLU6", "ReLU, up to 6.", "x", { negative_slope = 0.0 }, function(n) return Clip { rectified(n), false, 6.0 } end)
+layer("ReLU6", "ReLU up to 6.", "x", { negative_slope = 0.0 }, function(n) return Clip { rectified(n), false, 6.0 } end)
 layer("ELU", "Elu.", "x", { alpha = 1.0 }, function(n) return Elu { n.x, alpha = n.alpha } end)
 layer("Swish", "Swish.", "x", { beta = 1.0 }, function(n) return Swish { n.x, alpha = n.beta } end)
 layer("Softmax", "Softmax.", "x", { axis = 1 }, function(n) return Softmax { n.x, axis = n.axis } end)

@@ -17,7 +17,7 @@ end
 
 local function add_box(boxes, width, height, centre)
   centre = centre or 0
-  table.move({ centre - width / 2, centre - height / 2, centre + width / 2, centre + height / 2 }, 1, 4, #boxes + 1, boxes)
+  for _, reach in ipairs { -width, -height, width, height } do boxes[#boxes + 1] = centre + reach / 2 end
 end
 
 -- A float32 vector of a width and a height, which may be sizes chosen at run time.
@@ -138,7 +138,8 @@ local function proposals(n)
   local count, image = #n.ratio * #n.scale, n.image:reshape { n.image.count }
   local anchors, deltas = at_each_cell(n.scores, anchor_shapes(n), n.feat_stride, 0), by_anchor(n.deltas, count, 4)
   local sides = anchors:slice(1, 2, 4) - anchors:slice(1, 0, 2)
-  local centres, halves = anchors:slice(1, 0, 2) + sides * (deltas:slice(2, 0, 2) + 0.5), Exp { deltas:slice(2, 2, 4) } * sides / 2
+  local centres = anchors:slice(1, 0, 2) + sides * (deltas:slice(2, 0, 2) + 0.5)
+  local halves = Exp { deltas:slice(2, 2, 4) } * sides / 2
   local last = Gather { image, { 1, 0 } } - 1
   local near, far = Max { Min { centres - halves, last }, 0 }, Max { Min { centres + halves, last }, 0 } + 1
   local is_small = Less { ReduceMin { far - near, { 2 } }, image:slice(0, 2, 3) * n.min_size }

@@ -22,7 +22,9 @@ layer("Slice", "Split.", "x", { axis = 1, slice_dim = optional "int", slice_poin
 end)
 
 -- x with its axes first..last-1 replaced.
-local function respaced(x, first, last, dims) return x:reshape(join(sublist(x.dims, 1, first), dims, sublist(x.dims, last + 1))) end
+local function respaced(x, first, last, dims)
+  return x:reshape(join(sublist(x.dims, 1, first), dims, sublist(x.dims, last + 1)))
+end
 
 layer("Flatten", "Reshape.", "x", { axis = 1, end_axis = -1 }, function(n)
   local first, last = n.x:axis(n.axis), n.x:axis(n.end_axis) + 1

@@ -121,11 +121,10 @@ layer("Interp", "A bilinear Resize with aligned corners.", "x like?", interpolat
   check(n.pad_beg <= 0 and n.pad_end <= 0, "pad_beg and pad_end can only crop")
   check(n.shrink_factor >= 1 and n.zoom_factor >= 1, "shrink_factor and zoom_factor must be at least 1")
   local x, sizes = n.x, n.x.dims
-  for axis, stated in ipairs { false, n.height or false, n.width or false } do
-    if axis > 1 then
-      x = x:slice(axis, -n.pad_beg, x:dim(axis) + n.pad_end)
-      sizes[axis + 1] = n.like and n.like:dim(axis) or stated or (x:dim(axis) - 1) // n.shrink_factor * n.zoom_factor + 1
-    end
+  for axis, field in pairs { [2] = "height", [3] = "width" } do
+    x = x:slice(axis, -n.pad_beg, x:dim(axis) + n.pad_end)
+    local scaled = (x:dim(axis) - 1) // n.shrink_factor * n.zoom_factor + 1
+    sizes[axis + 1] = n.like and n.like:dim(axis) or n[field] or scaled
   end
   return Resize { x, false, false, sizes, mode = "linear", coordinate_transformation_mode = "align_corners" }
 end)

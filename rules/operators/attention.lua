@@ -57,8 +57,9 @@ local function score_stages(n, scores, bias)
     local limited = capped(scores)
     return { scores, limited, bias and limited + bias or limited }
   end
+  -- The cap would bring a masked key back into sight. Exporters mask with -10,000 or less.
   local biased = scores + bias
-  return { scores, biased, n.softcap > 0 and Where { Equal { bias, -math.huge }, bias, capped(biased) } or biased }
+  return { scores, biased, n.softcap > 0 and Where { LessOrEqual { bias, -1e4 }, bias, capped(biased) } or biased }
 end
 
 upgrade "Attention" { before = 25, defaults = { cap_after_mask = 1 } }

@@ -123,13 +123,19 @@ def proposals(scores, deltas, image, scales, most):
     "kind, settings, most",
     [
         ("Proposal", "proposal_param { scale: [1, 2, 4] post_nms_topn: 50 }", 50),
-        ("Python", """python_param { layer: 'ProposalLayer' param_str: "'feat_stride': 16\\n'scales': [1, 2, 4]" }""", 300),
+        (
+            "Python",
+            """python_param { layer: 'ProposalLayer' param_str: "'feat_stride': 16\\n'scales': [1, 2, 4]" }""",
+            300,
+        ),
     ],
 )
 def test_proposal(kind, settings, most, tmp_path):
     net = proposal_net(kind, settings)
     net.input("features", random_array([1, 3, 9, 12]))
-    net.add("ROIPooling", "features regions", "pooled", "roi_pooling_param { pooled_h: 2 pooled_w: 2 spatial_scale: .0625 }")
+    net.add(
+        "ROIPooling", "features regions", "pooled", "roi_pooling_param { pooled_h: 2 pooled_w: 2 spatial_scale: .0625 }"
+    )
     net.add("InnerProduct", "pooled", "y", "inner_product_param { num_output: 5 }", [5, 12], [5])
     found = net.build(tmp_path, "--output", "regions", "--output", "y").run(net.inputs)
     assert_close(found["regions"], proposals(*list(net.inputs.values())[:3], (1, 2, 4), most))

@@ -68,7 +68,7 @@ def test_the_newest_opset():
     x, w = random_array([2, 3, 5]), random_array([3, 1, 2])
     past = np.pad(x, [(0, 0), (0, 0), (2, 0)])
     tiny = np.float32([-0.9, -1e-10, 0, 3e-5, 0.4, 20])
-    tokens = {name: random_array([1, 3, size], seed=name) for name, size in dict(q=8, k=4, v=5, d=1, b=1).items()}
+    tokens = {name: random_array([1, 3, size], seed=name) for name, size in zip("qkvdb", (8, 4, 5, 1, 1))}
     tokens_text = ", ".join(f"float{list(value.shape)} {name}" for name, value in tokens.items())
     codes, packed = np.uint8([[1, 2, 3], [31, 0, 16]]), np.uint8([[65, 12], [31, 64]])
 
@@ -117,6 +117,7 @@ AT_ANY_SIZE = [
     "ReduceLogSumExp(x)",
     'Einsum<equation="abcd,abed->abce">(x, x)',
     "Attention<is_causal=1>(t, t, t)",
+    "Attention<is_causal=1, softcap=0.5>(t, t, t)",
     "DFT(t)",
     "Det(square)",
 ]

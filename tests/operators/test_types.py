@@ -14,16 +14,16 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 from tests.operators.test_library import QUICK, single
 from tests.support import assert_close, check_all, random_array, reference
 
-TYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 double".split()
+TYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 double"
 UNARY = """Abs Neg Sign Relu Sqrt Exp Tanh Sigmoid Erf Sin Round Elu Selu Celu Softsign Softplus HardSigmoid HardSwish
     Gelu Mish LeakyRelu ThresholdedRelu Shrink IsNaN BitwiseNot Identity Transpose Flatten Trilu NonZero ArgMax ArgMin
     ReduceSum ReduceMax ReduceMin ReduceMean ReduceL1 ReduceL2 ReduceLogSumExp Softmax LogSoftmax Hardmax Det
-    GlobalAveragePool GlobalMaxPool LpNormalization""".split()
+    GlobalAveragePool GlobalMaxPool LpNormalization"""
 BINARY = """Add Mul Div Pow Max Min Sum Mean PRelu Equal Less GreaterOrEqual BitwiseAnd BitwiseXor MatMul Conv
-    ConvTranspose""".split()
+    ConvTranspose"""
 BODIES = [
-    *(f"{name}(x)" for name in UNARY),
-    *(f"{name}(x, z)" for name in BINARY),
+    *(f"{name}(x)" for name in UNARY.split()),
+    *(f"{name}(x, z)" for name in BINARY.split()),
     "Mod<fmod=1>(x, z)",
     "Concat<axis=2>(x, z)",
     "Tile(x, counts)",
@@ -68,7 +68,7 @@ def compare(actual, expected, name):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("name", TYPES)
+@pytest.mark.parametrize("name", TYPES.split())
 def test_every_allowed_type(name):
     cases = []
     for body in BODIES:
