@@ -37,6 +37,8 @@ void driver_write_depfile(const driver_run *run, emit_sink sink) {
     add_files(&self, model->files.items, model->files.count);
     add_files(&self, run->files_read.items, run->files_read.count);
     add_files(&self, options->rules.paths.items, options->rules.paths.count); /* a folder changes with its list */
+    const char *path;
+    for (int i = 0; (path = rules_file_read(run->passes.rules, i)); i++) add_files(&self, &path, 1);
     ir_buffer_printf(&self.rule, "\n%s", ir_buffer_text(&self.empty_rules));
     sink.write(sink.user, self.rule.data, self.rule.length);
 }

@@ -1,9 +1,10 @@
-/* The program: a subcommand, or else one compilation. */
+/* The program: a subcommand, or else one compilation through libaotc. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 
 #include "driver/cli.h"
+#include "include/aotc.h"
 
 #define ENTRY(name) extern const cli_command name;
 #include "registries/commands.inc"
@@ -15,79 +16,72 @@ static const cli_command *const commands[] = {
 #undef ENTRY
 };
 
-typedef struct {
-    ir_context *context;
-    int count;
-    char **words;
-    driver_report report;
-    bool has_compiled;
-    driver_options options;
-} invocation;
+#define USAGE "usage: aotc MODEL.onnx -o NET.c [flags]"
 
-static void print_help(ir_context *context) {
-    ir_buffer help = {.context = context};
-    ir_buffer_append(&help, "aotc compiles an ONNX model to one C file, which needs only libm.\n\n"
-                            "usage: aotc MODEL.onnx -o NET.c [flags]\n");
-    for (int i = 0; i < IR_COUNT(commands); i++)
-        ir_buffer_printf(&help, "       aotc %s %s\n", commands[i]->name, commands[i]->usage);
-    driver_describe_all_flags(&help);
-    ir_buffer_append(&help, "\nExit status: 0 done, 1 the model or a rule is at fault, 2 bad usage.\n");
-    fputs(ir_buffer_text(&help), stdout);
-}
-
-static void print_summary(const driver_options *options, const driver_report *report) {
-    fprintf(stderr, "aotc: %s: %d node%s in, %d kernel%s out\n",
-            options->output_path ? options->output_path : "no file written", report->source_nodes,
-            report->source_nodes == 1 ? "" : "s", report->kernels, report->kernels == 1 ? "" : "s");
-    fprintf(stderr, "  weights:   %" PRId64 " bytes\n", report->weight_bytes);
-    fprintf(stderr, "  workspace: %" PRId64 " bytes (peak of live bytes: %" PRId64 ")\n", report->workspace_bytes,
-            report->peak_live_bytes);
-}
-
-/* Whether the run has a result other than its files. */
-static bool asks_a_question(const driver_options *options) {
-    const rule_options *rules = &options->rules;
-    return options->dump || options->time_passes || rules->explain || rules->report || rules->check;
-}
-
-static void run(void *argument) {
-    invocation *state = argument;
-    const driver_options *options = &state->options;
-    driver_parse_words(state->context, state->count, (const char *const *)state->words, &state->options,
-                       (driver_extra_flags){0});
-    if (options->operands.count > 1) ir_fail_usage(state->context, "there are two models");
-    if (state->options.wants_help) {
-        print_help(state->context);
-    } else if (state->options.wants_version) {
-        puts("aotc " DRIVER_VERSION);
-    } else if (!options->model_path || !(options->output_path || asks_a_question(options))) {
-        ir_fail_usage(state->context,
-                      "no %s was named\n  usage: aotc MODEL.onnx -o NET.c [flags]; aotc --help lists the flags",
-                      options->model_path ? "output" : "model");
-    } else {
-        state->has_compiled = driver_compile(state->context, options, &state->report) == IR_OK;
-        fputs(ir_buffer_text(&state->report.log), stdout);
-        if (!state->has_compiled) ir_rethrow(state->context);
+/* Whether one of the flags, a list that ends with NULL, is among the words. */
+static bool has_any(char *const *words, const char *const *flags) {
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        size_t length = strcspn(*words, "=");
+        for (const char *const *flag = flags; *flag; flag++)
+            if (strlen(*flag) == length && strncmp(*words, *flag, length) == 0) return true;
     }
+    return false;
+}
+
+static int print_help(aotc *compiler) {
+    const char *flags = aotc_describe_flags(compiler);
+    printf("aotc compiles a neural network to one C file, which needs only libm.\n\n" USAGE "\n");
+    for (int i = 0; i < IR_COUNT(commands); i++) printf("       aotc %s %s\n", commands[i]->name, commands[i]->usage);
+    printf("\nSubcommands, each with its own --help:\n");
+    for (int i = 0; i < IR_COUNT(commands); i++) printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    printf("%s\nExit status: 0 done, 1 the model or a rule is at fault or a check failed, 2 bad usage.\n",
+           flags ? flags : "");
+    return cli_exit_status(false, !flags);
+}
+
+static void print_summary(aotc_summary summary) {
+    fprintf(stderr, "aotc: %s: %d node%s in, %d kernel%s out\n",
+            summary.output_path ? summary.output_path : "no file written", summary.nodes, summary.nodes == 1 ? "" : "s",
+            summary.kernels, summary.kernels == 1 ? "" : "s");
+    fprintf(stderr, "  weights:   %" PRId64 " bytes\n", summary.weight_bytes);
+    fprintf(stderr, "  workspace: %" PRId64 " bytes (peak of live bytes: %" PRId64 ")\n", summary.workspace_bytes,
+            summary.peak_live_bytes);
+}
+
+static int compile(aotc *compiler) {
+    aotc_status status = aotc_compile(compiler);
+    bool is_bad_usage = status == AOTC_ERROR_USAGE;
+    fputs(aotc_log(compiler), stdout);
+    int exit_status = cli_exit_status(is_bad_usage, status != AOTC_OK);
+    for (int i = 0; !is_bad_usage && aotc_note(compiler, i); i++)
+        cli_print_message("note", NULL, aotc_note(compiler, i));
+    if (status == AOTC_OK)
+        print_summary(aotc_summarize(compiler));
+    else
+        cli_print_message("error", NULL, aotc_message(compiler));
+    return exit_status;
+}
+
+static int run(aotc *compiler, int count, char **words) {
+    static const char *const help[] = {"--help", "-h", NULL}, *const version[] = {"--version", NULL};
+    static const char *const results[] = {
+        "-o", "--dump", "--time-passes", "--explain", "--report-rules", "--check-rules", NULL};
+    if (has_any(words, help)) return print_help(compiler);
+    if (has_any(words, version)) return cli_exit_status(false, printf("aotc %s\n", aotc_version()) < 0);
+    if (aotc_set_arguments(compiler, count, (const char *const *)words) != AOTC_OK || !count || has_any(words, results))
+        return compile(compiler);
+    cli_print_message("error", NULL, "no output was named\n  " USAGE "; aotc --help says more");
+    return CLI_BAD_USAGE;
 }
 
 int main(int count, char **words) {
+    if (count < 1) return CLI_BAD_USAGE;
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is then an error like any other */
     for (int i = 0; count > 1 && i < IR_COUNT(commands); i++)
         if (strcmp(words[1], commands[i]->name) == 0) return cli_run_command(commands[i], count - 2, words + 2);
-    invocation state = {ir_context_create(NULL), count - 1, .words = words + 1};
-    if (!state.context) {
-        fputs("aotc: error: out of memory\n", stderr);
-        return CLI_FAILED;
-    }
-    ir_status status = ir_protect(state.context, run, &state);
-    bool is_bad_usage = status == IR_ERROR_USAGE;
-    int exit_status = cli_exit_status(is_bad_usage, status != IR_OK);
-    for (int i = 0; i < state.context->notes.count && !is_bad_usage; i++)
-        cli_print_message("note", NULL, state.context->notes.items[i]);
-    if (status != IR_OK) cli_print_message("error", is_bad_usage ? NULL : state.report.culprit, state.context->message);
-    if (state.has_compiled) print_summary(&state.options, &state.report);
-    ir_context_destroy(state.context);
+    aotc *compiler = aotc_create(NULL);
+    int exit_status = run(compiler, count - 1, words + 1);
+    aotc_destroy(compiler);
     return exit_status;
 }

@@ -5,31 +5,14 @@
 #include <limits.h>
 #include <string.h>
 
+#include "frontend/protobuf.h"
 #include "ir/limits.h"
 
-static void *take_from_budget(void *user, size_t bytes) {
-    onnx_reader *reader = user;
-    uint64_t cost = (uint64_t)bytes + sizeof(max_align_t);
-    if (cost > reader->budget)
-        ir_fail(reader->context, "the file is damaged: unpacking it takes far more memory than its size can explain");
-    reader->budget -= cost;
-    return ir_allocate(reader->context, bytes, 1);
-}
-
-static void leave_to_arena(void *user, void *block) {
-    (void)user;
-    (void)block;
-}
-
-/* Weights unpack to at most 8 times their size. Nodes unpack to many times theirs, but are limited in number. */
-static uint64_t unpacking_budget(uint64_t file_bytes) {
-    const uint64_t mebibyte = 1 << 20, most_for_nodes = 1536 * mebibyte;
-    return mebibyte + 8 * file_bytes + (256 * file_bytes < most_for_nodes ? 256 * file_bytes : most_for_nodes);
-}
-
 void *onnx_unpack(onnx_reader *reader, const ProtobufCMessageDescriptor *descriptor, const void *data, size_t length) {
-    ProtobufCAllocator allocator = {take_from_budget, leave_to_arena, reader};
-    return protobuf_c_message_unpack(descriptor, &allocator, length, data);
+    frontend_unpacker unpacker = {reader->context, reader->budget};
+    void *message = frontend_unpack(&unpacker, descriptor, data, length);
+    reader->budget = unpacker.budget;
+    return message;
 }
 
 /* Moves past a variable-length number. At the end of the bytes, gives what there is of it. */
@@ -208,7 +191,8 @@ void onnx_read(ir_model *model, const frontend_source *source) {
     if (source->bytes.length > IR_MAX_FILE_BYTES)
         ir_fail(context, "the file is over the 2 GiB that an ONNX file can hold\n"
                          "  keep the weights apart: onnx.save(model, path, save_as_external_data=True)");
-    onnx_reader reader = {context, model, source, .budget = unpacking_budget(source->bytes.length)};
+    onnx_reader reader = {context, model, source,
+                          .budget = frontend_unpacker_for(context, source->bytes.length).budget};
     reader.external_files.context = reader.opsets.context = context;
     const Onnx__Model *file = onnx_unpack(&reader, &onnx__model__descriptor, source->bytes.data, source->bytes.length);
     if (!file || !file->graph) refuse_malformed(context, source->bytes);
