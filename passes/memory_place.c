@@ -226,9 +226,19 @@ static void lay_out_state(kernel_view *view, const ir_value *input, int axis) {
     *view = view_dense(view->buffer, &room);
 }
 
-static bool keeps_old_elements(const ir_value *input, const ir_value *output, int axis) {
-    const ir_node *node = output->producer;
-    return output == input || (ir_is(node, "Concat") && ir_input(node, 0) == input && ir_int(node, "axis") == axis);
+/* Whether the output, laid out in the state, starts with the input just where that lies already. */
+static bool keeps_old_elements(const ir_value *input, const ir_value *output, const kernel_view *old) {
+    kernel_view view = *old, earlier;
+    for (int length = 0; output != input; length++) {
+        const ir_node *node = output->producer;
+        if (!node || length == 2 * LONGEST_VIEW_CHAIN) return false;
+        if (!ir_is(node, "Concat")) {
+            if (!is_view(node) || !view_backward(node, &view, &earlier)) return false;
+            view = earlier;
+        }
+        output = ir_input(node, 0);
+    }
+    return view_equal(&view, old, &input->type);
 }
 
 /* Unless a state is only appended to, its next value is staged in the workspace: `home` moves there, and a copy back
@@ -239,7 +249,7 @@ static void place_state(const placer *state, ir_graph *graph, ir_state ports, ke
     kernel_view *old = view_of(state, input);
     lay_out_state(old, input, ports.axis);
     lay_out_state(home, input, ports.axis);
-    if (keeps_old_elements(input, output, ports.axis)) {
+    if (keeps_old_elements(input, output, old)) {
         home->buffer = old->buffer;
         return;
     }

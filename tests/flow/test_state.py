@@ -61,12 +61,19 @@ GROWTH = ["--state", "next_k=k", "--dim", "T=1..3", "--dim", "past=0..7"]
 CALLS, EMPTY = [{"T": 3}, {"T": 1}, {"T": 2}], {"k": np.zeros([2, 0, 4], np.float32)}
 
 
-def test_cache_is_appended_in_place_until_it_is_full():
-    program = build(ATTENDING, *GROWTH)
+TURNED = cache_model(
+    "a = Transpose<perm = [1, 0, 2]>(k) b = Transpose<perm = [1, 0, 2]>(x) c = Concat<axis = 0>(a, b) "
+    "next_k = Transpose<perm = [1, 0, 2]>(c) y = MatMul(c, w)"
+)
+
+
+@pytest.mark.parametrize("model", [ATTENDING, TURNED], ids=["attention", "between transposes"])
+def test_cache_is_appended_in_place_until_it_is_full(model):
+    program = build(model, *GROWTH)
     assert not re.search(r"copy\w+\(in->state", program.source)
-    check_stream(ATTENDING, program, EMPTY, CALLS)
-    assert program.status(random_inputs(ATTENDING, T=2)) == FULL_STATUS
-    assert program.status(random_inputs(ATTENDING, T=1)) == 0
+    check_stream(model, program, EMPTY, CALLS)
+    assert program.status(random_inputs(model, T=2)) == FULL_STATUS
+    assert program.status(random_inputs(model, T=1)) == 0
 
 
 @pytest.mark.parametrize(

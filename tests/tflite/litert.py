@@ -117,16 +117,32 @@ class Graph:
         return folder / "model.tflite"
 
 
-def open_model(path: Path) -> interpreter.Interpreter:
-    kernels = interpreter.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+def with_logits(path: Path, folder: Path) -> Path:
+    """A copy that also returns its last dense layer's result: noise saturates a classifier's probabilities."""
+    net = Graph()
+    net.model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    main, codes = net.model.subgraphs[0], net.model.operatorCodes
+    dense = [
+        operator.outputs[0]
+        for operator in main.operators
+        if codes[operator.opcodeIndex].deprecatedBuiltinCode == schema.BuiltinOperator.FULLY_CONNECTED
+    ]
+    main.outputs = list(dict.fromkeys([*main.outputs, *dense[-1:]]))
+    return net.save(folder)
+
+
+def open_model(path: Path, is_plain: bool = False) -> interpreter.Interpreter:
+    """By default LiteRT runs XNNPACK where it can. Its plain kernels round integers differently."""
+    choices = interpreter.OpResolverType
+    kernels = choices.BUILTIN_WITHOUT_DEFAULT_DELEGATES if is_plain else choices.AUTO
     opened = interpreter.Interpreter(str(path), num_threads=1, experimental_op_resolver_type=kernels)
     opened.allocate_tensors()
     return opened
 
 
-def litert_session(path: Path) -> Callable[[Tensors], Tensors]:
+def litert_session(path: Path, is_plain: bool = False) -> Callable[[Tensors], Tensors]:
     """Its variables last from one call to the next."""
-    opened = open_model(path)
+    opened = open_model(path, is_plain)
 
     def run(inputs: Tensors) -> Tensors:
         for detail in opened.get_input_details():
@@ -140,7 +156,7 @@ def litert_session(path: Path) -> Callable[[Tensors], Tensors]:
 def seeded_inputs(path: Path, seed: int = 0) -> Tensors:
     """Bytes take any value, and other numbers lie from -1 to 1."""
     inputs = {}
-    for detail in open_model(path).get_input_details():
+    for detail in open_model(path, is_plain=True).get_input_details():
         is_byte = detail["dtype"] in (np.int8, np.uint8)
         limits = (np.iinfo(detail["dtype"]).min, np.iinfo(detail["dtype"]).max) if is_byte else (-1, 1)
         inputs[detail["name"]] = random_array(detail["shape"], detail["dtype"], *limits, seed=f"{seed} {detail['name']}")

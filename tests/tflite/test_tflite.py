@@ -9,7 +9,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 from tests.support import ROOT, Generated, build, random_array, refusal
-from tests.tflite.litert import Graph, assert_within_steps, litert_session, options, seeded_inputs
+from tests.tflite.litert import Graph, assert_within_steps, litert_session, options, seeded_inputs, with_logits
 
 REAL_MODELS = [path for folder in os.environ.get("MODELS", "").split(":") if folder for path in sorted(Path(folder).glob("*.tflite"))]
 SAME, VALID = 0, 1
@@ -18,7 +18,7 @@ RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 
 def check(net, folder, calls=1, steps=1, slack=1e-4):
     path = net.save(folder)
-    session = litert_session(path)
+    session = litert_session(path, is_plain=True)
     program = build(path)
     for call in range(calls):
         inputs = seeded_inputs(path, call)
@@ -265,9 +265,10 @@ def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
 
 @pytest.mark.wide
 @pytest.mark.parametrize("path", REAL_MODELS, ids=lambda path: path.stem)
-def test_real_models(path):
+def test_real_models(path, tmp_path):
     """A model with variables gets a stream of 200 frames."""
-    program, session = build(path, "--weights", "incbin"), litert_session(path)
+    copy = with_logits(path, tmp_path)
+    program, session = build(copy, "--weights", "incbin"), litert_session(copy)
     slack = 5e-2 if "quant" in path.stem else 1e-4
     for frame in range(200 if "net_state" in program.generated.header else 3):
         inputs = seeded_inputs(path, frame)
