@@ -48,16 +48,29 @@ static const char *rate(ir_context *context, bool is_known, int64_t amount, cons
                : "-";
 }
 
+/* The rest of the answer is records of equal length, one for each run. */
+static double median_of_column(ir_context *context, const cli_answer *answer, int column, int column_count) {
+    size_t runs = answer->rest.length / sizeof(int64_t) / (size_t)column_count;
+    if (runs == 0) ir_fail(context, "the program's answer is cut short");
+    int64_t *words = IR_NEW_ARRAY(context, int64_t, runs);
+    for (size_t run = 0; run < runs; run++)
+        memcpy(&words[run], answer->rest.data + (run * (size_t)column_count + (size_t)column) * sizeof *words,
+               sizeof *words);
+    qsort(words, runs, sizeof *words, compare_words);
+    int64_t median = words[runs / 2];
+    return (double)median;
+}
+
 /* A step's arithmetic and bytes are known only at the largest sizes. */
-static void report_steps(const emit_steps *steps, bool is_largest, cli_answer *answer, ir_buffer *log) {
+static void report_steps(const emit_steps *steps, bool is_largest, const cli_answer *answer, ir_buffer *log) {
     ir_context *context = log->context;
-    double runs = (double)cli_answer_word(context, answer), total = 0;
+    double total = 0;
     step_time *times = IR_NEW_ARRAY(context, step_time, steps->count);
     for (int i = 0; i < steps->count; i++) {
-        times[i] = (step_time){&steps->items[i], (double)cli_answer_word(context, answer) / runs, 0};
+        times[i] = (step_time){&steps->items[i], median_of_column(context, answer, i, 2 * steps->count),
+                               median_of_column(context, answer, steps->count + i, 2 * steps->count)};
         total += times[i].nanoseconds;
     }
-    for (int i = 0; i < steps->count; i++) times[i].calls = (double)cli_answer_word(context, answer) / runs;
     qsort(times, (size_t)steps->count, sizeof *times, slowest_first);
     ir_buffer_printf(log, "\n%5s %10s %6s %8s %7s  %-16s %s\n", "step", "time", "share", "GFLOP/s", "GB/s", "kernel",
                      "source");

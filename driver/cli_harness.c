@@ -17,6 +17,10 @@
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"
 
+static const char not_started[] = "cannot be started";
+
+enum { SHELL_CANNOT_RUN = 126, SHELL_CANNOT_FIND = 127 };
+
 static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h",
                                          "harness.c", PROGRAM, "request", "answer"};
 
@@ -57,7 +61,7 @@ cli_harness *cli_harness_start(cli_invocation *invocation) {
     make_folder(harness);
     options->output_path = path_of(harness, "net.c");
     harness->run = driver_start(context, options, &invocation->report);
-    driver_plan(harness->run, DRIVER_REFERENCE_PASS);
+    driver_plan(harness->run, driver_reference_pass(options));
     invocation->report.culprit = NULL;
     for (int i = 0; i < cli_data_count(data); i++) {
         driver_call call = cli_harness_blank_call(harness, NULL);
@@ -156,6 +160,8 @@ static const char *run_in_shell(const cli_harness *harness, const char *command)
     ir_context *context = harness->context;
     int status = system(ir_format(context, "folder=%s; %s >&2", quoted(context, harness->folder), command));
     if (status == -1) ir_fail(context, "cannot start a shell: %s", strerror(errno));
+    if (WIFEXITED(status) && (WEXITSTATUS(status) == SHELL_CANNOT_RUN || WEXITSTATUS(status) == SHELL_CANNOT_FIND))
+        return not_started;
     int signal_number = WIFSIGNALED(status)         ? WTERMSIG(status)
                         : WEXITSTATUS(status) > 128 ? WEXITSTATUS(status) - 128
                                                     : 0;
@@ -247,8 +253,12 @@ const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answ
     enum { TARGET_BYTES = 32 };
     ir_context *context = harness->context;
     const emit_interface *interface = harness->run->files->interface;
+    if (answer->crash == not_started)
+        ir_fail(context, "the program %s\n  one that is built for another machine needs a --runner that works",
+                not_started);
     if (answer->crash) return ir_format(context, "the program %s", answer->crash);
     cli_answer_word(context, answer);
+    answer->self_test_status = (int)cli_answer_word(context, answer);
     answer->status = (int)cli_answer_word(context, answer);
     answer->target =
         ir_format(context, "%.*s", TARGET_BYTES, (const char *)cli_answer_take(context, answer, TARGET_BYTES));

@@ -49,7 +49,7 @@ typedef struct {
     const char *crash;   /* how the program ended, if not well */
     frontend_bytes rest; /* of the answer: what has not been read */
     /* Set by cli_harness_read_result. */
-    int status;
+    int status, self_test_status;
     const char *target;
     ir_tensor *outputs; /* by port; those of states have no data */
 } cli_answer;

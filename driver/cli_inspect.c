@@ -62,6 +62,17 @@ void inspect_add_origins(ir_context *context, inspect_origins *origins, const ir
     IR_PUSH(context, *origins, node->origin);
 }
 
+/* Whether an earlier operand lies in the same place. */
+static bool is_in_place(const kernel_plan *plan, int operand) {
+    const kernel_view *view = &plan->operands.items[operand].view;
+    for (int i = 0; i < operand; i++) {
+        const kernel_view *other = &plan->operands.items[i].view;
+        if (memory_owner(other->buffer) == memory_owner(view->buffer) && size_equal(other->offset, view->offset))
+            return true;
+    }
+    return false;
+}
+
 static inspect_kernel describe_kernel(ir_context *context, const emit_step *step) {
     const kernel_plan *plan = step->plan;
     inspect_kernel kernel = {step, .workspace_bytes = plan->scratch ? plan->scratch->bytes : 0};
@@ -73,7 +84,8 @@ static inspect_kernel describe_kernel(ir_context *context, const emit_step *step
         kernel_storage storage = operand->view.buffer->storage;
         if (storage == KERNEL_IN_KNOWN && operand->view.buffer->known->data)
             kernel.weight_bytes += ir_type_bytes(&operand->view.buffer->known->type);
-        if (storage == KERNEL_IN_WORKSPACE) kernel.workspace_bytes += ir_type_bytes(&operand->type);
+        if (storage == KERNEL_IN_WORKSPACE && !is_in_place(plan, i))
+            kernel.workspace_bytes += ir_type_bytes(&operand->type);
         if (operand->is_result && !kernel.result) kernel.result = ir_type_text(context, &operand->type);
     }
     if (!kernel.result) kernel.result = "";

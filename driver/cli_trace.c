@@ -1,5 +1,7 @@
 #include "driver/cli_trace.h"
 
+#include <math.h>
+
 #include "ir/eval.h"
 #include "passes/memory.h"
 
@@ -14,6 +16,7 @@ typedef struct {
 typedef struct {
     ir_context *context;
     const emit_interface *interface;
+    double slack;
     cli_answer answer;
     const emit_step *step; /* the one that has begun, or NULL */
     ir_evaluator *evaluator;
@@ -110,8 +113,8 @@ static void check_step(void *argument) {
         if (!operand->is_result) continue;
         ir_tensor expected = is_copy ? self->operands[0] : ir_evaluator_get(self->evaluator, operand->value);
         /* One step may round the other way. */
-        bool is_narrow = !is_copy && ir_dtype_bytes(expected.type.dtype) <= 2;
-        ir_comparison how = {.slack = is_narrow ? 1e-2 : IR_FINE_SLACK};
+        bool is_narrow = ir_dtype_bytes(expected.type.dtype) <= 2;
+        ir_comparison how = {.slack = is_copy ? IR_FINE_SLACK : fmax(self->slack, is_narrow ? 1e-2 : 0)};
         self->difference = ir_compare_tensors(self->context, &how, &expected, &self->operands[i]);
         if (!is_copy) ir_release(self->context, expected.data, ir_tensor_bytes(&expected));
     }
@@ -138,7 +141,7 @@ static void begin_step(tracer *self, int64_t index) {
 
 cli_trace_verdict cli_trace(const cli_harness *harness, const driver_call *call) {
     ir_context *context = harness->context;
-    tracer self = {context, .interface = harness->run->files->interface};
+    tracer self = {context, .interface = harness->run->files->interface, .slack = driver_weight_slack(harness->run)};
     self.answer = cli_harness_run(harness, call, describe_steps(self.interface));
     cli_trace_verdict verdict = {0};
     const emit_step *last = NULL;
@@ -155,8 +158,9 @@ cli_trace_verdict cli_trace(const cli_harness *harness, const driver_call *call)
     if (!verdict.culprit && self.step && self.answer.crash)
         return (cli_trace_verdict){.culprit = self.step,
                                    .reason = ir_format(context, "the program %s there", self.answer.crash)};
-    bool has_status = !self.answer.crash && !verdict.culprit && cli_answer_word(context, &self.answer) != 0;
-    if (has_status && last && last->plan->can_fail)
+    if (verdict.culprit || self.answer.crash || !last || !last->plan->can_fail) return verdict;
+    cli_answer_word(context, &self.answer); /* the self-test's status */
+    if (cli_answer_word(context, &self.answer) != 0)
         return (cli_trace_verdict){.culprit = last, .reason = "it is the last that ran before the status"};
     return verdict;
 }

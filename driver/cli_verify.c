@@ -13,7 +13,8 @@ typedef struct {
     ir_context *context;
     cli_harness *harness;
     const ir_model *model;
-    double slack;
+    const double *slacks; /* by output */
+    double chosen_slack;  /* in their place, if above 0 */
     ir_buffer *log;
     driver_call *call; /* the one at hand */
 } verifier;
@@ -63,7 +64,7 @@ static bool compare_outputs(const verifier *self, const ir_tensor *actual, ir_bu
         int index = outputs.items[i].index;
         const ir_tensor *expected = &self->call->outputs[index];
         if (!expected->data) continue;
-        ir_comparison how = {.slack = self->slack};
+        ir_comparison how = {.slack = self->chosen_slack > 0 ? self->chosen_slack : self->slacks[index]};
         const char *difference = ir_compare_tensors(self->context, &how, expected, &actual[index]);
         agree = agree && !difference;
         if (!log) continue;
@@ -117,8 +118,6 @@ static void diagnose(verifier *self) {
 static bool verify_call(verifier *self) {
     const emit_interface *interface = self->harness->run->files->interface;
     cli_answer answer = cli_harness_run(self->harness, self->call, (cli_words){&(int64_t){0}, 1, 1});
-    if (answer.crash && !answer.rest.length && strstr(answer.crash, "status 12"))
-        ir_fail(self->context, "the program cannot be started\n  one built for another machine needs --runner");
     const char *problem = cli_harness_read_result(self->harness, &answer);
     ir_buffer_append(self->log, self->call->label);
     for (int i = 0; i < interface->sizes.count; i++)
@@ -126,7 +125,9 @@ static bool verify_call(verifier *self) {
                          self->call->sizes[interface->sizes.items[i]->index]);
     ir_buffer_printf(self->log, "%s%s:\n", answer.target ? ", on " : "", answer.target ? answer.target : "");
     if (problem) ir_buffer_printf(self->log, "  WRONG: %s\n", problem);
-    if (!problem && compare_outputs(self, answer.outputs, self->log)) return true;
+    if (answer.self_test_status)
+        ir_buffer_printf(self->log, "  WRONG: net_self_test returned %d\n", answer.self_test_status);
+    if (!problem && compare_outputs(self, answer.outputs, self->log)) return !answer.self_test_status;
     if (answer.target && strcmp(answer.target, "none") == 0) return false;
     diagnose(self);
     return false;
@@ -138,7 +139,7 @@ static void verify(cli_invocation *invocation) {
     double slack = cli_positive_number(context, "--tolerance", settings->tolerance, 0);
     cli_harness *harness = cli_harness_start(invocation);
     const ir_model *model = harness->run->passes.model;
-    verifier self = {context, harness, model, slack > 0 ? slack : driver_slack(model), &invocation->report.log, NULL};
+    verifier self = {context, harness, model, driver_slacks(harness->run), slack, &invocation->report.log, NULL};
     bool is_random = harness->calls.count == 0;
     if (is_random) add_random_calls(&self);
     for (self.call = harness->calls.items; self.call < harness->calls.items + harness->calls.count; self.call++) {

@@ -1,6 +1,20 @@
 #include "driver/reference.h"
 
+#include <math.h>
+
+#include "driver/feature.h"
 #include "ir/eval.h"
+#include "passes/quantize/plan.h"
+
+#define FOUR_BIT_SLACK 0.25
+
+extern const driver_feature quantize_feature;
+
+const char *driver_reference_pass(const driver_options *options) {
+    for (int i = 0; options->feature_settings && driver_feature_at(i); i++)
+        if (driver_feature_at(i) == &quantize_feature && options->feature_settings[i]) return QUANTIZE_STAGE;
+    return "clean";
+}
 
 driver_call driver_call_create(const ir_model *model, const char *label) {
     ir_context *context = model->context;
@@ -72,18 +86,36 @@ const ir_node *driver_opaque_node(const ir_model *model) {
     return found;
 }
 
-/* Narrow integers that are only moved or chosen among have not been rounded. */
-static void find_rounding(ir_node *node, void *user) {
-    if (ir_has_class(node, IR_CLASS_VIEW) || !node->output_count) return;
-    ir_dtype dtype = node->outputs[0]->type.dtype;
-    bool reads_floats = false;
-    for (int i = 0; i < node->input_count; i++)
-        reads_floats |= ir_input(node, i) && ir_dtype_is_float(ir_input(node, i)->type.dtype);
-    if (reads_floats && dtype != IR_BOOL && ir_dtype_bytes(dtype) <= 2) *(bool *)user = true;
+static bool is_rounded(const bool *rounded, const ir_node *reader) {
+    for (int i = 0; i < reader->input_count; i++)
+        if (ir_input(reader, i) && rounded[ir_input(reader, i)->id]) return true;
+    return false;
 }
 
-double driver_slack(const ir_model *model) {
-    bool rounds = false;
-    ir_graph_walk(model->graph, find_rounding, &rounds);
-    return rounds ? IR_COARSE_SLACK : IR_FINE_SLACK;
+/* Narrow elements that are only moved, or come from integers, have not been rounded. */
+static void follow_rounding(ir_node *node, void *user) {
+    bool *rounded = user, inherits = is_rounded(rounded, node), reads_floats = false;
+    for (int i = 0; i < node->attribute_count; i++)
+        if (node->attributes[i].kind == IR_GRAPH) inherits |= is_rounded(rounded, node->attributes[i].graph->sink);
+    for (int i = 0; i < node->input_count && !ir_has_class(node, IR_CLASS_VIEW); i++)
+        reads_floats |= ir_input(node, i) && ir_dtype_is_float(ir_input(node, i)->type.dtype);
+    for (int i = 0; i < node->output_count; i++) {
+        ir_dtype dtype = node->outputs[i]->type.dtype;
+        rounded[node->outputs[i]->id] = inherits || (reads_floats && dtype != IR_BOOL && ir_dtype_bytes(dtype) <= 2);
+    }
+}
+
+double driver_weight_slack(const driver_run *run) {
+    kernel_weight_type type = run->kernels.weight_type;
+    return type == WEIGHTS_FLOAT32 ? IR_FINE_SLACK : type == WEIGHTS_INT4 ? FOUR_BIT_SLACK : IR_COARSE_SLACK;
+}
+
+const double *driver_slacks(const driver_run *run) {
+    const ir_model *model = run->passes.model;
+    bool *rounded = IR_NEW_ARRAY(run->context, bool, run->context->value_count);
+    ir_graph_walk(model->graph, follow_rounding, rounded);
+    double *slacks = IR_NEW_ARRAY(run->context, double, model->outputs.count);
+    for (int i = 0; i < model->outputs.count; i++)
+        slacks[i] = fmax(driver_weight_slack(run), rounded[ir_input(model->graph->sink, i)->id] ? IR_COARSE_SLACK : 0);
+    return slacks;
 }

@@ -4,8 +4,9 @@
 #include "driver/compile.h"
 #include "ir/sample.h"
 
-/* The reference runs the graph as this pass leaves it: typed, and untouched by any rule. */
-#define DRIVER_REFERENCE_PASS "clean"
+/* The reference runs the graph as this pass leaves it: typed, and untouched by any rule, unless it is to be quantised.
+ */
+const char *driver_reference_pass(const driver_options *options);
 
 typedef struct {
     const char *label;
@@ -28,5 +29,7 @@ bool driver_is_state(const ir_model *model, int input);
 ir_tensor *driver_evaluate(const ir_model *model, const driver_call *call);
 /* The first node that the evaluator cannot run, or NULL. */
 const ir_node *driver_opaque_node(const ir_model *model);
-/* Coarse for a model that rounds to 8 or 16 bits on its way. */
-double driver_slack(const ir_model *model);
+/* A slack for each output: coarse if something that leads to it is rounded to 16 bits or fewer. */
+const double *driver_slacks(const driver_run *run);
+/* The least slack that --weight-type leaves, since the reference has the weights as they were. */
+double driver_weight_slack(const driver_run *run);

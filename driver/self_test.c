@@ -13,8 +13,8 @@ enum { TABLE_LENGTH = 32, MOST_SAMPLES = 64, SMALL_SIZE = 16, ALIGNMENT = 16 };
 typedef struct {
     bool is_wanted;
     driver_call call;
-    ir_tensor *tables; /* by input */
-    double slack;
+    ir_tensor *tables;    /* by input */
+    const double *slacks; /* by output */
 } self_test;
 
 /* The generated net_fill_input does the same. */
@@ -28,7 +28,7 @@ static void fill_from_table(ir_tensor *input, const ir_tensor *table) {
 }
 
 static void find_answer(driver_run *run, void *settings, const char *pass) {
-    if (strcmp(pass, DRIVER_REFERENCE_PASS) != 0) return;
+    if (strcmp(pass, driver_reference_pass(run->options)) != 0) return;
     self_test *test = settings;
     const ir_model *model = run->passes.model;
     const ir_node *opaque = driver_opaque_node(model);
@@ -43,7 +43,7 @@ static void find_answer(driver_run *run, void *settings, const char *pass) {
         if (!driver_is_state(model, i)) fill_from_table(&test->call.inputs[i], &test->tables[i]);
     }
     test->call.outputs = driver_evaluate(model, &test->call);
-    test->slack = driver_slack(model);
+    test->slacks = driver_slacks(run);
 }
 
 static int64_t aligned(int64_t bytes) {
@@ -153,7 +153,7 @@ static void write_output_check(ir_buffer *out, const self_test *test, const emit
         int64_t stride = count / spread, index = i < 0 ? peak : i * count / spread + i * 7919 % stride;
         double element = ir_tensor_get(expected, index);
         if (!isfinite(element)) continue;
-        write_sample(out, expected, index, ir_allowed_error(dtype, test->slack, element, largest));
+        write_sample(out, expected, index, ir_allowed_error(dtype, test->slacks[output->index], element, largest));
         written++;
     }
     ir_buffer_printf(out,

@@ -6,18 +6,39 @@
 #include "ir/buffer.h"
 #include "ir/op.h"
 
-static bool meets_requirements(const ir_graph *graph, bool with_data, const int64_t *numbers) {
+/* By how much the requirements fail, in all. */
+static double shortfall(const ir_graph *graph, bool with_data, const int64_t *numbers) {
+    double sum = 0;
     IR_EACH_NODE (node, graph) {
         if (!ir_is(node, "Require")) continue;
-        ir_size slack = size_subtract(ir_size_at(node, "high", 0), ir_size_at(node, "low", 0));
-        if ((with_data || !size_depends_on_data(slack)) && size_evaluate(slack, numbers) < 0) return false;
+        ir_size gap = size_subtract(ir_size_at(node, "low", 0), ir_size_at(node, "high", 0));
+        if (with_data || !size_depends_on_data(gap)) sum += fmax(0, (double)size_evaluate(gap, numbers));
     }
-    return true;
+    return sum;
 }
 
 static int64_t value_near(const size_symbol *symbol, int64_t wanted) {
     if (wanted >= symbol->high) return symbol->high;
     return wanted <= symbol->low ? symbol->low : wanted - (wanted - symbol->low) % symbol->step;
+}
+
+/* Doubles single sizes for as long as that helps, as when a row's stride must hold its pixels. */
+static bool raise_sizes(const ir_graph *graph, bool with_data, const int64_t *given, int64_t *numbers) {
+    double least = shortfall(graph, with_data, numbers);
+    for (int i = 0; least > 0 && i < size_symbol_count(graph->context); i++) {
+        const size_symbol *symbol = size_symbol_at(graph->context, i);
+        while (least > 0 && given[i] < 0 && numbers[i] < symbol->high) {
+            int64_t before = numbers[i];
+            numbers[i] = value_near(symbol, before < symbol->high / 2 ? 2 * before + symbol->step : symbol->high);
+            double now = shortfall(graph, with_data, numbers);
+            if (now >= least) {
+                numbers[i] = before;
+                break;
+            }
+            least = now;
+        }
+    }
+    return least == 0;
 }
 
 bool ir_choose_sizes(const ir_graph *graph, int64_t wanted, bool with_data, int64_t *numbers) {
@@ -32,7 +53,8 @@ bool ir_choose_sizes(const ir_graph *graph, int64_t wanted, bool with_data, int6
             int64_t near = attempt < MOST_TRIES ? wanted + attempt : symbol->high - (attempt - MOST_TRIES);
             numbers[i] = given[i] < 0 ? value_near(symbol, near) : given[i];
         }
-        if (meets_requirements(graph, with_data, numbers)) return true;
+        if (shortfall(graph, with_data, numbers) == 0) return true;
+        if (attempt == 0 && raise_sizes(graph, with_data, given, numbers)) return true;
     }
     return false;
 }

@@ -214,11 +214,22 @@ static void record_lineage(engine *self) {
     for (int i = 0; i < self->rewrite.built.count; i++) facts_of(self, self->rewrite.built.items[i])->lineage = step;
 }
 
+/* A new node is known by the name of the root, unless it carries on another matched node of its own operator: a
+ * convolution that has taken in what followed it keeps its name. */
+static void inherit_origin(ir_node *built, const rule_match *match) {
+    for (int i = 0; i < match->nodes.count; i++) {
+        if (match->nodes.items[i]->op != built->op) continue;
+        built->origin = match->nodes.items[i]->origin;
+        return;
+    }
+}
+
 static void commit(engine *self) {
     const rule_rewrite *rewrite = &self->rewrite;
     for (int i = 0; i < rewrite->built.count; i++) {
         ir_node *node = rewrite->built.items[i];
         for (int input = 0; input < node->input_count; input++) check_available(self, ir_input(node, input));
+        inherit_origin(node, rewrite->match);
         IR_PUSH(self->context, self->doomed, node);
     }
     for (int i = 0; i < rewrite->new_values.count; i++) check_available(self, rewrite->new_values.items[i]);
