@@ -84,8 +84,8 @@ def spatial(choose, ranged):
 
 def convolution(choose, ranged):
     attributes, inputs, outputs = geometry(choose, spatial(choose, ranged), (2, 3, 3, 5))
-    if attributes["kernel_shape"] == [3, 3]:
-        attributes, inputs, outputs = geometry(choose, inputs, (3,), strides=(2,))
+    if set(attributes["strides"]) == {1} and 2 not in attributes["kernel_shape"]:  # Winograd might take it
+        attributes, inputs, outputs = geometry(choose, inputs, (3, 5), strides=(2,))
     groups, batch = choose.choice((1, 1, 1, 2)), choose.choice((1, 1, 2))
     channels, filters = choose.choice((1, 3, 4, 8, 17)), choose.choice(EDGES[groups - 1 :])
     x, y = [batch, channels * groups, *inputs], [batch, filters * groups, *outputs]
@@ -102,11 +102,13 @@ def pointwise(choose, ranged):
 
 
 def winograd(choose, ranged):
-    extents = ["H", "W"] if ranged else [choose.randint(7, 30) for _ in range(2)]
-    attributes, inputs, outputs = geometry(choose, extents, (3,), (1,), (1,))
-    channels, filters, batch = choose.choice(EDGES[10:]), choose.choice(EDGES[10:]), choose.choice((1, 1, 2))
+    extents = ["H", "W"] if ranged else [choose.randint(12, 30), choose.randint(12, 30)]
+    if choose.random() < 0.3:
+        extents = ["W" if ranged else choose.randint(60, 300)]
+    attributes, inputs, outputs = geometry(choose, extents, (3, 3, 3, 5), (1,), (1,))
+    channels, filters, batch = choose.choice(EDGES[15:]), choose.choice(EDGES[15:]), choose.choice((1, 1, 2))
     x, y = [batch, channels, *inputs], [batch, filters, *outputs]
-    return window("winograd", "Conv", x, y, attributes, choose, [filters, channels, 3, 3])
+    return window("winograd", "Conv", x, y, attributes, choose, [filters, channels, *attributes["kernel_shape"]])
 
 
 def depthwise(choose, ranged):

@@ -14,6 +14,9 @@ function window_axes()
   return others, tiled
 end
 
+-- Stands in for a spatial axis that the tensors do not have.
+function unit_axis() return { input = 1, output = 1, taps = 1, stride = 1, dilation = 1, before = 0, span = 1 } end
+
 -- The input elements that some outputs read.
 function reach(entry, outputs) return (outputs - 1) * entry.stride + entry.span end
 
