@@ -51,7 +51,9 @@ static int64_t round_up(int64_t count, int64_t multiple) {
 
 /* Two vectors in each row of the tile, with registers left for the operands. */
 static void tune_tile(kernel_plan *plan, const emit_target *target) {
-    kernel_set_int(plan, "tile_rows", target->registers >= 32 ? TALLEST_TILE : target->has_fma ? 6 : 4);
+    int rows = target->hoists_loads ? (target->registers - 2) / 3 : (target->registers - 3 - !target->has_fma) / 2;
+    kernel_set_int(plan, "tile_rows", rows < TALLEST_TILE ? rows : TALLEST_TILE);
+    kernel_set_int(plan, "hoists_loads", target->hoists_loads);
 }
 
 /* Scratch holds one head's transposed keys, a copy of its values, and the scores of one tile of queries. */

@@ -61,8 +61,8 @@ static double colour_at(const frame *source, const double *weights, int64_t row,
     const uint8_t *pixel = source->pixels + row * source->stride + column * source->pixel_bytes;
     double sum = weights[0] * fmax(pixel[0], (double)source->black) + weights[3];
     for (int i = 1; i < 3 && i < source->pixel_bytes; i++) sum += weights[i] * pixel[i];
-    for (int i = 1; i < 3 && source->chroma; i++)
-        sum += weights[i] * source->chroma[row / 2 * source->chroma_stride + column / 2 * 2 + i - 1];
+    int64_t pair = row / 2 * source->chroma_stride + column / 2 * 2;
+    if (source->chroma) sum += weights[1] * source->chroma[pair] + weights[2] * source->chroma[pair + 1];
     return fmin(fmax(sum, 0), 255);
 }
 
