@@ -4,13 +4,14 @@
 #pragma once
 
 #include "ir/infer.h"
+#include "ir/limits.h"
 #include "ir/map.h"
 #include "passes/rules.h"
 
 enum {
-    RESOLVE_MAX_DEPTH = 64,         /* of subgraphs and function calls within one another */
-    RESOLVE_MAX_EXPANSION = 400000, /* nodes that inlining and unrolling may add */
-    RESOLVE_MAX_ELEMENTS = 4096,    /* of a sequence held as a list, and iterations of an unrolled loop */
+    RESOLVE_MAX_DEPTH = 2 * IR_MAX_NESTING, /* of subgraphs and function calls together */
+    RESOLVE_MAX_EXPANSION = 400000,         /* nodes that inlining and unrolling may add */
+    RESOLVE_MAX_ELEMENTS = 4096,            /* of a sequence held as a list, and iterations of an unrolled loop */
 };
 
 typedef enum {

@@ -18,6 +18,7 @@ ir_value *resolve_move_axis(resolver *self, ir_value *value, int from, int to) {
 
 ir_value *resolve_unsqueeze(resolver *self, ir_value *value, int axis) {
     const ir_type *type = &value->type;
+    self->nodes_left--;
     ir_check_result_rank(&self->builder, self->node, type->rank + 1);
     ir_size dims[IR_MAX_RANK];
     for (int i = 0; i <= type->rank; i++) dims[i] = i == axis ? size_of(1) : type->dims[i - (i > axis)];
@@ -39,7 +40,10 @@ ir_value *resolve_pad(resolver *self, ir_value *value, int axis, ir_size length)
     return resolve_concat(self, 2, (ir_value *[]){value, resolve_zeros(self, &rest)}, axis);
 }
 
+/* Lists are copied and taken apart element by element, which counts against the limit on expansion. */
 static void check_list_length(resolver *self, int64_t count) {
+    enum { ELEMENTS_PER_NODE = 64 };
+    self->nodes_left -= count / ELEMENTS_PER_NODE;
     if (count > RESOLVE_MAX_ELEMENTS)
         RESOLVE_FAIL(self, "makes a sequence of more than %d separate tensors", RESOLVE_MAX_ELEMENTS);
 }
@@ -90,6 +94,7 @@ ir_value *resolve_stack(resolver *self, const resolve_item *sequence) {
 }
 
 static ir_value *row_of(resolver *self, ir_value *rows, ir_size position) {
+    self->nodes_left--;
     ir_value *row = ir_build_slice(&self->builder, rows, 0, position, size_add(position, size_of(1)));
     return ir_build_reshape(&self->builder, row, rows->type.rank - 1, rows->type.dims + 1);
 }
@@ -207,6 +212,7 @@ static const resolve_item *split_by_lengths(resolver *self, ir_value *x, int axi
     check_list_length(self, count);
     ir_value **parts = IR_NEW_ARRAY(self->context, ir_value *, count);
     ir_size start = size_of(0);
+    self->nodes_left -= count;
     for (int i = 0; i < count; i++) {
         ir_size length = ir_known_size(lengths, i), end = size_add(start, length);
         if (!ir_require_at_least(&self->builder, length, size_of(0))) RESOLVE_FAIL(self, "a length is negative");

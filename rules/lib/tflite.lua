@@ -83,7 +83,7 @@ local function make_inputs_real(n, definition, list)
   end
 end
 
--- As `operator`, for the name "tflite." .. name. `expand` gets real numbers, and its results are stored as the file says.
+-- As `operator`, for "tflite." .. name. `expand` gets real numbers, and its results are stored as the file says.
 --   perms: permutations for inputs, by name, and for the results as `result`.
 --   fuses: the attribute `activation` applies to the result.
 --   moves: it only moves or picks elements, so with one quantisation throughout it runs on the stored integers. The
@@ -112,7 +112,12 @@ function tflite.operator(name)
         return perm and value:transpose(perm) or value
       end)
     end
-    operator("tflite." .. name) { doc = definition.doc, inputs = definition.inputs, attributes = attributes, expand = expand }
+    operator("tflite." .. name) {
+      doc = definition.doc,
+      inputs = definition.inputs,
+      attributes = attributes,
+      expand = expand,
+    }
   end
 end
 

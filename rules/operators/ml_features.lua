@@ -16,7 +16,8 @@ operator "ai.onnx.ml.Scaler" {
   attributes = { offset = { 0.0 }, scale = { 1.0 } },
   expand = function(n)
     local x = n.x.dtype == "float64" and n.x or n.x:cast "float32"
-    return ((x - per_feature(x, n.offset, "offset", x.dtype)) * per_feature(x, n.scale, "scale", x.dtype)):cast "float32"
+    local offset, scale = per_feature(x, n.offset, "offset", x.dtype), per_feature(x, n.scale, "scale", x.dtype)
+    return ((x - offset) * scale):cast "float32"
   end,
 }
 
@@ -122,7 +123,8 @@ operator "ai.onnx.ml.OneHotEncoder" {
 local function encoder_list(n, name)
   local tensor, integers, floats = n[name .. "_tensor"], n[name .. "_int64s"], n[name .. "_floats"]
   check(tensor or integers or floats, "%s that are strings are not supported", name)
-  local list = tensor and tensor:reshape { tensor.count } or constant(integers or floats, integers and "int64" or "float32")
+  local list = tensor and tensor:reshape { tensor.count }
+    or constant(integers or floats, integers and "int64" or "float32")
   local default = n.default_tensor or constant(list.is_float and n.default_float or n.default_int64, list.dtype)
   return list, default:reshape { 1 }
 end

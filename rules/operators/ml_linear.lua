@@ -130,7 +130,8 @@ end
 
 local function probabilities(n, decisions, class_count)
   local dims = { decisions:dim(1) }
-  local chances = Sigmoid { -(decisions * learning.parameters(n, "prob_a", dims) + learning.parameters(n, "prob_b", dims)) }
+  local slopes, offsets = learning.parameters(n, "prob_a", dims), learning.parameters(n, "prob_b", dims)
+  local chances = Sigmoid { -(decisions * slopes + offsets) }
   return aotc.CouplePairs { Clip { chances, 1e-7, 1 - 1e-7 }, classes = class_count }
 end
 
@@ -153,6 +154,7 @@ operator "ai.onnx.ml.SVMClassifier" {
     local scores = #(n.prob_a or {}) > 0 and probabilities(n, decisions, #classes)
       or #classes == 2 and learning.both_classes(decisions, false)
       or decisions
-    return learning.best_label(votes(decisions, contests, #classes), classes), learning.transform(scores, n.post_transform)
+    local label = learning.best_label(votes(decisions, contests, #classes), classes)
+    return label, learning.transform(scores, n.post_transform)
   end,
 }

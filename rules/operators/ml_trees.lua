@@ -109,7 +109,8 @@ local modes = { "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ
 -- TreeEnsemble's nodes as those of one tree with many roots. Branches keep their numbers, leaves take negative ones,
 -- and a test for membership becomes a chain of tests for equality.
 local function as_one_tree(n)
-  local node = { nodes = {}, modes = {}, features = {}, thresholds = {}, if_true = {}, if_false = {}, true_for_nan = {} }
+  local node =
+    { nodes = {}, modes = {}, features = {}, thresholds = {}, if_true = {}, if_false = {}, true_for_nan = {} }
   local function add(name, mode, feature, threshold, if_true, if_false, true_for_nan)
     local i = #node.nodes + 1
     node.nodes[i], node.modes[i], node.features[i], node.thresholds[i] = name, mode, feature, threshold

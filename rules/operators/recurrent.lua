@@ -68,12 +68,13 @@ local function run_direction(n, cell, direction, node)
   end
   local zeros = define.filled(0, n.x.dtype, { batch, size })
   local lengths = n.sequence_lens
+  local are_whole = lengths and lengths.is_known and same(lengths.values, repeated(n.x:dim(0), #lengths.values))
   node[1], node[2] = x, part_for(n.r, direction):transpose { 1, 0 }
   node[3] = part_for(n.initial_h, direction) or zeros
   node[4] = cell == "lstm" and (part_for(n.initial_c, direction) or zeros)
   node[5] = reset_bias or false
   node[6] = cell == "lstm" and n.p and not n.p:all(0) and part_for(n.p, direction) or false
-  node[7] = lengths and not (lengths.is_known and same(lengths.values, repeated(n.x:dim(0), #lengths.values))) and lengths
+  node[7] = not are_whole and lengths or false
   node.cell, node.clip = cell, n.clip
   node.input_forget = cell == "lstm" and n.input_forget or nil
   node.linear_before_reset = cell == "gru" and n.linear_before_reset or nil

@@ -34,7 +34,9 @@ end
 
 define_binary("NOT_EQUAL", "Equal and Not.", function(pair) return Not { Equal(pair) } end)
 define_binary("FLOOR_DIV", "Div, rounded down.", floor_quotient)
-define_binary("FLOOR_MOD", "The remainder of FLOOR_DIV.", function(pair) return pair[1] - floor_quotient(pair) * pair[2] end)
+define_binary("FLOOR_MOD", "The remainder of FLOOR_DIV.", function(pair)
+  return pair[1] - floor_quotient(pair) * pair[2]
+end)
 define_binary("SQUARED_DIFFERENCE", "Sub and Mul.", function(pair)
   local difference = Sub(pair)
   return difference * difference
@@ -53,7 +55,9 @@ for _, name in ipairs { "CAST", "DEQUANTIZE", "QUANTIZE" } do
   define_unary(name, "The same numbers in the result's type.", function(x) return x end)
 end
 for name, limits in pairs { RELU6 = { 0, 6 }, RELU_0_TO_1 = { 0, 1 }, RELU_N1_TO_1 = { -1, 1 } } do
-  define_unary(name, "Clip.", function(x) return Clip { x, constant(limits[1], x.dtype), constant(limits[2], x.dtype) } end)
+  define_unary(name, "Clip.", function(x)
+    return Clip { x, constant(limits[1], x.dtype), constant(limits[2], x.dtype) }
+  end)
 end
 define_unary("SQUARE", "Mul.", function(x) return x * x end)
 define_unary("RSQRT", "Sqrt and Div.", function(x) return 1 / Sqrt { x } end)

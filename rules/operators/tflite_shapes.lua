@@ -19,8 +19,14 @@ mover("SQUEEZE", "Squeeze.", "x", function(n)
   return Squeeze { n.x, n.axes and #n.axes > 0 and n.axes or nil }
 end, { axes = optional "ints" })
 
-mover("EXPAND_DIMS", "Unsqueeze.", "x axis", function(n) return Unsqueeze { n.x, { define.number(n.axis, "axis") } } end)
-mover("TRANSPOSE", "Transpose.", "x perm", function(n) return n.x:transpose(define.axes(define.values(n.perm, "perm"), n.x.rank)) end)
+mover("EXPAND_DIMS", "Unsqueeze.", "x axis", function(n)
+  return Unsqueeze { n.x, { define.number(n.axis, "axis") } }
+end)
+
+mover("TRANSPOSE", "Transpose.", "x perm", function(n)
+  return n.x:transpose(define.axes(define.values(n.perm, "perm"), n.x.rank))
+end)
+
 mover("TILE", "Tile.", "x multiples", function(n) return Tile { n.x, wide(n.multiples) } end)
 mover("BROADCAST_TO", "Expand.", "x shape", function(n) return Expand { n.x, wide(n.shape) } end)
 mover("FILL", "Expand.", "shape x", function(n) return Expand { n.x, wide(n.shape) } end)
@@ -61,7 +67,8 @@ mover("SPLIT_V", "Split. A size of -1 takes the rest.", "x sizes axis", function
   local axis, sizes = define.number(n.axis, "axis"), define.values(n.sizes, "size_splits")
   local rest = n.x:dim(axis)
   for _, size in ipairs(sizes) do rest = rest - (size == -1 and 0 or size) end
-  return Split { n.x, map(sizes, function(size) return size == -1 and rest or size end), axis = axis, outputs = n.outputs }
+  sizes = map(sizes, function(size) return size == -1 and rest or size end)
+  return Split { n.x, sizes, axis = axis, outputs = n.outputs }
 end)
 
 mover("SLICE", "Slice. A size of -1 takes the rest.", "x begin size", function(n)
@@ -104,7 +111,7 @@ mover("REVERSE_V2", "Slice with a step of -1.", "x axes", function(n)
   return x
 end)
 
-mover("DYNAMIC_UPDATE_SLICE", "Gather and Where. The start is moved so that the update fits.", "x update starts", function(n)
+mover("DYNAMIC_UPDATE_SLICE", "Gather and Where, with the start clamped.", "x update starts", function(n)
   local update, is_inside = n.update, constant(1, "bool")
   check(update.rank == n.x.rank, "the update has rank %s, not %s", update.rank, n.x.rank)
   for axis = 0, n.x.rank - 1 do
@@ -131,7 +138,7 @@ mover("MIRROR_PAD", "Concat of reversed slices.", "x paddings", function(n)
   local before, after = tflite.pairs_of(n.paddings, "paddings", x.rank)
   for i, size in ipairs(x.dims) do
     if before[i] ~= 0 or after[i] ~= 0 then
-      require_at_least(size - skip, max(before[i], after[i]), "cannot mirror more than the %s elements of an axis", size)
+      require_at_least(size - skip, max(before[i], after[i]), "the padding is too long for an axis of %s", size)
       local head, tail = x:slice(i - 1, skip, skip + before[i]), x:slice(i - 1, size - skip - after[i], size - skip)
       x = Concat { reversed(head, i - 1), x, reversed(tail, i - 1), axis = i - 1 }
     end

@@ -61,7 +61,9 @@ BRANCHES = {
 @pytest.mark.parametrize("condition", [False, True])
 def test_branches(condition):
     inputs = {"c": np.array(condition)}
-    check_all(Case(name, model(f"(bool c, float[3,4] x) => (y) {{ {text} }}"), inputs) for name, text in BRANCHES.items())
+    check_all(
+        Case(name, model(f"(bool c, float[3,4] x) => (y) {{ {text} }}"), inputs) for name, text in BRANCHES.items()
+    )
 
 
 UNTYPABLE = model(f"(bool c, float[3,4] x) => (y) {{ {choice('p = Relu(x)', 'q = MatMul(x, x)')} }}")
@@ -104,7 +106,8 @@ ROLLED = {
     + body(", float[3,4] h", "more, next, sum",
            "next = Add(h, h) sum = ReduceSum<keepdims = 0>(next) more = Less(sum, limit)"),
     "no trip count": 'a = Abs(x) z = Neg(a) y = Loop("", yes, a) '
-    + body(", float[3,4] h", "more, next", "next = Add(h, h) sum = ReduceSum<keepdims = 0>(next) more = Less(sum, limit)"),
+    + body(", float[3,4] h", "more, next",
+           "next = Add(h, h) sum = ReduceSum<keepdims = 0>(next) more = Less(sum, limit)"),
     "growing": f"ends = Constant<value_ints = [99]>() z = Neg(x) y = Loop(five, yes, x) {GROW}",
     "appended": f"e = SequenceEmpty() t = Loop(three, yes, e) {APPEND} "
     "y = ConcatFromSequence<axis = 1, new_axis = 1>(t) z = SequenceLength(t)",
@@ -112,12 +115,14 @@ ROLLED = {
     f"g2, rows = Loop(three, yes, g) {COLLECT} }}>",
 }  # fmt: skip
 UNROLLED = {
-    "doubling": "z = Neg(x) y = Loop(three, yes, x) " + body(", float[?,4] h", "go, next", "next = Concat<axis = 0>(h, h)"),
+    "doubling": "z = Neg(x) y = Loop(three, yes, x) "
+    + body(", float[?,4] h", "go, next", "next = Concat<axis = 0>(h, h)"),
     "doubling until data says": "z = Abs(x) y = Loop(three, yes, z) "
     + body(", float[?,4] h", "more, next",
            "next = Concat<axis = 0>(h, h) sum = ReduceSum<keepdims = 0>(next) more = Less(sum, limit)"),
     "sequence that is read": "e = SequenceConstruct(x) t = Loop(three, yes, e) "
-    + body(", seq(float[3,4]) s", "go, next", "top = SequenceAt(s, i) p = MatMul(top, w) next = SequenceInsert(s, p, zero)")
+    + body(", seq(float[3,4]) s", "go, next",
+           "top = SequenceAt(s, i) p = MatMul(top, w) next = SequenceInsert(s, p, zero)")
     + " y = ConcatFromSequence<axis = 0>(t) z = SequenceLength(t)",
 }  # fmt: skip
 
@@ -194,11 +199,13 @@ def test_scan_at_opset_8():
 
 
 SEQUENCES = {
-    "insert and erase": "n = Neg(x) s = SequenceConstruct(x, w) t = SequenceInsert(s, n, one) u = SequenceErase(t, zero) "
-    "y = ConcatFromSequence<axis = 0>(u)",
-    "uneven chunks": "s = SplitToSequence<axis = 1>(x, three) t = SequenceErase(s, zero) y = ConcatFromSequence<axis = 0>(t)",
+    "insert and erase": "n = Neg(x) s = SequenceConstruct(x, w) t = SequenceInsert(s, n, one) "
+    "u = SequenceErase(t, zero) y = ConcatFromSequence<axis = 0>(u)",
+    "uneven chunks": "s = SplitToSequence<axis = 1>(x, three) t = SequenceErase(s, zero) "
+    "y = ConcatFromSequence<axis = 0>(t)",
     "listed lengths": "l = Constant<value_ints = [1, 3]>() s = SplitToSequence<axis = -1>(x, l) y = SequenceAt(s, one)",
-    "position from data": "s = SplitToSequence(x) m = ReduceMax<keepdims = 0>(x) k = Cast<to = 7>(m) y = SequenceAt(s, k)",
+    "position from data": "s = SplitToSequence(x) m = ReduceMax<keepdims = 0>(x) k = Cast<to = 7>(m) "
+    "y = SequenceAt(s, k)",
     "map over other shapes": "s = SequenceConstruct(x, w) t = SequenceMap(s) "
     "<body = f (float[?,4] r) => (float[?,4] o) { o = Exp(r) }> y = ConcatFromSequence<axis = 0>(t)",
     "optional": "o = Optional(x) y = OptionalGetElement(o)",

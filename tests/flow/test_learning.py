@@ -31,7 +31,9 @@ def exported_case(name, model, samples=SAMPLES):
 
 
 def fitted_case(estimator, target, features=FEATURES, samples=SAMPLES):
-    return exported_case(f"{estimator} on {target}", to_onnx(estimator.fit(features, TARGETS[target]), samples), samples)
+    return exported_case(
+        f"{estimator} on {target}", to_onnx(estimator.fit(features, TARGETS[target]), samples), samples
+    )
 
 
 @pytest.mark.parametrize("target", ["two classes", "four classes"])
@@ -101,7 +103,8 @@ EDGES = np.array([[np.nan], [-np.inf], [-1], [-0.0], [0], [1e-45], [0.5], [2], [
 def stumps(**changes):
     """Two trees of one test each, with two targets."""
     attributes = {
-        "n_targets": 2, "nodes_treeids": [4, 4, 4, 2, 2, 2], "nodes_nodeids": [0, 1, 2] * 2, "nodes_featureids": [0] * 6,
+        "n_targets": 2,
+        "nodes_treeids": [4, 4, 4, 2, 2, 2], "nodes_nodeids": [0, 1, 2] * 2, "nodes_featureids": [0] * 6,
         "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"] * 2, "nodes_values": [0.0, 0, 0, 0.5, 0, 0],
         "nodes_truenodeids": [1, 0, 0] * 2, "nodes_falsenodeids": [2, 0, 0] * 2, "target_treeids": [4, 4, 2, 2],
         "target_nodeids": [1, 2, 1, 2], "target_ids": [0, 0, 0, 1], "target_weights": [0.1, 0.2, 0.4, 0.8],
@@ -114,7 +117,10 @@ def stumps(**changes):
 def test_every_comparison_aggregate_and_transform():
     changes = [
         *(
-            {"nodes_modes": [f"BRANCH_{mode}", "LEAF", "LEAF"] * 2, "nodes_missing_value_tracks_true": [1, 0, 0, 0, 0, 0]}
+            {
+                "nodes_modes": [f"BRANCH_{mode}", "LEAF", "LEAF"] * 2,
+                "nodes_missing_value_tracks_true": [1, 0, 0, 0, 0, 0],
+            }
             for mode in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")
         ),
         *({"aggregate_function": name} for name in ("AVERAGE", "MIN", "MAX")),
@@ -162,7 +168,10 @@ def test_encoders():
     ]
     inputs = {"x": EDGES, "k": np.array([[0, 1], [1, 3]])}
     signature = f"(float[{len(EDGES)},1] x, int64[2,2] k) => (y)"
-    check_all(Case(text, graph(f"{signature} {{ y = ai.onnx.ml.{text} }}", domains={"ai.onnx.ml": 4}, picks=[0, 0]), inputs) for text in texts)
+    check_all(
+        Case(text, graph(f"{signature} {{ y = ai.onnx.ml.{text} }}", domains={"ai.onnx.ml": 4}, picks=[0, 0]), inputs)
+        for text in texts
+    )
 
 
 def test_unknown_category_gives_a_status():

@@ -7,8 +7,8 @@ import numpy as np
 from tests.support import Case, check_all, graph, random_array
 
 INPUTS = {
-    "m": [3, 8], "x": [2, 3, 8], "skip": [2, 3, 8], "k": [2, 5, 8], "v": [2, 5, 8], "k4": [2, 2, 5, 4], "v4": [2, 2, 5, 4],
-    "past": [2, 2, 2, 5, 4], "bias4": [1, 2, 3, 3], "swapped": [8, 2, 3],
+    "m": [3, 8], "x": [2, 3, 8], "skip": [2, 3, 8], "k": [2, 5, 8], "v": [2, 5, 8], "k4": [2, 2, 5, 4],
+    "v4": [2, 2, 5, 4], "past": [2, 2, 2, 5, 4], "bias4": [1, 2, 3, 3], "swapped": [8, 2, 3],
 }  # fmt: skip
 INTEGERS = {
     "ids": [[1, 7, 3], [0, 0, 5]], "segments": [[0, 1, 1], [0, 0, 1]], "mask": [[1, 1, 0], [1, 0, 0]], "ends": [2, 3],
@@ -46,7 +46,9 @@ def case(text):
     inputs += [f"int32{list(value.shape)} {name}" for name, value in integers.items()]
     weights = {name: random_array(shape, seed=name) for name, shape in WEIGHTS.items() if name in names}
     outputs = ", ".join(re.findall(r"\w+", results))
-    return Case(text, graph(f"({', '.join(inputs)}) => ({outputs}) {{ {results} = com.microsoft.{call} }}", **weights), integers)
+    return Case(
+        text, graph(f"({', '.join(inputs)}) => ({outputs}) {{ {results} = com.microsoft.{call} }}", **weights), integers
+    )
 
 
 def test_operators():

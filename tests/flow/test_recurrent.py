@@ -23,8 +23,9 @@ def layer(op, attributes="", given="", steps=4, dtype=np.float32):
     outputs = "y, last, memory" if op == "LSTM" else "y, last"
     inputs = ", ".join([x, *(f"{declared[name]} {name}" for name in present if name in declared)])
     operands = ", ".join(names if op == "LSTM" else names[:5])
+    attributes += f"{attributes and ', '}hidden_size = {SIZE}"
     return graph(
-        f"({inputs}) => ({outputs}) {{ {outputs} = {op}<hidden_size = {SIZE}{attributes and ', '}{attributes}>(x, {operands}) }}",
+        f"({inputs}) => ({outputs}) {{ {outputs} = {op}<{attributes}>(x, {operands}) }}",
         **{name: random_array([directions, *shapes[name]], dtype, seed=name) for name in present if name in shapes},
     )
 
@@ -32,8 +33,10 @@ def layer(op, attributes="", given="", steps=4, dtype=np.float32):
 BOTH = 'direction = "bidirectional"'
 ODD_ACTIVATIONS = {
     "RNN": '"LeakyRelu", "Relu"], activation_alpha = [0.3',
-    "GRU": '"HardSigmoid", "Softsign", "Sigmoid", "ScaledTanh"], activation_alpha = [0.3, 0.8], activation_beta = [0.4, 0.6',
-    "LSTM": '"Sigmoid", "Elu", "Softplus", "Sigmoid", "Affine", "Tanh"], activation_alpha = [0.7, 0.5], activation_beta = [0.1',
+    "GRU": '"HardSigmoid", "Softsign", "Sigmoid", "ScaledTanh"], '
+    "activation_alpha = [0.3, 0.8], activation_beta = [0.4, 0.6",
+    "LSTM": '"Sigmoid", "Elu", "Softplus", "Sigmoid", "Affine", "Tanh"], '
+    "activation_alpha = [0.7, 0.5], activation_beta = [0.1",
 }
 VARIANTS = [
     *((op, attributes, given) for op in GATES for attributes, given in [

@@ -31,7 +31,8 @@ UPDATES = {
     "product of itself": ("s = Add(b, x) next_a = MatMul(a, s) next_b = MatMul(b, w) y = Add(next_a, a)", 2),
     "read later": ("next_a = Add(a, x) p = MatMul(next_a, w) y = MatMul(a, p) next_b = Identity(b)", 1),
     "swapped": ("next_a = Identity(b) next_b = Add(a, x) y = MatMul(a, b)", None),
-    "transposed and shifted": ("t = Concat<axis = 0>(b, x) next_b = Slice(t, one, five) next_a = Transpose(a) y = Add(a, b)", None),
+    "transposed and shifted": ("t = Concat<axis = 0>(b, x) next_b = Slice(t, one, five) "
+                               "next_a = Transpose(a) y = Add(a, b)", None),
     "also an output": ("y = Add(a, x) next_a = Identity(y) next_b = Identity(y)", None),
 }  # fmt: skip
 

@@ -1,6 +1,7 @@
 """Half-precision models compute in float32, and keep their types where those can be seen."""
 
 import numpy as np
+
 from tests.support import assert_agree, build, graph, random_array
 
 HALF = np.float16

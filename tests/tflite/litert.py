@@ -46,7 +46,9 @@ class Graph:
     def subgraph(self) -> "Graph":
         return Graph(self.model)
 
-    def tensor(self, name: str, shape: Sequence[int], dtype: npt.DTypeLike, quantisation: Quantisation = None) -> Tensor:
+    def tensor(
+        self, name: str, shape: Sequence[int], dtype: npt.DTypeLike, quantisation: Quantisation = None
+    ) -> Tensor:
         made = schema.TensorT()
         made.name, made.shape = f"{name}_{len(self.source.tensors)}", list(shape)
         made.type = getattr(schema.TensorType, "RESOURCE" if dtype is object else np.dtype(dtype).name.upper())
@@ -58,7 +60,9 @@ class Graph:
         self.source.tensors.append(made)
         return Tensor(len(self.source.tensors) - 1, np.dtype(dtype), quantisation)
 
-    def input(self, shape: Sequence[int], dtype: npt.DTypeLike = np.float32, quantisation: Quantisation = None) -> Tensor:
+    def input(
+        self, shape: Sequence[int], dtype: npt.DTypeLike = np.float32, quantisation: Quantisation = None
+    ) -> Tensor:
         made = self.tensor("input", shape, dtype, quantisation)
         self.source.inputs.append(made.index)
         return made
@@ -99,7 +103,15 @@ class Graph:
         self.source.operators.append(made)
         self.source.outputs = [index for index in self.source.outputs if index not in made.inputs] + made.outputs
 
-    def add(self, name: str, *inputs: Any, given: Any = None, dtype: Any = None, quantisation: Quantisation = None, count: int = 1) -> Any:
+    def add(
+        self,
+        name: str,
+        *inputs: Any,
+        given: Any = None,
+        dtype: Any = None,
+        quantisation: Quantisation = None,
+        count: int = 1,
+    ) -> Any:
         """Adds an operator. Its results have the type of its first input that is a Tensor, unless another is given."""
         first = next(x for x in inputs if isinstance(x, Tensor))
         kind = (dtype, quantisation) if dtype else (first.dtype, quantisation or first.quantisation)
@@ -148,7 +160,9 @@ def litert_session(path: Path, is_plain: bool = False) -> Callable[[Tensors], Te
         for detail in opened.get_input_details():
             opened.set_tensor(detail["index"], inputs[detail["name"]])
         opened.invoke()
-        return {detail["name"]: np.asarray(opened.get_tensor(detail["index"])) for detail in opened.get_output_details()}
+        return {
+            detail["name"]: np.asarray(opened.get_tensor(detail["index"])) for detail in opened.get_output_details()
+        }
 
     return run
 
@@ -159,7 +173,9 @@ def seeded_inputs(path: Path, seed: int = 0) -> Tensors:
     for detail in open_model(path, is_plain=True).get_input_details():
         is_byte = detail["dtype"] in (np.int8, np.uint8)
         limits = (np.iinfo(detail["dtype"]).min, np.iinfo(detail["dtype"]).max) if is_byte else (-1, 1)
-        inputs[detail["name"]] = random_array(detail["shape"], detail["dtype"], *limits, seed=f"{seed} {detail['name']}")
+        inputs[detail["name"]] = random_array(
+            detail["shape"], detail["dtype"], *limits, seed=f"{seed} {detail['name']}"
+        )
     return inputs
 
 

@@ -11,7 +11,12 @@ from flatbuffers import flexbuffers
 from tests.support import ROOT, Generated, build, random_array, refusal
 from tests.tflite.litert import Graph, assert_within_steps, litert_session, options, seeded_inputs, with_logits
 
-REAL_MODELS = [path for folder in os.environ.get("MODELS", "").split(":") if folder for path in sorted(Path(folder).glob("*.tflite"))]
+REAL_MODELS = [
+    path
+    for folder in os.environ.get("MODELS", "").split(":")
+    if folder
+    for path in sorted(Path(folder).glob("*.tflite"))
+]
 SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 
@@ -27,7 +32,9 @@ def check(net, folder, calls=1, steps=1, slack=1e-4):
 
 
 def window(kind, padding=SAME, stride=(2, 1), activation=0, **more):
-    return options(kind, padding=padding, strideH=stride[0], strideW=stride[1], fusedActivationFunction=activation, **more)
+    return options(
+        kind, padding=padding, strideH=stride[0], strideW=stride[1], fusedActivationFunction=activation, **more
+    )
 
 
 def test_arithmetic(tmp_path):
@@ -57,8 +64,15 @@ def test_arithmetic(tmp_path):
     net.add("GELU", x, given=options("Gelu", approximate=True))
     net.add("SOFTMAX", x, given=options("Softmax", beta=2.5))
     net.add("L2_NORMALIZATION", x, given=options("L2Norm"))
-    for keeps, name in enumerate(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"]):
-        net.add(name, less if name in ("REDUCE_ANY", "REDUCE_ALL") else x, [-1, 0, 2], given=options("Reducer", keepDims=keeps % 2))
+    for keeps, name in enumerate(
+        ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"]
+    ):
+        net.add(
+            name,
+            less if name in ("REDUCE_ANY", "REDUCE_ALL") else x,
+            [-1, 0, 2],
+            given=options("Reducer", keepDims=keeps % 2),
+        )
     net.add("ARG_MAX", x, 1, given=options("ArgMax", outputType=2), dtype=np.int32)
     net.add("ARG_MIN", x, -1, given=options("ArgMin", outputType=4), dtype=np.int64)
     net.add("CUMSUM", x, 1, given=options("Cumsum", exclusive=True, reverse=True))
@@ -84,14 +98,23 @@ def test_shapes(tmp_path):
     net.add("SPLIT_V", x, [1, -1, 1], -1, given=options("SplitV", numSplits=3), count=3)
     net.add("SLICE", x, [1, 0, 1], [1, -1, 2])
     for masks in [{}, {"beginMask": 2, "endMask": 6}, {"shrinkAxisMask": 5}, {"newAxisMask": 2}, {"ellipsisMask": 1}]:
-        net.add("STRIDED_SLICE", x, [-1, 2, 0], [2, 0, 3], [1, -1, 1 if "shrinkAxisMask" in masks else 2], given=options("StridedSlice", **masks))
+        net.add(
+            "STRIDED_SLICE",
+            x,
+            [-1, 2, 0],
+            [2, 0, 3],
+            [1, -1, 1 if "shrinkAxisMask" in masks else 2],
+            given=options("StridedSlice", **masks),
+        )
     net.add("REVERSE_V2", x, [1])
     net.add("DYNAMIC_UPDATE_SLICE", x, small, [0, 1, 7])
     net.add("PAD", x, [[0, 0], [1, 2], [3, 0]])
     net.add("PADV2", x, [[1, 0], [0, 0], [0, 1]], [7.0])
     for mode in (0, 1):
         net.add("MIRROR_PAD", x, [[0, 0], [2, 1], [0, 3]], given=options("MirrorPad", mode=mode))
-    net.add("BATCH_TO_SPACE_ND", net.add("SPACE_TO_BATCH_ND", image, [2, 3], [[1, 1], [0, 3]]), [3, 2], [[0, 1], [2, 0]])
+    net.add(
+        "BATCH_TO_SPACE_ND", net.add("SPACE_TO_BATCH_ND", image, [2, 3], [[1, 1], [0, 3]]), [3, 2], [[0, 1], [2, 0]]
+    )
     net.add("SPACE_TO_DEPTH", image, given=options("SpaceToDepth", blockSize=2))
     net.add("DEPTH_TO_SPACE", image, given=options("DepthToSpace", blockSize=2))
     net.add("GATHER", x, [[2, 0]], given=options("Gather", axis=1))
@@ -109,21 +132,40 @@ def test_layers(tmp_path):
     x, weights = net.input([1, 7, 6, 4]), net.weights
     for padding in (SAME, VALID):
         net.add("CONV_2D", x, weights(5, 3, 2, 4), weights(5), given=window("Conv2D", padding, activation=RELU6))
-        net.add("DEPTHWISE_CONV_2D", x, weights(1, 2, 3, 8), weights(8), given=window("DepthwiseConv2D", padding, (1, 1), depthMultiplier=2, dilationHFactor=2))
+        net.add(
+            "DEPTHWISE_CONV_2D",
+            x,
+            weights(1, 2, 3, 8),
+            weights(8),
+            given=window("DepthwiseConv2D", padding, (1, 1), depthMultiplier=2, dilationHFactor=2),
+        )
         for name in ("AVERAGE", "MAX", "L2"):
             net.add(f"{name}_POOL_2D", x, given=window("Pool2D", padding, filterHeight=4, filterWidth=3))
         shape = [1, 14, 12, 3] if padding == SAME else [1, 16, 13, 3]
-        net.add("TRANSPOSE_CONV", shape, weights(3, 3, 3, 4), x, weights(3), given=window("TransposeConv", padding, (2, 2)))
+        net.add(
+            "TRANSPOSE_CONV", shape, weights(3, 3, 3, 4), x, weights(3), given=window("TransposeConv", padding, (2, 2))
+        )
     net.add("CONV_2D", x, weights(6, 1, 1, 2), weights(6), given=window("Conv2D"))
     net.add("CONV_3D", net.input([1, 3, 4, 5, 2]), weights(2, 3, 1, 2, 3), given=window("Conv3D", strideD=1))
     for flags in [{}, {"alignCorners": True}, {"halfPixelCenters": True}]:
         net.add("RESIZE_BILINEAR", x, [10, 4], given=options("ResizeBilinear", **flags))
         net.add("RESIZE_NEAREST_NEIGHBOR", x, [13, 3], given=options("ResizeNearestNeighbor", **flags))
-    net.add("LOCAL_RESPONSE_NORMALIZATION", x, given=options("LocalResponseNormalization", radius=1, bias=2, alpha=0.3, beta=0.7))
-    net.add("FULLY_CONNECTED", x, weights(5, 24), weights(5), given=options("FullyConnected", fusedActivationFunction=RELU))
+    net.add(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        x,
+        given=options("LocalResponseNormalization", radius=1, bias=2, alpha=0.3, beta=0.7),
+    )
+    net.add(
+        "FULLY_CONNECTED", x, weights(5, 24), weights(5), given=options("FullyConnected", fusedActivationFunction=RELU)
+    )
     net.add("FULLY_CONNECTED", x, weights(5, 4), None, given=options("FullyConnected", keepNumDims=True))
     net.add("BATCH_MATMUL", x, x, given=options("BatchMatMul", adjX=True))
-    net.add("ADD", x, net.add("DEQUANTIZE", net.constant(random_array([4], np.float16)), dtype=np.float32), given=options("Add"))
+    net.add(
+        "ADD",
+        x,
+        net.add("DEQUANTIZE", net.constant(random_array([4], np.float16)), dtype=np.float32),
+        given=options("Add"),
+    )
     check(net, tmp_path)
 
 
@@ -137,7 +179,13 @@ def test_quantised_operators(tmp_path):
         return net.constant(random_array(shape, np.int8, -127, 127), (scales, 0, axis)), bias
 
     net.add("CONV_2D", x, *filters([4, 3, 3, 4], 0), given=window("Conv2D", activation=RELU6), quantisation=wide)
-    net.add("DEPTHWISE_CONV_2D", x, *filters([1, 3, 3, 4], 3), given=window("DepthwiseConv2D", depthMultiplier=1), quantisation=wide)
+    net.add(
+        "DEPTHWISE_CONV_2D",
+        x,
+        *filters([1, 3, 3, 4], 3),
+        given=window("DepthwiseConv2D", depthMultiplier=1),
+        quantisation=wide,
+    )
     net.add("FULLY_CONNECTED", x, *filters([4, 20], 0), given=options("FullyConnected"), quantisation=wide)
     for name in ("Add", "Sub", "Mul"):
         net.add(name.upper(), x, other, given=options(name), quantisation=wide)
@@ -172,18 +220,54 @@ def test_recurrent_operators_keep_their_state(tmp_path):
     for given, is_time_major in [("", False), ("coupled peepholes", True), ("projection norm", False)]:
         cell = [*lstm_weights(net, 5, 4, given), state([2, 3 if "projection" in given else 4]), state([2, 4])]
         norms = [net.weights(4) if "norm" in given else None for _ in range(4)]
-        settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=0.6, projClip=0.9, timeMajor=is_time_major)
+        settings = options(
+            "UnidirectionalSequenceLSTM",
+            fusedActivationFunction=TANH,
+            cellClip=0.6,
+            projClip=0.9,
+            timeMajor=is_time_major,
+        )
         net.add("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *cell, *norms, given=settings)
-    net.add("LSTM", step, *lstm_weights(net, 5, 4), state([2, 4]), state([2, 4]), given=options("LSTM", fusedActivationFunction=TANH))
+    net.add(
+        "LSTM",
+        step,
+        *lstm_weights(net, 5, 4),
+        state([2, 4]),
+        state([2, 4]),
+        given=options("LSTM", fusedActivationFunction=TANH),
+    )
     both = [*lstm_weights(net, 5, 4), *lstm_weights(net, 5, 4), *(state([2, 4]) for _ in range(4)), *[None] * 9]
-    net.add("BIDIRECTIONAL_SEQUENCE_LSTM", x, *both, given=options("BidirectionalSequenceLSTM", fusedActivationFunction=TANH, mergeOutputs=True))
+    net.add(
+        "BIDIRECTIONAL_SEQUENCE_LSTM",
+        x,
+        *both,
+        given=options("BidirectionalSequenceLSTM", fusedActivationFunction=TANH, mergeOutputs=True),
+    )
 
     def simple():
         return [net.weights(4, 5), net.weights(4, 4), net.weights(4), state([2, 4])]
 
     net.add("UNIDIRECTIONAL_SEQUENCE_RNN", x, *simple(), given=options("SequenceRNN", fusedActivationFunction=RELU))
-    net.add("BIDIRECTIONAL_SEQUENCE_RNN", x, *simple(), *simple(), None, None, None, count=2, given=options("BidirectionalSequenceRNN", fusedActivationFunction=TANH))
-    net.add("SVDF", step, net.weights(6, 5), net.weights(6, 3), net.weights(3), state([2, 18]), given=options("SVDF", rank=2))
+    net.add(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        x,
+        *simple(),
+        *simple(),
+        None,
+        None,
+        None,
+        count=2,
+        given=options("BidirectionalSequenceRNN", fusedActivationFunction=TANH),
+    )
+    net.add(
+        "SVDF",
+        step,
+        net.weights(6, 5),
+        net.weights(6, 3),
+        net.weights(3),
+        state([2, 18]),
+        given=options("SVDF", rank=2),
+    )
     check(net, tmp_path, calls=3)
 
 
@@ -195,7 +279,9 @@ def controlled():
     test.input([4]), test.input([3, 4])
     counter, total, rows = step.input([], np.int32), step.input([4]), step.input([3, 4])
     row = step.add("GATHER", rows, counter, given=options("Gather"))
-    step.returns(step.add("ADD", counter, 1, given=options("Add")), step.add("ADD", total, row, given=options("Add")), rows)
+    step.returns(
+        step.add("ADD", counter, 1, given=options("Add")), step.add("ADD", total, row, given=options("Add")), rows
+    )
     then.add("NEG", then.input([4]))
     otherwise.add("EXP", otherwise.input([4]))
 
@@ -208,11 +294,25 @@ def controlled():
     net.operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=start.index))
     variable, before = handle(net), net.tensor("before", [4], np.float32)
     net.operator("READ_VARIABLE", [variable], [before])
-    results = [net.tensor("count", [], np.int32), net.tensor("sum", [4], np.float32), net.tensor("rows", [3, 4], np.float32)]
-    net.operator("WHILE", [0, before, net.input([3, 4])], results, options("While", condSubgraphIndex=test.index, bodySubgraphIndex=step.index))
+    results = [
+        net.tensor("count", [], np.int32),
+        net.tensor("sum", [4], np.float32),
+        net.tensor("rows", [3, 4], np.float32),
+    ]
+    net.operator(
+        "WHILE",
+        [0, before, net.input([3, 4])],
+        results,
+        options("While", condSubgraphIndex=test.index, bodySubgraphIndex=step.index),
+    )
     net.operator("ASSIGN_VARIABLE", [variable, results[1]], [])
     condition, chosen = net.add("LESS", net.input([1]), 0.0, dtype=bool), net.tensor("chosen", [4], np.float32)
-    net.operator("IF", [condition, results[1]], [chosen], options("If", thenSubgraphIndex=then.index, elseSubgraphIndex=otherwise.index))
+    net.operator(
+        "IF",
+        [condition, results[1]],
+        [chosen],
+        options("If", thenSubgraphIndex=then.index, elseSubgraphIndex=otherwise.index),
+    )
     net.returns(results[0], chosen)
     return net
 
@@ -225,7 +325,8 @@ def test_control_flow_and_variables(tmp_path):
 def test_detection(is_regular, each, threshold, tmp_path):
     net = Graph()
     settings = {
-        "max_detections": 6, "max_classes_per_detection": each, "detections_per_class": 3, "use_regular_nms": is_regular,
+        "max_detections": 6, "max_classes_per_detection": each, "detections_per_class": 3,
+        "use_regular_nms": is_regular,
         "nms_score_threshold": threshold, "nms_iou_threshold": 0.3, "num_classes": 3, "y_scale": 10.0, "x_scale": 8.0,
         "h_scale": 5.0, "w_scale": 4.0,
     }  # fmt: skip
