@@ -43,12 +43,20 @@ local activated = any_of(table.unpack(activations)) {
 }
 local layer = followed(biased, activated, is_activation)
 
+-- A detection head writes straight into the Concat that its flattened result joins.
+local function is_head(y)
+  local view = origin.only_reader(y)
+  local after = view and view:is(Reshape) and origin.only_reader(view.output)
+  return after and after:is(Concat) and after.output.rank < y.rank
+end
+
 -- A text that is equal for layers that one kernel can compute together, or false for one that is better left alone.
 local function kind_of(m, i)
   local node, w, activation, y = m.product[i], m.w[i], m.activation[i], m.y[i]
   if layers.groups(node) ~= 1 or w.count == 0 or m.b[i] and not layers.is_per_channel(m.b[i], node.output) then
     return false
   end
+  if is_head(y) then return false end
   local stays_in_kernel = y.is_output or #y.readers == 1 and (y.readers[1]:is(Concat) or y.readers[1]:is(Elementwise))
   if stays_in_kernel and (w:dim(-1) % PANEL == 0 or w.count // w:dim(-1) < DEEP) then return false end
   local window = node:is(MatMul) and {} or join(node.strides, node.dilations, node.pads)

@@ -156,7 +156,8 @@ def activation(g: Sketch, x: Value) -> Value:
 @motif
 def scalars(g: Sketch, x: Value) -> Value:
     steps = g.pick(
-        [("Relu",), ("Clip", -0.5, 1.0), ("Clip", 0.3, 0.6), ("Max", -0.2), ("Min", 0.4), ("Max", 0.1, -0.3), ("Abs",)],
+        [("Relu",), ("Clip", -0.5, 1.0), ("Clip", 0.3, 0.6), ("Max", -0.2), ("Min", 0.4), ("Max", 0.1, -0.3)],
+        [("Relu",), ("Abs",), ("Abs",), ("Neg",)],
         [("Mul", 1.0), ("Mul", 0.7), ("Mul", -1.5), ("Div", 4.0), ("Div", 3.0)],
         [("Add", 0.0), ("Add", 0.7), ("Sub", 0.2), ("Mul", np.ones((x.shape[-1],), np.float32))],
     )
@@ -272,8 +273,7 @@ def through_transpose(g: Sketch, x: Value) -> Value:
 
 @motif
 def pool(g: Sketch, x: Value) -> Value:
-    y = pad(g, x.then(g.nearly("Relu", "Neg"))) if g.chance() else x
-    y = conv(g, y, kernel=1) if g.chance(0.2) else y
+    y = pad(g, conv(g, x, kernel=1).then(g.nearly("Relu", "Neg"))) if g.chance() else x
     kernel = g.pick(y.shape[2:], [min(3, size) for size in y.shape[2:]])
     pads = [g.nearly(0, size // 2) for size in kernel] * 2
     return y.then(g.pick("MaxPool", "MaxPool", "AveragePool"), kernel_shape=kernel, pads=pads, strides=[2, 1])
@@ -316,6 +316,9 @@ def joined_products(g: Sketch, x: Value) -> Value:
 
 @motif
 def constant_indices(g: Sketch, x: Value) -> Value:
+    if g.chance(0.15):
+        y = x.then("Gather", [g.between(0, x.shape[3] - 1) for _ in range(4)], axis=3)
+        return y.then("Gather", [0, -1, 0], axis=g.nearly(3, 2))
     if g.chance():
         axis = g.between(0, 3)
         size = x.shape[axis]

@@ -1,5 +1,6 @@
 """Random graphs full of near misses give the reference's answers, with the rules on and with them off."""
 
+import functools
 import re
 
 import pytest
@@ -14,6 +15,7 @@ BATCH = 100
 QUICK_GRAPHS = GRAPHS // 10
 
 
+@functools.cache
 def cases(first: int, count: int) -> list[Case]:
     return [Case(f"seed {seed}", *random_graph(seed)) for seed in range(first, first + count)]
 
@@ -30,7 +32,10 @@ def test_rules_keep_answers(first):
 
 @pytest.mark.wide
 def test_the_graphs_reach_the_rules():
-    listed = re.findall(r"^(\w+) .*rules/(?:fold|merge|shape|spelling|layout)/", aotc("rules").stdout, re.MULTILINE)
+    """But for those on loop counters, which the tests of control flow reach."""
+    listed = re.findall(
+        r"^(\w+) .*rules/(?:fold|merge|shape|spelling|layout)/(?!counters)", aotc("rules").stdout, re.MULTILINE
+    )
     fired = set()
     for first in range(0, GRAPHS, BATCH):
         report = generate(merge(cases(first, BATCH))[0], "--target", "portable", "--report-rules")
