@@ -1,5 +1,7 @@
 """Camera input, against NumPy written from the standards and against OpenCV."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -132,13 +134,23 @@ def test_an_input_whose_size_is_chosen_at_run_time_on_two_threads():
         assert_close(outputs["y"], planar(resize(frame.rgb(), width, 64)))
 
 
-@pytest.mark.parametrize("pad", [0, 1])
-def test_normalisation_before_a_convolution(pad):
+@pytest.mark.parametrize(("pad", "left"), [(0, []), (1, ["Add"])])
+def test_normalisation_folds_into_the_first_layer_where_that_is_exact(pad, left):
     text = f"(float[1,3,12,12] x) => (y) {{ y = Conv<pads={[pad] * 4}>(x, w) }}"
     model, frame = graph(text, w=random_array([8, 3, 3, 3])), Frame("rgb", 30, 20)
-    program = build(model, "--image", "x=rgb", *NORMALISED)
+    program = build(model, "--image", "x=rgb", *NORMALISED, "--dump", "lower")
+    assert re.findall(r"\[1,3,12,12\] = (Add|Sub|Mul)", program.generated.stdout + program.generated.stderr) == left
     expected = reference(model, {"x": planar((resize(frame.rgb(), 12, 12) - MEAN) / STD)})["y"]
     assert_close(frame.run(program), expected)
+
+
+@pytest.mark.parametrize("flags", ["x=nv21 --fit x=letterbox --fill x=7", "x=bgra --fit x=crop"])
+def test_the_reference_evaluator_agrees(flags, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(identity([1, 3, 12, 12]).SerializeToString())
+    done = aotc(
+        "verify", "model.onnx", "--target", "portable", "--frame", "x=37x21", "--image", *flags.split(), folder=tmp_path
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_nv12_is_within_one_level_of_opencv():
