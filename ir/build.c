@@ -112,10 +112,11 @@ static void check_result(ir_builder *builder, const ir_node *node, const ir_type
 }
 
 static bool attributes_are_constant(const ir_node *node) {
-    for (const ir_attribute *attribute = node->attributes; attribute < node->attributes + node->attribute_count;
-         attribute++)
-        for (int i = 0; attribute->kind == IR_SIZES && i < attribute->count; i++)
-            if (!size_is_constant(attribute->sizes[i])) return false;
+    for (int i = 0; i < node->attribute_count; i++) {
+        const ir_attribute *attribute = &node->attributes[i];
+        for (int j = 0; attribute->kind == IR_SIZES && j < attribute->count; j++)
+            if (!size_is_constant(attribute->sizes[j])) return false;
+    }
     return true;
 }
 
@@ -124,7 +125,8 @@ static int64_t most_elements(const ir_type *type) {
 }
 
 static bool is_foldable(const ir_node *node) {
-    if (ir_has_class(node, IR_CLASS_EFFECT) || node->op->execute || !ir_op_can_evaluate(node->op)) return false;
+    if (ir_has_class(node, IR_CLASS_EFFECT | IR_CLASS_LAZY) || node->op->execute || !ir_op_can_evaluate(node->op))
+        return false;
     int64_t given = 0, made = 0;
     for (int i = 0; i < node->input_count; i++) {
         const ir_value *input = ir_input(node, i);

@@ -2,16 +2,12 @@
  *
  * In canonical form there is no auto_pad or output_shape, a convolution has no kernel_shape, no pad is negative, and
  * ceil_mode and count_include_pad are set only where they make a difference. */
+#include "ir/ops/windows.h"
+
 #include <inttypes.h>
 #include <math.h>
 
-#include "ir/infer.h"
-
 enum { MOST_AXES = IR_MAX_RANK - 2 };
-
-typedef struct {
-    bool channels_last, is_transposed, is_average;
-} variant;
 
 typedef enum { NOT_SET, VALID, SAME_UPPER, SAME_LOWER } auto_pad;
 
@@ -21,7 +17,7 @@ typedef struct {
     int64_t stride, dilation;
 } window;
 
-static const variant *variant_of(const ir_node *node) {
+static const ir_window_variant *variant_of(const ir_node *node) {
     return node->op->detail;
 }
 
@@ -64,7 +60,7 @@ static window window_of(const ir_node *node, const ir_type *input, const ir_type
 
 /* Checks the attributes that all these operators share, and returns the number of spatial axes. */
 static int read_windows(ir_builder *builder, ir_node *node, const ir_type *weights, window *axes) {
-    ir_check_rank(builder, node, 0, 3, IR_MAX_RANK);
+    ir_check_rank(builder, node, 0, variant_of(node)->is_integer ? 2 : 3, IR_MAX_RANK);
     int count = ir_input_type(node, 0)->rank - 2;
     ir_check_rank(builder, node, 1, count + 2, count + 2);
     check_list(builder, node, "kernel_shape", count, 1);
@@ -138,7 +134,7 @@ static void apply_auto_pad(ir_builder *builder, ir_node *node, int count, window
 
 static void infer_channels(ir_builder *builder, ir_node *node) {
     const ir_type *input = ir_input_type(node, 0), *weights = ir_input_type(node, 1);
-    const variant *kind = variant_of(node);
+    const ir_window_variant *kind = variant_of(node);
     ir_size groups = size_of(ir_int(node, "group"));
     ir_size whole = weights->dims[kind->channels_last ? weights->rank - 1 : 0];
     ir_size per_group = weights->dims[kind->channels_last ? weights->rank - 2 : 1];
@@ -149,6 +145,9 @@ static void infer_channels(ir_builder *builder, ir_node *node) {
     ir_size grouped = size_multiply(per_group, groups), made = kind->is_transposed ? grouped : whole;
     ir_unify(builder, node, input->dims[channel_axis(node)], kind->is_transposed ? whole : grouped,
              "the channel counts of the input and the weights");
+    node->outputs[0]->type = *input;
+    node->outputs[0]->type.dims[channel_axis(node)] = made;
+    if (kind->is_integer) return;
     ir_check_rank(builder, node, 2, 1, 1);
     if (ir_input(node, 2))
         ir_unify(builder, node, made, ir_input_type(node, 2)->dims[0],
@@ -156,11 +155,9 @@ static void infer_channels(ir_builder *builder, ir_node *node) {
     ir_check_dtype(builder, node, 0, IR_NUMBER_TYPES);
     ir_check_same_dtype(builder, node, 0, 1);
     ir_check_same_dtype(builder, node, 0, 2);
-    node->outputs[0]->type = *input;
-    node->outputs[0]->type.dims[channel_axis(node)] = made;
 }
 
-static void infer_convolution(ir_builder *builder, ir_node *node) {
+void ir_infer_convolution(ir_builder *builder, ir_node *node) {
     window axes[MOST_AXES];
     int count = read_windows(builder, node, ir_input_type(node, 1), axes);
     infer_channels(builder, node);
@@ -236,7 +233,7 @@ static ir_tensor in_double(ir_context *context, const ir_tensor *tensor, const i
 }
 
 static sweep start_sweep(ir_context *context, const ir_node *node, const ir_tensor *inputs, const ir_tensor *output) {
-    const variant *kind = variant_of(node);
+    const ir_window_variant *kind = variant_of(node);
     const ir_tensor *weights = node->input_count > 1 ? &inputs[1] : NULL;
     sweep state = {.node = node, .count = inputs->type.rank - 2};
     int64_t data_order[IR_MAX_RANK] = {0}, weight_order[IR_MAX_RANK];
@@ -295,15 +292,15 @@ static void add_tap(const sweep *state, int64_t groups, const double *channels, 
     }
 }
 
-static void evaluate_convolution(ir_context *context, const ir_node *node, const ir_tensor *inputs,
-                                 ir_tensor *outputs) {
+void ir_evaluate_convolution(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     if (ir_tensor_count(outputs) == 0) return;
     sweep state = start_sweep(context, node, inputs, outputs);
     int64_t groups = ir_int(node, "group"), channels = ir_tensor_dim(&state.result, state.count + 1);
     int64_t tap_size = ir_tensor_span(&state.weights, state.count, state.count + 2), tap[IR_MAX_RANK] = {0};
     double *sums = state.result.data;
     do {
-        for (int64_t i = 0; ir_input(node, 2) && i < channels; i++) sums[i] = ir_tensor_get(&inputs[2], i);
+        for (int64_t i = 0; node->input_count > 2 && inputs[2].data && i < channels; i++)
+            sums[i] = ir_tensor_get(&inputs[2], i);
         const double *weights = state.weights.data;
         do {
             const double *source = tapped(&state, tap);
@@ -357,32 +354,25 @@ static void evaluate_pool(ir_context *context, const ir_node *node, const ir_ten
     finish_sweep(context, &state, outputs);
 }
 
-#define WINDOW                                                                                                         \
-    {"strides", IR_INTS, .number = 1}, {"dilations", IR_INTS, .number = 1}, {"pads", IR_SIZES, .number = 0}, {         \
-        "auto_pad", IR_STRING, .text = "NOTSET"                                                                        \
-    }
-#define CONVOLUTION                                                                                                    \
-    {"kernel_shape", IR_INTS, .number = 0}, WINDOW, {                                                                  \
-        "group", IR_INT, .number = 1                                                                                   \
-    }
 #define POOL                                                                                                           \
-    {"kernel_shape", IR_INTS, .required = true}, WINDOW, {                                                             \
+    {"kernel_shape", IR_INTS, .required = true}, IR_WINDOW_ATTRIBUTES, {                                               \
         "ceil_mode", IR_INT, .number = 0                                                                               \
     }
-#define VARIANT(...) .detail = (&(const variant){__VA_ARGS__})
+#define VARIANT(...) .detail = (&(const ir_window_variant){__VA_ARGS__})
 
-static const ir_attribute_spec convolution[] = {CONVOLUTION, {0}};
+static const ir_attribute_spec convolution[] = {IR_CONVOLUTION_ATTRIBUTES, {0}};
 static const ir_attribute_spec transposed[] = {
-    CONVOLUTION, {"output_padding", IR_INTS, .number = 0}, {"output_shape", IR_SIZES, .number = 0}, {0}};
+    IR_CONVOLUTION_ATTRIBUTES, {"output_padding", IR_INTS, .number = 0}, {"output_shape", IR_SIZES, .number = 0}, {0}};
 static const ir_attribute_spec max_pool[] = {POOL, {0}};
 static const ir_attribute_spec average_pool[] = {POOL, {"count_include_pad", IR_INT, .number = 0}, {0}};
 
 const ir_op ir_window_ops[] = {
-    {"Conv", "x w b?", convolution, 0, infer_convolution, evaluate_convolution, VARIANT(0)},
-    {"ConvTranspose", "x w b?", transposed, 0, infer_transposed, evaluate_convolution, VARIANT(.is_transposed = true)},
+    {"Conv", "x w b?", convolution, 0, ir_infer_convolution, ir_evaluate_convolution, VARIANT(0)},
+    {"ConvTranspose", "x w b?", transposed, 0, infer_transposed, ir_evaluate_convolution,
+     VARIANT(.is_transposed = true)},
     {"MaxPool", "x", max_pool, 0, infer_pool, evaluate_pool, VARIANT(0)},
     {"AveragePool", "x", average_pool, 0, infer_pool, evaluate_pool, VARIANT(.is_average = true)},
-    {"aotc.Conv", "x w", convolution, 0, infer_convolution, evaluate_convolution, VARIANT(.channels_last = true)},
+    {"aotc.Conv", "x w", convolution, 0, ir_infer_convolution, ir_evaluate_convolution, VARIANT(.channels_last = true)},
     {"aotc.MaxPool", "x", max_pool, 0, infer_pool, evaluate_pool, VARIANT(.channels_last = true)},
     {"aotc.AveragePool", "x", average_pool, 0, infer_pool, evaluate_pool,
      VARIANT(.channels_last = true, .is_average = true)},

@@ -1,7 +1,9 @@
--- The quantisation operators, as exact arithmetic in wider types.
+-- The quantisation operators. Those on 8 bits become aotc's integer operators; the rest are exact arithmetic in wider types.
 language(1)
 
 local define = import "define"
+local integer = import "integer"
+local spatial = import "spatial"
 
 local ranges = { uint8 = { 0, 255 }, int8 = { -128, 127 }, uint16 = { 0, 65535 }, int16 = { -32768, 32767 } }
 
@@ -9,6 +11,7 @@ local ranges = { uint8 = { 0, 255 }, int8 = { -128, 127 }, uint16 = { 0, 65535 }
 local function quantised(x, zero, dtype)
   local limits = ranges[dtype]
   check(limits, "cannot quantise to %s", dtype)
+  if integer.is_byte(dtype) then return aotc.Quantize { x, constant(1.0), zero or constant(0, dtype) } end
   x = Round { x }
   return Clip { zero and x + zero:cast "float32" or x, limits[1] + 0.0, limits[2] + 0.0 }:cast(dtype)
 end
@@ -23,13 +26,16 @@ local function spread(parameter, x, axis, block_size)
 end
 
 operator "QuantizeLinear" {
-  doc = "Div, Round, Add, Clip and Cast.",
+  doc = "A kernel of its own for 8 bits; else Div, Round, Add, Clip and Cast.",
   inputs = "x scale zero?",
   attributes = { axis = 1, block_size = 0, output_dtype = 0, precision = 0 },
   expand = function(n)
     local dtype = n.output_dtype ~= 0 and define.dtype(n.output_dtype) or n.zero and n.zero.dtype or "uint8"
     local precision = n.precision ~= 0 and define.dtype(n.precision) or n.scale.is_float and n.scale.dtype or "float32"
     local scale, zero = spread(n.scale, n.x, n.axis, n.block_size), spread(n.zero, n.x, n.axis, n.block_size)
+    if integer.is_byte(dtype) and precision == "float32" then
+      return aotc.Quantize { n.x:cast "float32", scale:cast "float32", zero or constant(0, dtype) }
+    end
     return quantised((n.x:cast(precision) / scale:cast(precision)):cast "float32", zero, dtype)
   end,
 }
@@ -37,12 +43,15 @@ operator "QuantizeLinear" {
 local function centred(x, zero, dtype) return zero and x:cast(dtype) - zero:cast(dtype) or x:cast(dtype) end
 
 operator "DequantizeLinear" {
-  doc = "Cast, Sub and Mul.",
+  doc = "A kernel of its own for 8 bits; else Cast, Sub and Mul.",
   inputs = "x scale zero?",
   attributes = { axis = 1, block_size = 0, output_dtype = 0 },
   expand = function(n)
     local scale, zero = spread(n.scale, n.x, n.axis, n.block_size), spread(n.zero, n.x, n.axis, n.block_size)
-    local y = centred(n.x, zero, "float32") * scale:cast "float32"
+    local may_decide_shape = n.x.is_constant and n.x.rank < 2 and n.x.count <= 20
+    local y = integer.is_byte(n.x.dtype) and not may_decide_shape
+        and aotc.Dequantize { n.x, scale:cast "float32", zero or constant(0, n.x.dtype) }
+      or centred(n.x, zero, "float32") * scale:cast "float32"
     return y:cast(n.output_dtype ~= 0 and define.dtype(n.output_dtype) or scale.dtype)
   end,
 }
@@ -63,10 +72,21 @@ local function by_row(parameter)
   return parameter and parameter.rank == 1 and parameter.count ~= 1 and parameter:along(0, 2) or parameter
 end
 
+-- The one zero point of an operand of aotc.IntegerConv, or nil if it has several or would fold away.
+local function only_zero(x, zero)
+  if x.is_constant or not integer.is_byte(x.dtype) or (zero and zero.count ~= 1) then return nil end
+  return zero or constant(0, x.dtype)
+end
+
 operator "MatMulInteger" {
-  doc = "MatMul in int32.",
+  doc = "The integer kernel for a constant matrix; else MatMul in int32.",
   inputs = "a b a_zero? b_zero?",
-  expand = function(n) return MatMul { centred(n.a, by_row(n.a_zero), "int32"), centred(n.b, n.b_zero, "int32") } end,
+  expand = function(n)
+    local zero = only_zero(n.a, n.a_zero)
+    local w = zero and n.b.rank == 2 and integer.centred(n.b, n.b_zero, 1)
+    if w then return integer.multiply(n.a, zero, w, "int32") end
+    return MatMul { centred(n.a, by_row(n.a_zero), "int32"), centred(n.b, n.b_zero, "int32") }
+  end,
 }
 
 local function requantised(n, sums, left_scale, right_scale)
@@ -91,18 +111,25 @@ local conv_attributes = {
   strides = optional "ints",
 }
 
--- float64 holds every sum exactly.
-local function integer_conv(n)
-  local conv = { centred(n.x, spread(n.x_zero, n.x, 1), "float64"), centred(n.w, spread(n.w_zero, n.w, 0), "float64") }
+-- Where the integer kernel does not apply, float64 holds every sum exactly.
+local function integer_conv(n, bias)
+  local conv, zero, w_zero = {}, only_zero(n.x, n.x_zero), spread(n.w_zero, n.w, 0)
   for name in pairs(conv_attributes) do conv[name] = n[name] end
-  return Conv(conv):cast "int32"
+  local w = zero and n.x.rank > 2 and n.w.rank == n.x.rank and (not bias or bias.is_constant) and integer.centred(n.w, w_zero, 0)
+  if w then
+    conv[4] = bias
+    return spatial.channels_first(integer.convolve(n.x, zero, w, "int32", conv))
+  end
+  conv[1], conv[2] = centred(n.x, spread(n.x_zero, n.x, 1), "float64"), centred(n.w, w_zero, "float64")
+  local sums = Conv(conv):cast "int32"
+  return bias and sums + spread(bias, sums, 1) or sums
 end
 
 operator "ConvInteger" {
-  doc = "Conv in float64, which is exact.",
+  doc = "The integer kernel for constant weights; else Conv in float64, which is exact.",
   inputs = "x w x_zero? w_zero?",
   attributes = conv_attributes,
-  expand = integer_conv,
+  expand = function(n) return integer_conv(n) end,
 }
 
 operator "QLinearConv" {
@@ -110,8 +137,8 @@ operator "QLinearConv" {
   inputs = "x x_scale x_zero w w_scale w_zero y_scale y_zero bias?",
   attributes = conv_attributes,
   expand = function(n)
-    local sums = integer_conv(n)
-    return requantised(n, n.bias and sums + spread(n.bias, sums, 1) or sums, n.x_scale, spread(n.w_scale, sums, 1))
+    local sums = integer_conv(n, n.bias)
+    return requantised(n, sums, n.x_scale, spread(n.w_scale, sums, 1))
   end,
 }
 

@@ -1,0 +1,110 @@
+-- Elementwise operators and Softmax between a dequantisation and a quantisation.
+local integer = import "integer"
+local origin = import "origin"
+
+local example, quantised = integer.example, integer.quantised
+
+local function quantize(operand) return aotc.Quantize { operand, const "scale", const "zero", as = "quantize" } end
+
+local function is_simple(m) return integer.parts(m.quantize).is_simple end
+
+-- The one dequantised tensor of which a value is an elementwise function, with no other operands but constant scalars.
+local function only_source(root)
+  local MOST_STEPS, pending, found = 32, { root }, nil
+  for _, value in ipairs(pending) do
+    local source = integer.source(value)
+    if source and source.is_simple and source.x == (found or source.x) then
+      found = source.x
+    elseif origin.is(value, Elementwise) and #pending < MOST_STEPS then
+      for _, input in ipairs(value.producer.inputs) do pending[#pending + 1] = input or nil end
+    elseif not (value.is_constant and value.count == 1) then
+      return nil
+    end
+  end
+  return found
+end
+
+-- That function, of other bytes.
+local function applied(value, bytes)
+  if not value or value.is_constant then return value and value:reshape {} end
+  local source = integer.source(value)
+  if source then return integer.as_floats(bytes, source.scale, source.zero) end
+  return value.producer(map(value.producer.inputs, function(input) return applied(input, bytes) end))
+end
+
+rule "function_as_table" {
+  doc = "Any elementwise function from one 8-bit tensor to another is a table of 256 entries, or nothing at all.",
+  phase = "simplify arrange",
+  match = quantize(where("y", only_source)),
+  when = is_simple,
+  rewrite = function(m)
+    local x = only_source(m.y)
+    local bytes = constant(range(256), "int32"):cast(x.dtype)
+    local entries = aotc.Quantize { applied(m.y, bytes), m.scale, m.zero }
+    local changes_nothing = entries.dtype == x.dtype and same(entries.values, bytes.values)
+    return (changes_nothing and x or aotc.Lookup { x, entries }):reshape(m.y.dims)
+  end,
+  examples = {
+    function()
+      local x = example(input, { 5, 9 }, "int8", 0.05, -7)
+      return quantised(x * Sigmoid { x * 1.7 }, "uint8", 0.03, 11)
+    end,
+    function() return quantised(example(input, { 9 }, "int8", 0.05, -7), "int8", 0.05, -7) end,
+  },
+  misses = function() return quantised(example(input, { 9 }, "int8", 0.05, -7) * random { 9 }, "int8", 0.05, 0) end,
+}
+
+-- Returns the multipliers of a, b and a * b, in steps of the result.
+local forms = {
+  Add = function(a, b) return a, b, 0 end,
+  Sub = function(a, b) return a, -b, 0 end,
+  Mul = function(a, b, scale) return 0, 0, a * b * scale end,
+}
+
+local function is_arithmetic(value)
+  local node = value.producer
+  return node and forms[node.op] and value.uses == 1 and all(node.inputs, integer.is_simple_source)
+end
+
+rule "integer_arithmetic" {
+  doc = "A sum, difference or product of two 8-bit tensors runs in fixed point.",
+  match = quantize "_",
+  when = is_simple,
+  rewrite = function(m)
+    local value, least, most = integer.unclamped(integer.parts(m.quantize))
+    if not is_arithmetic(value) then decline "it follows no arithmetic on two 8-bit tensors" end
+    local a, b = table.unpack(map(value.producer.inputs, integer.source))
+    local scale = m.scale.number
+    local of_a, of_b, of_both = forms[value.producer.op](a.scale.number / scale, b.scale.number / scale, scale)
+    local largest = 255 * (math.abs(of_a) + math.abs(of_b) + 255 * of_both) + 257
+    if largest > 2 ^ 14 then decline "the result's steps are too fine" end
+    local shift = 30 - math.floor(math.log(largest, 2))
+    local ka, kb, kab = table.unpack(map({ of_a, of_b, of_both }, function(k) return integer.round(k * 2.0 ^ shift) end))
+    local za, zb = a.zero.number, b.zero.number
+    local start = (m.zero.number << shift) + (1 << shift - 1) - ka * za - kb * zb + kab * za * zb
+    return aotc.IntegerArithmetic {
+      a.x, b.x, terms = { start, ka - kab * zb, kb - kab * za, kab },
+      to = dtype_number(m.zero.dtype), shift = shift, low = least, high = most,
+    }
+  end,
+  examples = function()
+    local a, b = example(input, { 2, 5 }, "int8", 0.0513, -7), example(input, { 5 }, "uint8", 0.0217, 99)
+    return quantised(Relu { a + b }, "int8", 0.0731, -20), quantised(a - b, "uint8", 0.0731, 128), quantised(a * b, "int8", 0.191, 3)
+  end,
+  misses = function() return quantised(example(input, { 5 }, "int8", 0.05, -7) + input { 5 }, "int8", 0.05, 0) end,
+}
+
+rule "integer_softmax" {
+  doc = "A Softmax from one 8-bit tensor to another looks its exponentials up.",
+  match = quantize(Softmax { where("x", integer.is_simple_source), axis = any "axis" }),
+  when = function(m) return is_simple(m) and m.axis == m.x.rank - 1 and m.scale.number >= 1 / 1024 and high(m.x:dim(-1)) <= 4096 end,
+  rewrite = function(m)
+    local x = integer.source(m.x)
+    local exponentials = Round { Exp { constant(range(256), "float64") * -x.scale.number } * 2.0 ^ 20 }:cast "int32"
+    return aotc.IntegerSoftmax {
+      x.x, exponentials, one = integer.round(65536 / m.scale.number), zero = m.zero.number, to = dtype_number(m.zero.dtype),
+    }
+  end,
+  examples = function() return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9) }, "int8", 1 / 256, -128) end,
+  misses = function() return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9), axis = 0 }, "int8", 1 / 256, -128) end,
+}

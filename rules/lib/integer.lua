@@ -1,0 +1,84 @@
+-- What the rules and definitions for 8-bit integers share.
+local origin = import "origin"
+local spatial = import "spatial"
+local integer = {}
+
+local ranges = { int8 = { -128, 127 }, uint8 = { 0, 255 } }
+
+function integer.is_byte(dtype) return ranges[dtype] ~= nil end
+
+function integer.range(dtype) return table.unpack(ranges[dtype]) end
+
+function integer.round(number) return math.floor(number + 0.5) end
+
+-- The operands of an aotc.Quantize or aotc.Dequantize node. `is_simple`: one positive scale and one zero point, both
+-- constant.
+function integer.parts(node)
+  local x, scale, zero = table.unpack(node.inputs)
+  local is_uniform = scale.rank == 0 and zero.rank == 0
+  local is_simple = is_uniform and scale.is_constant and zero.is_constant and scale.number > 0 and scale.number < math.huge
+  return { x = x, scale = scale, zero = zero, is_uniform = is_uniform, is_simple = is_simple }
+end
+
+-- The same for the aotc.Dequantize that makes a value, or nil.
+function integer.source(value) return origin.is(value, aotc.Dequantize) and integer.parts(value.producer) or nil end
+
+function integer.is_simple_source(value) return (integer.source(value) or {}).is_simple end
+
+-- An aotc.Dequantize spelt out, so that it folds.
+function integer.as_floats(x, scale, zero)
+  return (zero:all(0) and x:cast "float32" or x:cast "float32" - zero:cast "float32") * scale
+end
+
+-- Whether a parameter of a tensor of this rank varies along no axis but one.
+function integer.varies_only_along(parameter, axis, rank)
+  local own = axis - rank + parameter.rank
+  return parameter.rank <= rank and (parameter.count == 1 or own >= 0 and parameter:dim(own) == parameter.count)
+end
+
+-- Constant weights less their zero points, as aotc.IntegerConv takes them; nil unless only `axis` has its own.
+function integer.centred(w, zero, axis)
+  if not w.is_constant or w.count == 0 or not integer.is_byte(w.dtype) then return nil end
+  if not zero then return w:cast "int16" end
+  if not (zero.is_constant and integer.varies_only_along(zero, axis, w.rank)) then return nil end
+  return zero:all(0) and w:cast "int16" or w:cast "int16" - zero:cast "int16"
+end
+
+-- The sums of a convolution in ONNX's layout, but channels-last. `node` holds the attributes, and perhaps a bias.
+function integer.convolve(x, zero, w, dtype, node)
+  node[1], node[2], node[3] = spatial.channels_last(x), w:transpose(join(range(2, w.rank), { 1, 0 })), zero
+  node.to = dtype_number(dtype)
+  return aotc.IntegerConv(node)
+end
+
+-- The sums of a product with a matrix.
+function integer.multiply(x, zero, w, dtype)
+  local rows = x.rank == 1 and x:reshape { 1, x.count } or x
+  local y = aotc.IntegerConv { rows, w:reshape(join(repeated(1, rows.rank - 2), w.dims)), zero, to = dtype_number(dtype) }
+  return x.rank == 1 and y:reshape { y.count } or y
+end
+
+-- Looks through a Relu or a Clip before an aotc.Quantize. Returns its input, and the levels that it limits the result to.
+function integer.unclamped(quantize)
+  local x, least, most = quantize.x, integer.range(quantize.zero.dtype)
+  local function level(bound) return aotc.Quantize { bound, quantize.scale, quantize.zero }.number end
+  if origin.is(x, Relu) and x.uses == 1 then return x.producer.inputs[1], quantize.zero.number, most end
+  if origin.is(x, Clip) and x.uses == 1 then
+    local inner, lower, upper = table.unpack(x.producer.inputs)
+    if (not lower or lower.is_constant) and (not upper or upper.is_constant) then
+      return inner, lower and level(lower) or least, upper and level(upper) or most
+    end
+  end
+  return x, least, most
+end
+
+-- For examples: a quantised input or constant as floats, and a result rounded to steps of `scale`.
+function integer.example(make, dims, dtype, scale, zero)
+  return aotc.Dequantize { make(dims, dtype, integer.range(dtype)), constant(scale, "float32"), constant(zero, dtype) }
+end
+
+function integer.quantised(x, dtype, scale, zero)
+  return aotc.Quantize { x, constant(scale, "float32"), constant(zero, dtype) }
+end
+
+return integer

@@ -1,0 +1,239 @@
+"""Quantised operators: within one step of ONNX Runtime, on the integer kernels, and the same bits on every target."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+
+from tests.support import (
+    ARMV7,
+    AVX512,
+    EVERY_TARGET,
+    NATIVE,
+    NEON,
+    PORTABLE,
+    SANITIZED,
+    Case,
+    assert_agree,
+    build,
+    check_all,
+    generate,
+    graph,
+    random_array,
+)
+from tests.support.batch import merge
+
+QUICK = NATIVE.but("-O0")
+TYPES = {np.int8: "int8", np.uint8: "uint8"}
+CHANNELS = [1, 3, 4, 8, 13, 16, 19, 36]
+
+
+def within_one_step(actual, expected):
+    for name, levels in expected.items():
+        if levels.dtype.type not in TYPES:
+            assert_agree({name: actual[name]}, {name: levels})
+            continue
+        assert (actual[name].dtype, actual[name].shape) == (levels.dtype, levels.shape)
+        distance = np.abs(actual[name].astype(int) - levels)
+        assert distance.max(initial=0) <= 1, f"{name} is up to {distance.max()} steps off"
+        assert distance.sum() <= 2 + 0.05 * distance.size, f"{distance.sum()} of {distance.size} elements are a step off"
+
+
+def any_bytes(draw, shape, dtype):
+    limits = np.iinfo(dtype)
+    return random_array(shape, dtype, limits.min, limits.max, seed=draw.getrandbits(30))
+
+
+def case(draw, shapes, body, scale, **weights):
+    """`body` makes r from the dequantised inputs fx and fv; y is r in steps of about `scale`. xz is the zero of x."""
+    dtype = draw.choice(list(TYPES))
+    inputs = {name: any_bytes(draw, shape, dtype) for name, shape in zip("xv", shapes)}
+    declared = ", ".join(f"{TYPES[dtype]}{list(array.shape)} {name}" for name, array in inputs.items())
+    for name in inputs:
+        weights |= {f"{name}s": draw.uniform(0.01, 0.02), f"{name}z": any_bytes(draw, [], dtype)}
+        body = f"f{name} = DequantizeLinear({name}, {name}s, {name}z) {body}"
+    middle = np.iinfo(dtype).min + draw.randint(100, 150)
+    weights |= {"ys": np.float32(scale * draw.uniform(0.9, 1.1)), "yz": dtype(middle), "low": -0.3, "high": 0.5}
+    body += " y = QuantizeLinear(r, ys, yz)" * (" y = " not in body)
+    used = {name: value for name, value in weights.items() if re.search(rf"\b{name}\b", body)}
+    text = f"({declared}) => (y) {{ {body} }}"
+    return Case(text, graph(text, **used), inputs, compare=within_one_step)
+
+
+def weights_for(draw, shape, axis):
+    dtype, parameters = draw.choice(list(TYPES)), draw.choice([[], [shape[axis]]])
+    is_symmetric = dtype == np.int8 and draw.random() < 0.7
+    return {
+        "w": any_bytes(draw, shape, dtype),
+        "ws": random_array(parameters, low=0.002, high=0.01),
+        "wz": np.zeros(parameters, dtype) if is_symmetric else any_bytes(draw, parameters, dtype),
+        "b": random_array([shape[axis]]),
+    }
+
+
+def ending(draw):
+    return draw.choice(["r = Identity(c)", "r = Relu(c)", "r = Clip(c, low, high)", "y = Tanh(c)"])
+
+
+def window(draw, axes):
+    kernel = [draw.choice([1, 3, 3, 2, 5]) for _ in range(axes)]
+    pads = [draw.randrange(size) for size in kernel * 2]
+    strides, dilations = ([draw.choice([1, 1, 2]) for _ in kernel] for _ in range(2))
+    sizes = [draw.randint(0, 5) + (size - 1) * step + 1 for size, step in zip(kernel, dilations)]
+    return kernel, sizes, f"kernel_shape = {kernel}, pads = {pads}, strides = {strides}, dilations = {dilations}"
+
+
+def convolution(draw):
+    kernel, sizes, attributes = window(draw, draw.choice([1, 2, 2, 2, 3]))
+    taken, made, groups = draw.choice(CHANNELS), draw.choice(CHANNELS), draw.choice([1, 1, 1, 2])
+    if draw.random() < 0.4:
+        taken, made, groups = 1, 1, draw.choice(CHANNELS)
+    body = f"k = DequantizeLinear<axis = 0>(w, ws, wz) c = Conv<{attributes}, group = {groups}>(fx, k, b) {ending(draw)}"
+    weights = weights_for(draw, [groups * made, taken, *kernel], 0)
+    scale = 0.02 * np.sqrt(taken * np.prod(kernel)) + 0.03
+    return case(draw, [[draw.randint(1, 2), groups * taken, *sizes]], body, scale, **weights)
+
+
+def product(draw):
+    depth, columns = draw.choice([*CHANNELS, 132]), draw.choice([*CHANNELS, 70])
+    rows = draw.choice([[], [1], [5], [2, 9], [17]])
+    body = f"k = DequantizeLinear<axis = 1>(w, ws, wz) p = MatMul(fx, k) c = Add(p, b) {ending(draw)}"
+    return case(draw, [[*rows, depth]], body, 0.02 * np.sqrt(depth) + 0.03, **weights_for(draw, [depth, columns], 1))
+
+
+def dynamic(draw):
+    kernel, sizes, attributes = window(draw, 2)
+    channels = draw.choice(CHANNELS)
+    groups = draw.choice([1, channels])
+    w, wz = any_bytes(draw, [channels, channels // groups, *kernel], np.uint8), any_bytes(draw, [], np.uint8)
+    last = draw.choice(["y = Identity(c)", "f = Cast<to = 1>(c) y = Mul(f, s)"])
+    body = f"q, s, z = DynamicQuantizeLinear(x) c = ConvInteger<{attributes}, group = {groups}>(q, w, z, wz) {last}"
+    text = f"(float{[1, channels, *sizes]} x) => (y) {{ {body} }}"
+    return Case(text, graph(text, w=w, wz=wz), {"x": random_array([1, channels, *sizes], low=-0.4)})
+
+
+def pool(draw):
+    _, sizes, attributes = window(draw, 2)
+    body = draw.choice(
+        [f"MaxPool<{attributes}>", f"AveragePool<{attributes}, count_include_pad = 1>", "GlobalAveragePool"]
+    )
+    return case(draw, [[2, draw.choice(CHANNELS), *sizes]], f"r = {body}(fx)", 0.03)
+
+
+def elements(draw):
+    shape = [2, draw.choice(CHANNELS), draw.choice(CHANNELS)]
+    other, body = draw.choice(
+        [
+            (shape, "c = Add(fx, fv) r = Relu(c)"),
+            ([shape[1], 1], "r = Mul(fx, fv)"),
+            (shape[::-1], "t = Transpose(fv) r = Sub(fx, t)"),
+            (shape, "r = Concat<axis = 1>(fx, fv)"),
+            (None, "g = Sigmoid(fx) r = Mul(fx, g)"),
+            (None, "r = Softmax(fx)"),
+        ]
+    )
+    return case(draw, [shape, other] if other else [shape], body, 0.004 if "Softmax" in body else 0.05)
+
+
+FAMILIES = [convolution, product, dynamic, pool, elements]
+
+
+def cases(make, count):
+    draw = random.Random(make.__name__)
+    return [make(draw) for _ in range(count)]
+
+
+@pytest.mark.parametrize("make", FAMILIES)
+def test_within_one_step_on_integer_kernels(make):
+    chosen = cases(make, 40 if make is convolution else 16)
+    check_all(chosen, toolchain=QUICK, size=40)
+    kernels = set(re.findall(r'NET_STEP\(\d+, "([a-z_]+)_\d+"', generate(merge(chosen)[0]).source))
+    assert any(name.startswith("integer_") for name in kernels)
+    assert not kernels & {"product", "convolution", "depthwise", "winograd", "pool", "softmax"}
+
+
+def test_without_rules():
+    check_all([one for make in FAMILIES for one in cases(make, 3)], "--no-rules", toolchain=QUICK)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    model, inputs = merge([one for make in FAMILIES for one in cases(make, 14 if make is convolution else 6)])
+    outputs = build(model, toolchain=PORTABLE.but("-O0")).run(inputs)
+    return model, inputs, {name: array for name, array in outputs.items() if array.dtype != np.float32}
+
+
+VARIANTS = [
+    *((toolchain.but("-O0"), ()) for toolchain in EVERY_TARGET[1:]),
+    (AVX512.but("-O0", "-DNET_RT_USES_VNNI=0"), ()),
+    (NEON.but("-O0", "-march=armv8.2-a+dotprod"), ()),
+    (ARMV7.but("-O0"), ()),
+    (ARMV7.but(target="portable"), ("--optimize", "size")),  # the DSP extension
+    (NATIVE.but("-O2"), ("--threads", "2")),
+    (SANITIZED.but("-O0"), ("--optimize", "size")),
+]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(("toolchain", "flags"), VARIANTS, ids=str)
+def test_same_bits_everywhere(sample, toolchain, flags):
+    model, inputs, expected = sample
+    actual = build(model, *flags, toolchain=toolchain).run(inputs)
+    for name, array in expected.items():
+        np.testing.assert_array_equal(actual[name], array, name)
+
+
+def test_extreme_bytes_do_not_saturate():
+    w = np.repeat(np.array([[-128, 127]], np.int8), 512, axis=0)
+    program = build(graph("(uint8[1,512] x) => (y) { y = MatMulInteger(x, w) }", w=w))
+    assert program.run({"x": np.full([1, 512], 255, np.uint8)})["y"].tolist() == [[-128 * 255 * 512, 127 * 255 * 512]]
+
+
+def test_sizes_chosen_at_run_time():
+    draw = random.Random(0)
+    weights = weights_for(draw, [8, 8, 3], 0) | {"d": any_bytes(draw, [8, 1, 3], np.int8)}
+    model = graph(
+        """(int8[1,8,N] x) => (y) {
+            f = DequantizeLinear(x, s, z)
+            k = DequantizeLinear<axis = 0>(w, ws, wz)
+            c = Conv<pads = [1, 1]>(f, k, b)
+            q = QuantizeLinear(c, s, z)
+            g = DequantizeLinear(q, s, z)
+            e = DequantizeLinear(d, small)
+            r = Conv<group = 8, strides = [2], auto_pad = "SAME_UPPER">(g, e)
+            y = QuantizeLinear(r, s, z)
+        }""",
+        s=0.05, z=np.int8(3), small=0.002, **weights,
+    )  # fmt: skip
+    ranged = build(model, "--dim", "N=1..40", toolchain=QUICK)
+    for length in (1, 6, 39):
+        inputs = {"x": any_bytes(draw, [1, 8, length], np.int8)}
+        fixed = build(model, "--dim", f"N={length}", toolchain=QUICK)
+        np.testing.assert_array_equal(ranged.run(inputs)["y"], fixed.run(inputs)["y"])
+
+
+def test_microsoft_operators():
+    draw = random.Random(0)
+    unary = "(x, xs, xz, ys, yz)"
+    bodies = [
+        "y = com.microsoft.QLinearAdd(x, xs, xz, v, vs, vz, ys, yz)",
+        "y = com.microsoft.QLinearMul(x, xs, xz, v, vs, vz, ys, yz)",
+        "y = com.microsoft.QLinearConcat<axis = 1>(ys, yz, x, xs, xz, v, vs, vz)",
+        "t = Less(fx, fv) y = com.microsoft.QLinearWhere(t, x, xs, xz, v, vs, vz, ys, yz)",
+        f"y = com.microsoft.QLinearSigmoid{unary}",
+        f"y = com.microsoft.QLinearLeakyRelu<alpha = 0.2>{unary}",
+        f"y = com.microsoft.QLinearGlobalAveragePool<channels_last = 1>{unary}",
+        f"y = com.microsoft.QLinearAveragePool<kernel_shape = [2, 2]>{unary}",
+    ]
+    chosen = [case(draw, [[1, 3, 4, 5]] * 2, body, 0.05) for body in bodies]
+    for body in (
+        "y = com.microsoft.QGemm<alpha = 0.5>(x, xs, xz, w, ws, wz, bias, ys, yz)",
+        "y = com.microsoft.MatMulIntegerToFloat(x, w, xs, ws, xz, wz, b)",
+        "y = com.microsoft.DynamicQuantizeMatMul(fx, w, ws, wz, b)",
+        "y = QLinearMatMul(x, xs, xz, w, ws, wz, ys, yz)",
+    ):
+        small = random_array([6, 4], np.int8, -63, 63)  # with larger weights, these operators saturate in ONNX Runtime
+        weights = {"w": small, "ws": 0.01, "wz": np.int8(0), "b": random_array([4])}
+        chosen.append(case(draw, [[5, 6]], body, 0.05, bias=random_array([4], np.int32, -999, 999), **weights))
+    check_all(chosen, toolchain=QUICK)
