@@ -16,7 +16,8 @@ typedef struct {
     const double *slacks; /* by output */
     double chosen_slack;  /* in their place, if above 0 */
     ir_buffer *log;
-    driver_call *call; /* the one at hand */
+    driver_call *call;            /* the one at hand */
+    const ir_tensor **references; /* by call: the evaluator's outputs, or NULL */
 } verifier;
 
 static void add_random_calls(verifier *self) {
@@ -33,19 +34,30 @@ static void add_random_calls(verifier *self) {
     }
 }
 
-/* Expected outputs that the user gave stand. The evaluator supplies the others. */
-static void find_answers(void *argument) {
+static void evaluate(void *argument) {
     const verifier *self = argument;
+    self->references[self->call - self->harness->calls.items] = driver_evaluate(self->model, self->call);
+}
+
+/* Expected outputs that the user gave stand, and the evaluator is then only a second opinion. It supplies the others.
+ */
+static void find_answers(verifier *self) {
     driver_call *call = self->call;
     int given = 0;
     for (int i = 0; i < self->model->outputs.count; i++) given += call->outputs[i].data != NULL;
     const ir_node *opaque = driver_opaque_node(self->model);
-    if (given == self->model->outputs.count || (given && opaque)) return;
+    if (opaque && given) return;
     if (opaque)
         ir_node_fail(
             self->context, opaque,
             "the reference cannot run this operator\n  give it an `expand`, or give data with the expected outputs");
-    const ir_tensor *outputs = driver_evaluate(self->model, call);
+    ir_status status = ir_protect(self->context, evaluate, self);
+    if (status == IR_ERROR_MODEL && given) return;
+    if (status == IR_ERROR_MODEL)
+        ir_fail(self->context, "%s: %s\n  if the inputs are at fault, give other data", call->label,
+                self->context->message);
+    if (status != IR_OK) ir_rethrow(self->context);
+    const ir_tensor *outputs = self->references[call - self->harness->calls.items];
     for (int i = 0; i < self->model->outputs.count; i++)
         if (!call->outputs[i].data) call->outputs[i] = outputs[i];
 }
@@ -57,12 +69,12 @@ static bool is_uniform(const ir_tensor *tensor) {
 }
 
 /* Returns whether all agree. With a log, writes a line for each output. */
-static bool compare_outputs(const verifier *self, const ir_tensor *actual, ir_buffer *log) {
+static bool compare_outputs(const verifier *self, const ir_tensor *wanted, const ir_tensor *actual, ir_buffer *log) {
     bool agree = true;
     emit_tensors outputs = self->harness->run->files->interface->outputs;
     for (int i = 0; i < outputs.count; i++) {
         int index = outputs.items[i].index;
-        const ir_tensor *expected = &self->call->outputs[index];
+        const ir_tensor *expected = &wanted[index];
         if (!expected->data) continue;
         ir_comparison how = {.slack = self->chosen_slack > 0 ? self->chosen_slack : self->slacks[index]};
         const char *difference = ir_compare_tensors(self->context, &how, expected, &actual[index]);
@@ -89,18 +101,25 @@ static void name_step(const verifier *self, const char *heading, const emit_step
 
 static void blame_rules_or_rounding(void *argument) {
     const verifier *self = argument;
-    if (compare_outputs(self, driver_evaluate(self->model, self->call), NULL))
+    if (compare_outputs(self, self->call->outputs, driver_evaluate(self->model, self->call), NULL))
         ir_buffer_append(self->log,
                          "Each kernel is right for its own inputs, and so is the graph that the rules made.\n"
                          "  Small errors may add up in this model: see whether --strict-math or --tolerance helps.\n");
     else
-        ir_buffer_append(
-            self->log,
-            "Each kernel is right for its own inputs, but the graph that the rules made is not.\n"
-            "  --check-rules names a rule that changes the answer. Else, the expected outputs are at fault.\n");
+        ir_buffer_append(self->log,
+                         "Each kernel is right for its own inputs, but the graph that the rules made is not.\n"
+                         "  --check-rules names a rule that changes the answer.\n");
 }
 
-static void diagnose(verifier *self) {
+/* `outputs` is NULL if the program gave none. */
+static void diagnose(verifier *self, const ir_tensor *outputs) {
+    const ir_tensor *reference = self->references[self->call - self->harness->calls.items];
+    if (outputs && reference && compare_outputs(self, reference, outputs, NULL)) {
+        ir_buffer_append(self->log,
+                         "The generated code agrees with aotc's own evaluator, and the data's outputs with neither.\n"
+                         "  Either they are not this model's, or aotc reads an operator otherwise than their maker.\n");
+        return;
+    }
     cli_trace_verdict verdict = cli_trace(self->harness, self->call);
     if (verdict.culprit) {
         name_step(self, "The first kernel that departs", verdict.culprit);
@@ -127,9 +146,10 @@ static bool verify_call(verifier *self) {
     if (problem) ir_buffer_printf(self->log, "  WRONG: %s\n", problem);
     if (answer.self_test_status)
         ir_buffer_printf(self->log, "  WRONG: net_self_test returned %d\n", answer.self_test_status);
-    if (!problem && compare_outputs(self, answer.outputs, self->log)) return !answer.self_test_status;
+    if (!problem && compare_outputs(self, self->call->outputs, answer.outputs, self->log))
+        return !answer.self_test_status;
     if (answer.target && strcmp(answer.target, "none") == 0) return false;
-    diagnose(self);
+    diagnose(self, answer.outputs);
     return false;
 }
 
@@ -139,15 +159,14 @@ static void verify(cli_invocation *invocation) {
     double slack = cli_positive_number(context, "--tolerance", settings->tolerance, 0);
     cli_harness *harness = cli_harness_start(invocation);
     const ir_model *model = harness->run->passes.model;
-    verifier self = {context, harness, model, driver_slacks(harness->run), slack, &invocation->report.log, NULL};
-    bool is_random = harness->calls.count == 0;
-    if (is_random) add_random_calls(&self);
-    for (self.call = harness->calls.items; self.call < harness->calls.items + harness->calls.count; self.call++) {
+    verifier self = {context,     harness, model, driver_slacks(harness->run), slack, &invocation->report.log,
+                     .call = NULL};
+    if (!harness->calls.count) add_random_calls(&self);
+    self.references = IR_NEW_ARRAY(context, const ir_tensor *, harness->calls.count);
+    for (int i = 0; i < harness->calls.count; i++) {
+        self.call = &harness->calls.items[i];
         driver_call_complete(self.call, model, INT64_MAX, (uint64_t)settings->seed);
-        ir_status status = ir_protect(context, find_answers, &self);
-        if (status == IR_ERROR_MODEL && is_random && !driver_opaque_node(model))
-            ir_fail(context, "%s\n  if the seeded input is at fault, give data", context->message);
-        if (status != IR_OK) ir_rethrow(context);
+        find_answers(&self);
     }
     cli_harness_build(harness, CLI_HARNESS_TRACES);
     for (int i = 0; i < harness->calls.count && !invocation->has_failed; i++) {

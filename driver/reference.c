@@ -32,10 +32,35 @@ bool driver_is_state(const ir_model *model, int input) {
     return false;
 }
 
-ir_tensor driver_random_input(ir_context *context, uint64_t *seed, const ir_type *type) {
+static double highest_code(const ir_value *value, int reach);
+
+static double highest_for_reader(const ir_use *use, int reach) {
+    const ir_node *reader = use->node;
+    if (ir_is(reader, "Gather") && ir_use_index(use) == 1)
+        return (double)size_low(ir_input(reader, 0)->type.dims[ir_int(reader, "axis")]) - 1;
+    if (ir_is(reader, "Equal")) {
+        const ir_value *other = ir_input(reader, 1 - ir_use_index(use));
+        return other->data ? fmax(1, (double)ir_type_count(&other->type).constant - 1) : 1;
+    }
+    bool passes_on = ir_is(reader, "Cast") || ir_has_class(reader, IR_CLASS_VIEW);
+    return passes_on && reach > 0 ? highest_code(reader->outputs[0], reach - 1) : 1;
+}
+
+/* Integers that pick a row of a table, or are compared with a list of codes, can range over all of it. */
+static double highest_code(const ir_value *value, int reach) {
+    double highest = value->uses ? INT16_MAX : 1;
+    IR_EACH_USE (use, value) {
+        highest = fmin(highest, highest_for_reader(use, reach));
+    }
+    return fmax(highest, 0);
+}
+
+ir_tensor driver_random_input(ir_context *context, uint64_t *seed, const ir_value *input, const ir_type *type) {
+    enum { FURTHEST_READER = 8 };
+    if (ir_dtype_is_float(type->dtype)) return ir_random_tensor(context, seed, type, -1, 1);
     if (type->dtype == IR_INT8) return ir_random_tensor(context, seed, type, INT8_MIN, INT8_MAX);
     if (type->dtype == IR_UINT8) return ir_random_tensor(context, seed, type, 0, UINT8_MAX);
-    return ir_random_tensor(context, seed, type, ir_dtype_is_float(type->dtype) ? -1 : 0, 1);
+    return ir_random_tensor(context, seed, type, 0, highest_code(input, FURTHEST_READER));
 }
 
 static void empty_growing_states(driver_call *call, const ir_model *model) {
@@ -57,7 +82,7 @@ void driver_call_complete(driver_call *call, const ir_model *model, int64_t want
             type.dims[axis] = size_of(size_evaluate(type.dims[axis], call->sizes));
         ir_tensor *input = &call->inputs[i];
         if (driver_is_state(model, i)) *input = ir_tensor_create(context, &type);
-        if (!input->data) *input = driver_random_input(context, &seed, &type);
+        if (!input->data) *input = driver_random_input(context, &seed, model->graph->inputs.items[i], &type);
         if (!ir_same_type(&input->type, &type))
             ir_fail(context, "%s: input \"%s\" is %s, where the model takes %s", call->label,
                     model->inputs.items[i].name, ir_type_text(context, &input->type), ir_type_text(context, &type));

@@ -20,9 +20,9 @@ driver_call driver_call_create(const ir_model *model, const char *label);
 /* Chooses the sizes that are still open, from `wanted` up (INT64_MAX for the largest), and gives each input that has no
  * data seeded numbers. A state is as after a reset. */
 void driver_call_complete(driver_call *call, const ir_model *model, int64_t wanted, uint64_t seed);
-/* The same numbers for any tensor: floats in -1..1, all values of 8-bit integers, and else 0 and 1, which are safe as
- * indices and masks. */
-ir_tensor driver_random_input(ir_context *context, uint64_t *seed, const ir_type *type);
+/* A tensor of numbers that suit this input: floats in -1..1, all 8-bit integers, indices within their table, and else 0
+ * and 1. */
+ir_tensor driver_random_input(ir_context *context, uint64_t *seed, const ir_value *input, const ir_type *type);
 bool driver_is_state(const ir_model *model, int input);
 
 /* What the model's graph, as it now stands, answers: a tensor for each output. */

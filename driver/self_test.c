@@ -12,6 +12,7 @@ enum { TABLE_LENGTH = 32, MOST_SAMPLES = 64, SMALL_SIZE = 16, ALIGNMENT = 16 };
 
 typedef struct {
     bool is_wanted;
+    const ir_model *model;
     driver_call call;
     ir_tensor *tables;    /* by input */
     const double *slacks; /* by output */
@@ -27,6 +28,11 @@ static void fill_from_table(ir_tensor *input, const ir_tensor *table) {
     }
 }
 
+static void evaluate(void *argument) {
+    self_test *test = argument;
+    test->call.outputs = driver_evaluate(test->model, &test->call);
+}
+
 static void find_answer(driver_run *run, void *settings, const char *pass) {
     if (strcmp(pass, driver_reference_pass(run->options)) != 0) return;
     self_test *test = settings;
@@ -39,10 +45,15 @@ static void find_answer(driver_run *run, void *settings, const char *pass) {
     uint64_t seed = 0;
     for (int i = 0; i < model->inputs.count; i++) {
         ir_type type = ir_type_of(test->call.inputs[i].type.dtype, 1, &(int64_t){TABLE_LENGTH});
-        test->tables[i] = driver_random_input(run->context, &seed, &type);
+        test->tables[i] = driver_random_input(run->context, &seed, model->graph->inputs.items[i], &type);
         if (!driver_is_state(model, i)) fill_from_table(&test->call.inputs[i], &test->tables[i]);
     }
-    test->call.outputs = driver_evaluate(model, &test->call);
+    test->model = model;
+    ir_status status = ir_protect(run->context, evaluate, test);
+    if (status == IR_ERROR_MODEL)
+        ir_fail(run->context, "%s\n  --self-test makes up its inputs: give --const to one that cannot be just anything",
+                run->context->message);
+    if (status != IR_OK) ir_rethrow(run->context);
     test->slacks = driver_slacks(run);
 }
 

@@ -51,6 +51,14 @@ def test_seeded_input_at_two_sizes():
     assert "not in its range" in command("verify", "--dim", "n=1..40", "--size", "n=41", status=2)
 
 
+def test_seeded_indices_reach_the_whole_table(folder):
+    onnx.save(graph("(int64[64] i) => (y) { y = Gather(table, i) }", table=random_array([40])), "model.onnx")
+    (folder / "mine.lua").write_text("""rule "r" { match = Gather { const "t", "i" },
+      rewrite = function(m) return not m.i.producer and Gather { m.t, Min { m.i, 30 } } end }""")
+    command("verify")
+    command("verify", "--rules", "mine.lua", status=1)
+
+
 def test_a_planted_kernel_is_named(folder):
     report = verify_with(folder, L1_RULES.replace("vec_reduce_add(sums)", "vec_reduce_add(sums) * 1.01f"))
     assert re.search(r'"y" float32\[4,19\]: WRONG: element \[\d, \d+\]', report)
@@ -92,7 +100,7 @@ def test_expected_outputs_from_npz_and_onnx_test_folders(folder):
     np.savez_compressed("good.npz", **INPUTS, **answers)
     assert "good.npz, on portable" in command("verify", "good.npz")
     np.savez("bad.npz", **INPUTS, y=answers["y"] + 0.01)
-    assert "the expected outputs are at fault" in command("verify", "bad.npz", status=1)
+    assert "the data's outputs with neither" in command("verify", "bad.npz", status=1)
     assert "agrees" in command("verify", "bad.npz", "--tolerance", "0.1")
 
     for number, rows in enumerate((2, 5)):
