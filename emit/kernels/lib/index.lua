@@ -87,7 +87,6 @@ function unflatten(position, extents)
     else
       indices[i] = fresh("i")
       line("const ptrdiff_t ", indices[i], " = ", outermost and text or text .. " % " .. code(extents[i]), ";")
-      line("(void)", indices[i], ";")
     end
     inner = inner * extents[i]
   end

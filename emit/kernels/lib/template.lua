@@ -1,11 +1,11 @@
 -- The template language. A line that starts with % is Lua. Any other is C, in which ${...} stands for a Lua value.
--- The output is indented by its braces, so a template may be indented as suits its own structure.
+-- The output is laid out afresh, so a template may be indented as suits its own structure.
 --
 -- Templates and the other files of this folder share one table of globals. Behind it stands the description of the
 -- kernel being written, so its fields and operands read as globals too.
 local source, compile, size_code = ...
 
-local kernel, lines, depth, named_sizes, fresh_count
+local kernel, lines, named_sizes, fresh_count
 local globals = setmetatable({}, {
   __index = function(_, name)
     local value = kernel and kernel[name]
@@ -34,10 +34,7 @@ globals.symbol_field = size_code
 function globals.line(...)
   local parts = table.pack(...)
   for i = 1, parts.n do parts[i] = globals.code(parts[i]) end
-  local text = table.concat(parts)
-  if text:sub(1, 1) == "}" then depth = depth - 1 end
-  lines[#lines + 1] = string.rep("    ", depth) .. text .. "\n"
-  if text:sub(-1) == "{" then depth = depth + 1 end
+  lines[#lines + 1] = table.concat(parts)
 end
 
 -- A C identifier that is new in this function.
@@ -81,27 +78,17 @@ function globals.run_stage(stage)
   kernel = outer
 end
 
-for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window" } do
+for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window", "layout" } do
   compile(source("lib/" .. name .. ".lua"), "=" .. name .. ".lua", globals)()
-end
-
-local function size_declarations(body)
-  local declarations = {}
-  for _, text in ipairs(named_sizes) do
-    if body:find("%f[%w_]" .. named_sizes[text] .. "%f[^%w_]") then
-      declarations[#declarations + 1] = string.format("    const ptrdiff_t %s = %s;\n", named_sizes[text], text)
-    end
-  end
-  return table.concat(declarations)
 end
 
 return function(description, size_numbered, lanes, registers)
   local sizes = setmetatable({}, { __index = size_numbered })
   kernel = compile("return " .. description, "a kernel's description", { sizes = sizes, math = math })()
   globals.lanes, globals.registers = lanes, registers
-  lines, depth, named_sizes, fresh_count = {}, 1, {}, 0
+  lines, named_sizes, fresh_count = {}, {}, 0
   globals.bind_operands(kernel)
   globals.run_stage(kernel)
-  local body = table.concat(lines)
-  return size_declarations(body) .. body
+  for i, text in ipairs(named_sizes) do table.insert(lines, i, string.format("const ptrdiff_t %s = %s;", named_sizes[text], text)) end
+  return globals.lay_out(lines)
 end
