@@ -2,14 +2,15 @@
 -- in, and without the indices that nothing uses. Templates can then open a block or name an index whenever in doubt.
 
 -- A list of statements. One that opens a block is a table: `head`, its own statements, and `tail` unless the next
--- statement's head closes it, as "} else {" does.
+-- statement's head closes it, as "} else {" does. Nil if braces stand where this does not look for them.
 local function parse(lines)
   local block, outer = {}, {}
   for _, text in ipairs(lines) do
     local closes, opens = text:sub(1, 1) == "}", text:sub(-1) == "{"
     if closes then
       block.tail = not opens and text or nil
-      block = table.remove(outer) or error("a template closes more blocks than it opens")
+      block = table.remove(outer)
+      if not block then return nil end
     end
     if opens then
       local inner = { head = text }
@@ -19,8 +20,7 @@ local function parse(lines)
       block[#block + 1] = text
     end
   end
-  if #outer > 0 then error("a template leaves a block open") end
-  return block
+  return #outer == 0 and block or nil
 end
 
 local function declares_nothing(block)
@@ -44,7 +44,9 @@ local function tidy(block, words)
       tidy(statement, inside)
       for word in pairs(inside) do words[word] = true end
       note_words(statement.head .. " " .. (statement.tail or ""), words)
-      local dissolves = statement.head == "{" and statement.tail == "}" and (#block == 1 or declares_nothing(statement))
+      local stands_alone = type(block[i - 1]) ~= "string" or block[i - 1]:sub(-1) == ";"
+      local is_bare = statement.head == "{" and statement.tail == "}" and stands_alone
+      local dissolves = is_bare and (#block == 1 or declares_nothing(statement))
       for j = dissolves and #statement or 0, 1, -1 do kept[#kept + 1] = statement[j] end
       kept[#kept + 1] = not dissolves and statement or nil
     else
@@ -73,6 +75,6 @@ end
 
 function lay_out(lines)
   local body = parse(lines)
-  tidy(body, {})
-  return table.concat(write(body, "    ", {}))
+  if body then tidy(body, {}) end
+  return table.concat(write(body or lines, "    ", {}))
 end
