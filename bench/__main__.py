@@ -50,7 +50,8 @@ def chosen_models(options: argparse.Namespace) -> list[Listed]:
     def matches(model: Listed, pattern: str) -> bool:
         return fnmatch.fnmatch(model.name, pattern) or model.group == pattern
 
-    models = listed_models(folders=options.models) + product_models(options.cache / "products")
+    models = listed_models(folders=options.models, suffixes=(".onnx", ".tflite"))
+    models += product_models(options.cache / "products")
     for pattern in options.names:
         if not any(matches(model, pattern) for model in models):
             sys.exit(f"No model or group is called {pattern}. The models are: {', '.join(map(str, models))}")
@@ -72,8 +73,13 @@ def chosen_builds(options: argparse.Namespace) -> list[prepare.Build]:
     return builds
 
 
-def peers_of(options: argparse.Namespace, group: str) -> list[str]:
-    return [*report.TITLES, *(["ncnn"] if options.ncnn and group == "zoo" else [])]
+def peers_of(options: argparse.Namespace, *models: Listed) -> list[str]:
+    def own_peers(model: Listed) -> list[str]:
+        if model.path.suffix == ".tflite":
+            return ["ai-edge-litert"]
+        return ["onnxruntime", "openvino", *(["ncnn"] if options.ncnn and model.group == "zoo" else [])]
+
+    return list(dict.fromkeys(peer for model in models for peer in own_peers(model)))
 
 
 def build_all(options: argparse.Namespace, models: list[Listed]) -> None:
@@ -81,7 +87,7 @@ def build_all(options: argparse.Namespace, models: list[Listed]) -> None:
         prepare.prepare_data(options.cache, model)
         for build in chosen_builds(options):
             prepare.prepare_build(options.cache, model, build)
-        if "ncnn" in peers_of(options, model.group):
+        if "ncnn" in peers_of(options, model):
             prepare.prepare_ncnn(options.cache, model)
 
     prepare.prepare_timer(options.cache)
@@ -91,7 +97,7 @@ def build_all(options: argparse.Namespace, models: list[Listed]) -> None:
 
 def time_one(options: argparse.Namespace, model: Listed) -> Result:
     """In a process of its own, so that no engine's threads or heap outlive the model."""
-    peers = peers_of(options, model.group)
+    peers = peers_of(options, model)
     settings = (options.threads, options.seconds, options.kernels is not None)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         try:
@@ -115,11 +121,9 @@ def cpu_name() -> str:
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
 
 
-def conditions(options: argparse.Namespace, results: list[Result], peak: float) -> str:
+def conditions(options: argparse.Namespace, peers: list[str], results: list[Result], peak: float) -> str:
     targets = ", ".join(sorted({result.target for result in results if result.target}))
-    versions = [
-        f"{report.TITLES.get(peer, peer)} {importlib.metadata.version(peer)}" for peer in peers_of(options, "zoo")
-    ]
+    versions = [f"{report.TITLES.get(peer, peer)} {importlib.metadata.version(peer)}" for peer in peers]
     lines = [f"CPU: {cpu_name()}; threads: {options.threads}; measured FMA peak: {peak / 1e9:.1f} GFLOP/s"]
     for build in chosen_builds(options):
         compiler = compiler_version(build.compiler[0]).decode().splitlines()[0]
@@ -136,8 +140,9 @@ def time_all(options: argparse.Namespace, models: list[Listed]) -> list[Result]:
         results.append(time_one(options, model))
         if sys.stderr.isatty():
             print(f"  timed {model.name}", file=sys.stderr)
-    others = [*peers_of(options, "zoo"), *(build.label for build in chosen_builds(options)[1:])]
-    sections = [conditions(options, results, peak), report.model_table(results, others, peak)]
+    peers = peers_of(options, *models)
+    others = [*peers, *(build.label for build in chosen_builds(options)[1:])]
+    sections = [conditions(options, peers, results, peak), report.model_table(results, others, peak)]
     sections += [report.summary_table(results, others), report.faults(results)]
     if options.kernels is not None:
         sections += [report.kernel_table(result, peak, options.kernels) for result in results if result.kernels]

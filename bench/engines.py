@@ -6,6 +6,7 @@ An engine that cannot take a model raises AssertionError."""
 import abc
 import ctypes
 import dataclasses
+import functools
 import time
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_double, c_int64, c_size_t, c_void_p
@@ -15,16 +16,17 @@ from typing import Any
 import numpy as np
 import onnx
 
-from tests.support import Tensors
+from tests.support import Listed, Tensors
 from tests.support.binding import parse_info
 
-from .prepare import aligned, package_folder
+from .prepare import aligned, litert_answer, litert_with, package_folder
 
 
 @dataclasses.dataclass
 class Task:
     """What every engine is given."""
 
+    model: Listed
     folder: Path
     inputs: Tensors
     expected: Tensors
@@ -147,6 +149,7 @@ class OnnxRuntime(Engine):
         "SetIntraOpNumThreads": 24,
         "CreateTensorWithDataAsOrtValue": 49,
         "CreateCpuMemoryInfo": 69,
+        "AddSessionConfigEntry": 130,
     }
     API_VERSION, LOG_FATAL_ONLY = 16, 4
 
@@ -158,6 +161,8 @@ class OnnxRuntime(Engine):
         environment, options = self.create("CreateEnv", self.LOG_FATAL_ONLY, b""), self.create("CreateSessionOptions")
         self.call("DisableTelemetryEvents", environment)
         self.call("SetIntraOpNumThreads", options, task.threads)
+        if task.model.group == "int8":  # by default its sums saturate on CPUs without VNNI
+            self.call("AddSessionConfigEntry", options, b"session.x64quantprecision", b"1")
         session = self.create("CreateSession", environment, bytes(task.folder / "fixed.onnx"), options)
         self.outputs = {name: aligned(np.zeros_like(array)) for name, array in task.expected.items()}
         input_names, output_names = (
@@ -234,8 +239,28 @@ class OpenVino(Engine):
         }
 
 
-class Ncnn(Engine):
-    """For the zoo only. Its wheel has no C library, so it is called from Python, which adds some microseconds."""
+class PythonEngine(Engine):
+    """A peer whose wheel has no C interface that is safe to use without headers. `function` takes no arguments."""
+
+    def time(self, count: int) -> float:
+        function, start = self.function, time.perf_counter()
+        for _ in range(count):
+            function()
+        return (time.perf_counter() - start) / count
+
+
+class LiteRt(PythonEngine):
+    def __init__(self, task: Task) -> None:
+        self.task, self.model = task, litert_with(task.model, task.inputs, task.threads)
+
+    def answer(self) -> Tensors:
+        answer = litert_answer(self.model)
+        self.function = functools.partial(self.model._interpreter.Invoke, 0)  # without the checks of invoke()
+        return answer
+
+
+class Ncnn(PythonEngine):
+    """For the zoo only."""
 
     def __init__(self, task: Task) -> None:
         import ncnn
@@ -249,6 +274,7 @@ class Ncnn(Engine):
         assert self.net.load_param(str(task.folder / "fixed.ncnn.param")) == 0, "not converted"
         assert self.net.load_model(str(task.folder / "fixed.ncnn.bin")) == 0, "not converted"
         self.image = ncnn.Mat(next(iter(task.inputs.values()))[0]).clone()
+        self.function = self.run
 
     def run(self) -> Any:
         with self.net.create_extractor() as extractor:
@@ -258,11 +284,10 @@ class Ncnn(Engine):
     def answer(self) -> Tensors:
         return {name: np.array(self.run()).reshape(like.shape) for name, like in self.task.expected.items()}
 
-    def time(self, count: int) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
-            self.run()
-        return (time.perf_counter() - start) / count
 
-
-PEERS: dict[str, Callable[[Task], Engine]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino, "ncnn": Ncnn}
+PEERS: dict[str, Callable[[Task], Engine]] = {
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "ncnn": Ncnn,
+    "ai-edge-litert": LiteRt,
+}

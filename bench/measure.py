@@ -7,13 +7,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.support import Listed, assert_agree
+import numpy as np
+
+from tests.support import Listed, Tensors, assert_agree
+from tests.support.oracle import COARSE_SLACK, FLOAT_SLACK
+from tests.tflite.litert import assert_within_steps, open_model
 
 from .engines import PEERS, Aotc, Engine, Kernel, Task, load_timer
 from .prepare import Build, load_data
 
 TURN_SECONDS = 0.02
 LEAST_TURNS = 3
+MOST_STEPS_APART = 3
 SETTLE_SECONDS = 0.1  # for the last engine's threads to stop spinning
 
 
@@ -30,14 +35,23 @@ class Result:
     bandwidth: float = 0  # of reading a buffer as large as the weights and the workspace
 
 
-def checked_engines(makers: dict[str, Callable[[], Engine]], slack: float, result: Result) -> dict[str, Engine]:
+def check_answer(answer: Tensors, task: Task) -> None:
+    """TFLite's own kernels round in several ways, so 8-bit outputs may be some steps apart, and a model that holds
+    8-bit tensors gets the looser tolerance."""
+    if task.model.path.suffix != ".tflite":
+        return assert_agree(answer, task.expected, task.model.slack)
+    types = [tensor["dtype"] for tensor in open_model(task.model.path).get_tensor_details()]
+    assert_within_steps(answer, task.expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else FLOAT_SLACK)
+
+
+def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> dict[str, Engine]:
     engines = {}
     for label, make in makers.items():
         stage = "cannot run"
         try:
             engine = make()
             answer, stage = engine.answer(), "wrong answer"
-            assert_agree(answer, engine.task.expected, slack)
+            check_answer(answer, engine.task)
             engines[label] = engine
         except AssertionError as error:
             result.faults[label] = f"{stage}: {' '.join(str(error).split())[:200]}"
@@ -77,13 +91,13 @@ def profile(engine: Aotc, turns: int) -> list[Kernel]:
 def measure(
     cache: Path, model: Listed, builds: list[Build], peers: list[str], threads: int, seconds: float, kernels: bool
 ) -> Result:
-    task = Task(cache / model.name, *load_data(cache, model), threads, load_timer(cache))
+    task = Task(model, cache / model.name, *load_data(cache, model), threads, load_timer(cache))
     makers: dict[str, Callable[[], Engine]] = {
         build.label: functools.partial(Aotc, task, build.folder(cache, model)) for build in builds
     }
     makers |= {peer: functools.partial(PEERS[peer], task) for peer in peers}
     result = Result(model.name, model.group)
-    engines = checked_engines(makers, model.slack, result)
+    engines = checked_engines(makers, result)
     result.seconds = take_turns(engines, seconds, threads)
     if isinstance(first := engines.get(builds[0].label), Aotc):
         result.kernels, result.target = profile(first, 7) if kernels else first.kernels(1), first.info.target

@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from ai_edge_litert.interpreter import Interpreter
 
 from tests.support import AOTC, ROOT, Listed, Tensors, reference
 from tests.support.binding import binding
 from tests.support.compiler import succeed
 from tests.support.toolchains import compiler_version
+from tests.tflite.litert import seeded_inputs
 
 HERE = Path(__file__).parent
 
@@ -88,11 +90,30 @@ def fixed_for_peers(model: Listed) -> onnx.ModelProto:
     return fixed
 
 
+def litert_with(model: Listed, inputs: Tensors, threads: int) -> Interpreter:
+    """LiteRT with XNNPACK, which is its default, and with its inputs in place."""
+    interpreter = Interpreter(str(model.path), num_threads=threads)
+    interpreter.allocate_tensors()
+    for tensor in interpreter.get_input_details():
+        interpreter.set_tensor(tensor["index"], inputs[tensor["name"]])
+    return interpreter
+
+
+def litert_answer(interpreter: Interpreter) -> Tensors:
+    interpreter.invoke()
+    return {tensor["name"]: interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()}
+
+
 def prepare_data(cache: Path, model: Listed) -> None:
     def make() -> None:
-        inputs = model.inputs()
-        onnx.save(fixed_for_peers(model), cache / model.name / "fixed.onnx")
-        (cache / model.name / "data.pickle").write_bytes(pickle.dumps((inputs, reference(model.path, inputs))))
+        if model.path.suffix == ".tflite":
+            inputs = seeded_inputs(model.path)
+            expected = litert_answer(litert_with(model, inputs, 1))
+        else:
+            inputs = model.inputs()
+            onnx.save(fixed_for_peers(model), cache / model.name / "fixed.onnx")
+            expected = reference(model.path, inputs)
+        (cache / model.name / "data.pickle").write_bytes(pickle.dumps((inputs, expected)))
 
     refresh(cache / model.name / "data.pickle", identity(model), make)
 

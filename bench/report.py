@@ -9,7 +9,9 @@ from .engines import Kernel
 from .measure import Result
 
 OURS = "aotc"
-TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}  # the peers that a speed-up is taken against
+
+# The peers whose fastest sets the bar, by their Python packages.
+TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ai-edge-litert": "LiteRT"}
 
 
 def table(rows: list[list[str]], text_columns: tuple[int, ...] = (0,)) -> str:
@@ -54,7 +56,7 @@ def by_group(results: list[Result]) -> dict[str, list[Result]]:
 def comparisons(others: list[str]) -> dict[str, list[str]]:
     """The heading of each column of ratios, and the engines in it."""
     columns = {f"vs {TITLES.get(other, other)}": [other] for other in others}
-    return columns | ({"vs the faster": list(TITLES)} if set(TITLES) <= set(others) else {})
+    return columns | ({"vs the faster": list(TITLES)} if len(set(TITLES) & set(others)) > 1 else {})
 
 
 def model_table(results: list[Result], others: list[str], peak: float) -> str:
@@ -128,6 +130,8 @@ def chart(results: list[Result], caption: str) -> str:
     bars = [(result, ratio) for result in results if (ratio := speedup(result, *TITLES))]
     low = math.floor(min([0, *(math.log2(ratio) for _, ratio in bars)]))
     high = math.ceil(max([1, *(math.log2(ratio) for _, ratio in bars)]))
+    title = "aotc's speed over the faster of ONNX Runtime and OpenVINO"
+    title += " (TFLite models: over LiteRT)" * any("ai-edge-litert" in result.seconds for result, _ in bars)
     left, span, top, row = 240, 460, 60, 18
     bottom = top + row * len(bars)
 
@@ -140,7 +144,7 @@ def chart(results: list[Result], caption: str) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{bottom + 30}" font-family="sans-serif" '
         'font-size="12" fill="#222"><rect width="100%" height="100%" fill="#fff"/>',
-        text(12, 22, "aotc's speed over the faster of ONNX Runtime and OpenVINO", 'font-size="15" font-weight="bold"'),
+        text(12, 22, title, 'font-size="15" font-weight="bold"'),
         text(12, 40, caption, 'fill="#666"'),
     ]
     for tick in (2.0**power for power in range(low, high + 1)):

@@ -1,6 +1,6 @@
 # The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
 
-.PHONY: bench test-zoo test-hub
+.PHONY: bench test-zoo test-hub test-examples
 
 ZOO ?= build/zoo
 HUB ?= build/hub
@@ -26,3 +26,7 @@ test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv ## Test seven tor
 test-hub: override MODELS = $(HUB)
 test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test five transformers from Hugging Face
 	$(PYTEST) -m hub $(TESTS)
+
+test-examples: test-packages $(BUILD)/aotc python-bench ## Build and run the examples that download trained models
+	@tools/packages.sh install examples
+	$(PYTEST) -m downloads $(TESTS)

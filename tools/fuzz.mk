@@ -1,4 +1,5 @@
-# The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer.
+# The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer,
+# and FORMAT=onnx, tflite or caffe keeps it to one reader.
 
 .PHONY: fuzz test-sanitize
 
@@ -8,12 +9,17 @@ FUZZ_BUILD := CC=clang BUILD=build/fuzz SANITIZE=1 CFLAGS="-O1 -g -fsanitize=fuz
 $(BUILD)/fuzz_model: $(call objects,$(wildcard tests/fuzz/*.c)) $(BUILD)/libaotc.a
 	$(call SAY,LINK) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
-fuzz: python ## Fuzz the compiler with libFuzzer; the corpus and any findings stay in build/fuzz
+# The tests of the other formats write the models that seed them.
+build/fuzz/test-files: | $(BUILD)/aotc python
+	@mkdir -p $(@D)
+	$(PYTEST) --basetemp=$@ tests/tflite tests/caffe
+
+fuzz: python build/fuzz/test-files ## Fuzz the compiler with libFuzzer; the corpus and any findings stay in build/fuzz
 	@tools/packages.sh install build fuzz
 	@$(MAKE) --no-print-directory $(PARALLEL) $(FUZZ_BUILD) build/fuzz/fuzz_model
-	@$(PYTHON) -m tests.fuzz.seeds build/fuzz/corpus
-	build/fuzz/fuzz_model -max_len=32768 -timeout=60 -rss_limit_mb=4096 -artifact_prefix=build/fuzz/ -verbosity=0 \
-	    -print_final_stats=1 $(FUZZ) build/fuzz/corpus
+	@$(PYTHON) -m tests.fuzz.seeds build/fuzz/corpus build/fuzz/test-files
+	build/fuzz/fuzz_model -max_len=65536 -timeout=60 -rss_limit_mb=4096 -artifact_prefix=build/fuzz/ -verbosity=0 \
+	    -print_final_stats=1 $(FUZZ) build/fuzz/corpus/$(FORMAT)
 
 test-sanitize: test-packages python ## Run the unit tests, and compile models, with aotc under ASan and UBSan
 	@$(MAKE) --no-print-directory $(PARALLEL) BUILD=build/sanitize SANITIZE=1 CFLAGS="-O1 -g" build/sanitize/aotc test-unit

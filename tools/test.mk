@@ -20,6 +20,6 @@ $(BUILD)/tests/%.run: $(BUILD)/tests/% always
 test-python: $(BUILD)/aotc python
 	$(PYTEST) $(TESTS)
 
-test-wide: test-packages $(BUILD)/aotc python ## Run the longer sweeps, and the models in MODELS
+test-wide: test-packages $(BUILD)/aotc libraries python ## Run the longer sweeps, and the models in MODELS
 	@tools/packages.sh install examples
 	$(PYTEST) -m wide $(TESTS)

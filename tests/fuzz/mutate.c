@@ -1,7 +1,10 @@
-/* Mutations that keep a protocol buffer well formed, so that most inputs get past the parser to the passes. */
+/* Mutations that keep a file well formed, so that most inputs get past the parser to the passes. */
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "tests/fuzz/input.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t length, size_t capacity);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, unsigned seed);
@@ -148,12 +151,58 @@ static void mutate_field(message *m, int index) {
     }
 }
 
+static void mutate_protocol_buffer(message *m) {
+    if (m->length > MOST_BYTES || !list_fields(m, 0, m->length, -1, 0) || m->count == 0) {
+        if (m->capacity > 0) m->length = LLVMFuzzerMutate(m->data, m->length, m->capacity);
+        return;
+    }
+    size_t index = below(m, (size_t)m->count);
+    if (m->fields[index].is_message) index = below(m, (size_t)m->count); /* numbers and names matter more */
+    mutate_field(m, (int)index);
+}
+
+/* Nothing moves, so that the offsets stay right. Small words are the counts, indices and options. */
+static void mutate_flat_buffer(message *m) {
+    uint32_t word, number = (uint32_t)awkward_number(m);
+    size_t at, tries = below(m, 8);
+    do {
+        at = 4 * below(m, m->length / 4);
+        memcpy(&word, m->data + at, 4);
+    } while (word + 2 > 256 && tries-- > 0);
+    if (below(m, 4) > 0) {
+        memcpy(m->data + at, &number, 4);
+    } else {
+        m->data[at + below(m, 4)] = (uint8_t)(below(m, 2) ? number : below(m, 256));
+    }
+}
+
+/* Gives one `name: value` of a text a number, or the value of another. */
+static void mutate_text(message *m, size_t length) {
+    const char *text = (const char *)m->data;
+    const char *target = strstr(text + below(m, length), ": "), *lender = strstr(text + below(m, length), ": ");
+    if (!target || !lender) return;
+    char value[64];
+    size_t start = (size_t)(target - text) + 2;
+    if (target[2] == lender[2] || below(m, 8) == 0) {
+        snprintf(value, sizeof value, "%.*s", (int)strcspn(lender + 2, " \n}"), lender + 2);
+    } else {
+        snprintf(value, sizeof value, "%lld", (long long)awkward_number(m));
+    }
+    splice(m, -1, start, start + strcspn(text + start, " \n}"), (const uint8_t *)value, strlen(value));
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, unsigned seed) {
     message m = {.data = data, .length = length, .capacity = capacity, .random = seed};
-    if (below(&m, 10) == 0 || length > MOST_BYTES || !list_fields(&m, 0, length, -1, 0) || m.count == 0)
-        return LLVMFuzzerMutate(data, length, capacity);
-    size_t index = below(&m, (size_t)m.count);
-    if (m.fields[index].is_message) index = below(&m, (size_t)m.count); /* numbers and names matter more */
-    mutate_field(&m, (int)index);
+    size_t weights = fuzz_weights_start(data, length);
+    if (below(&m, 8) == 0) return LLVMFuzzerMutate(data, length, capacity);
+    if (length >= 8 && memcmp(data + 4, "TFL3", 4) == 0) {
+        mutate_flat_buffer(&m);
+    } else if (weights && below(&m, 5) > 0) {
+        mutate_text(&m, weights - 1);
+    } else {
+        m.data += weights, m.length -= weights, m.capacity -= weights;
+        mutate_protocol_buffer(&m);
+        m.length += weights;
+    }
     return m.length;
 }

@@ -1,10 +1,12 @@
-"""Writes the fuzzer's first inputs: python -m tests.fuzz.seeds FOLDER
+"""Writes the fuzzer's first inputs, a folder for each format: python -m tests.fuzz.seeds CORPUS TEST_FILES
 
-They are the end-to-end samples and, for each operator, the smallest of ONNX's own test models, each also with
-some seeded damage."""
+For ONNX they are the end-to-end samples and, for each operator, the smallest of ONNX's own test models. For TFLite and
+Caffe they are the models that the tests of those formats left in TEST_FILES. Each comes with a damaged copy."""
 
+import random
 import sys
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import onnx
@@ -26,18 +28,41 @@ def with_constant_parameters(folder: Path) -> onnx.ModelProto:
     return model
 
 
-def main(folder: Path) -> None:
+def onnx_seeds() -> Iterator[bytes]:
     seeds = {make.__name__: make() for make in (samples.detector, samples.brancher)}
     seeds |= {make.__name__: samples.with_fixed_sizes(make()) for make in (samples.encoder, samples.scanner)}
     for path in sorted(ONNX_TESTS.glob("*/*/model.onnx"), key=lambda path: (path.stat().st_size, path)):
         if path.stat().st_size < MOST_BYTES and not path.parent.name.endswith(("_expanded", "_ver18")):
             model = with_constant_parameters(path.parent)
             seeds.setdefault(model.graph.node[-1].op_type, model)
-    folder.mkdir(parents=True, exist_ok=True)
     for name, model in seeds.items():
-        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
-        (folder / f"{name}.damaged").write_bytes(damaged(model, zlib.crc32(name.encode())))
+        yield from (model.SerializeToString(), damaged(model, zlib.crc32(name.encode())))
+
+
+def with_damaged_copies(files: Iterable[bytes]) -> Iterator[bytes]:
+    for data in files:
+        at = random.Random(data).randrange(max(len(data), 1))
+        yield from (data, data[:at] + b"9" + data[at + 1 :])
+
+
+def caffe_files(folder: Path) -> Iterator[bytes]:
+    """Joined as input.h says."""
+    for text in folder.rglob("*.prototxt"):
+        for weights in text.parent.glob("*.caffemodel"):
+            yield b"#\n" + text.read_bytes() + b"\0" + weights.read_bytes()
+
+
+def main(corpus: Path, test_files: Path) -> None:
+    formats = {
+        "onnx": onnx_seeds(),
+        "tflite": with_damaged_copies(path.read_bytes() for path in test_files.rglob("*.tflite")),
+        "caffe": with_damaged_copies(caffe_files(test_files)),
+    }
+    for name, seeds in formats.items():
+        (corpus / name).mkdir(parents=True, exist_ok=True)
+        for data in seeds:
+            (corpus / name / f"seed-{zlib.crc32(data):08x}").write_bytes(data)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

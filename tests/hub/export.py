@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
 import torch
 import transformers
 
-CACHE_NAMES = [f"{kind}_{layer}" for layer in range(6) for kind in ("key", "value")]
+from examples.generation.export import CACHE_NAMES
+from examples.generation.export import export_model as distilgpt2
 
 
 class Fields(torch.nn.Module):
@@ -23,25 +23,9 @@ class Fields(torch.nn.Module):
         return tuple(result[field] for field in self.fields)
 
 
-class CachedDecoder(torch.nn.Module):
-    """A language model whose key-value cache goes in and out as plain tensors."""
-
-    def __init__(self, model: torch.nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, input_ids: torch.Tensor, past: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
-        cache = transformers.DynamicCache(list(zip(past[0::2], past[1::2])))
-        result = self.model(input_ids=input_ids, past_key_values=cache, use_cache=True)
-        return result.logits, *(part for layer in result.past_key_values.layers for part in (layer.keys, layer.values))
-
-
-def export(model: torch.nn.Module, example: tuple[Any, ...], path: Path, **options: Any) -> None:
-    torch.onnx.export(model.eval(), example, path, verbose=False, **options)
-
-
 def export_fields(model: torch.nn.Module, name: str, shape: tuple[int, ...], path: Path, *fields: str) -> None:
-    export(Fields(model, *fields), (torch.zeros(shape),), path, input_names=[name], output_names=fields)
+    names = {"input_names": [name], "output_names": fields}
+    torch.onnx.export(Fields(model, *fields).eval(), (torch.zeros(shape),), path, verbose=False, **names)
 
 
 def minilm(path: Path) -> None:
@@ -65,18 +49,6 @@ def whisper_tiny_encoder(path: Path) -> None:
     export_fields(model, "input_features", (1, 80, 3000), path, "last_hidden_state")
 
 
-def distilgpt2(path: Path) -> None:
-    model = CachedDecoder(transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"))
-    export(
-        model,
-        (torch.ones(1, 3, dtype=torch.int64), [torch.zeros(1, 12, 5, 64) for _ in CACHE_NAMES]),
-        path,
-        input_names=["input_ids", *(f"past_{name}" for name in CACHE_NAMES)],
-        output_names=["logits", *(f"present_{name}" for name in CACHE_NAMES)],
-        dynamic_shapes=({1: "tokens"}, [{2: "past"} for _ in CACHE_NAMES]),
-    )
-
-
 def table() -> str:
     def sentence(length: int) -> str:
         ranges = {"input_ids": "1000..20000", "attention_mask": "1", "token_type_ids": "0"}
@@ -97,8 +69,9 @@ def table() -> str:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for make in (minilm, vit_base, whisper_tiny_encoder, distilgpt2, detr_resnet50):
-        path = folder / f"{make.__name__}.onnx"
+    makers = {make.__name__: make for make in (minilm, vit_base, whisper_tiny_encoder, detr_resnet50)}
+    for name, make in (makers | {"distilgpt2": distilgpt2}).items():
+        path = folder / f"{name}.onnx"
         if not path.exists():
             print(f"Making {path}", flush=True)
             make(path)

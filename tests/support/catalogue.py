@@ -76,8 +76,8 @@ def parse_input(text: str) -> ListedInput:
     return ListedInput(match[1], match[2], tuple(int(size) for size in match[3].split(",") if size), match[4] or "")
 
 
-def models_in(folder: Path) -> list[Listed]:
-    """The ONNX models of one folder. A table may name them in a column `name`, to list one file at several shapes."""
+def models_in(folder: Path, suffixes: tuple[str, ...]) -> list[Listed]:
+    """A table may name its models in a column `name`, to list one file at several shapes."""
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} is not a folder of models")
     if not (folder / "models.tsv").exists():
@@ -91,7 +91,7 @@ def models_in(folder: Path) -> list[Listed]:
             tuple(parse_input(text) for text in row["inputs"].split(";")),
         )
         for row in rows
-        if row["file"].endswith(".onnx")
+        if row["file"].endswith(suffixes)
     ]
 
 
@@ -100,8 +100,8 @@ def unlisted(path: Path) -> Listed:
     return Listed(path.stem, path, path.parent.name, tuple(declared))
 
 
-def listed_models(*groups: str, folders: str | None = None) -> list[Listed]:
+def listed_models(*groups: str, folders: str | None = None, suffixes: tuple[str, ...] = (".onnx",)) -> list[Listed]:
     """The models in the folders that MODELS names, separated by `:`; only those of the given groups, if any."""
     names = os.environ.get("MODELS", "") if folders is None else folders
-    models = [model for name in names.split(":") if name for model in models_in(Path(name).absolute())]
+    models = [model for name in names.split(":") if name for model in models_in(Path(name).absolute(), suffixes)]
     return [model for model in models if not groups or model.group in groups]

@@ -1,0 +1,12 @@
+/* A fuzzer's input is one model file, or both files of a Caffe model: the text, which opens with a comment, then a
+ * zero byte, then the weights. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+/* 0 for an input of one file. */
+static inline size_t fuzz_weights_start(const uint8_t *data, size_t length) {
+    const uint8_t *end_of_text = length > 0 && data[0] == '#' ? memchr(data, 0, length) : NULL;
+    return end_of_text ? (size_t)(end_of_text - data) + 1 : 0;
+}
