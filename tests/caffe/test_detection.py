@@ -1,10 +1,12 @@
 """The detection layers: SSD against OpenCV; RefineDet, YOLOv3 and Proposal against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tests.caffe.nets import Net, detections, opencv
-from tests.support import SANITIZED, assert_close, build, random_array
+from tests.support import SANITIZED, assert_close, build, generate, random_array
 
 PRIORS, CLASSES = 60, 4
 VARIANCES = np.float32([0.1, 0.1, 0.2, 0.2])
@@ -40,6 +42,23 @@ def test_ssd(settings, tmp_path):
     assert expected.shape[2] >= 40
     assert_close(program.run(net.inputs)["y"], expected)
     assert program.run(net.inputs | {"scores": net.inputs["scores"] / 4})["y"].shape == (1, 1, 0, 7)
+
+
+def test_heads_write_straight_into_the_decoders_operands(tmp_path):
+    net = Net()
+    for level, side in enumerate((6, 3)):
+        net.input(f"x{level}", random_array([1, 64, side, side]))
+        net.add("PriorBox", f"x{level} x0", f"priors{level}", "prior_box_param { min_size: 2 aspect_ratio: 2 }")
+        for name, width in (("offsets", 12), ("scores", 6)):
+            top, settings = f"{name}{level}", f"convolution_param {{ num_output: {width} kernel_size: 1 }}"
+            net.add("Convolution", f"x{level}", f"{top}a", settings, [width, 64, 1, 1], [width])
+            net.add("Permute", f"{top}a", f"{top}b", "permute_param { order: [0, 2, 3, 1] }")
+            net.add("Flatten", f"{top}b", top)
+    for name, axis in (("offsets", 1), ("scores", 1), ("priors", 2)):
+        net.add("Concat", f"{name}0 {name}1", name, f"concat_param {{ axis: {axis} }}")
+    net.add("DetectionOutput", "offsets scores priors", "y", "detection_output_param { num_classes: 2 }")
+    source = generate(net.write(tmp_path), "--target", "portable").source
+    assert set(re.findall(r"^/\* (\w+) [^\n]*: float32", source, re.MULTILINE)) == {"Convolution", "DetectionOutput"}
 
 
 def overlap(a, b):
