@@ -36,14 +36,14 @@ RT_INLINE uint32_t rt_cpu_saved_registers(void) {
 #endif
 
 RT_FUNCTION int rt_cpu_probe(void) {
-    const uint32_t fma_xsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5, vnni = 1u << 11;
+    const uint32_t fma_xsave_avx_f16c = 1u << 12 | 1u << 27 | 1u << 28 | 1u << 29, avx2 = 1u << 5, vnni = 1u << 11;
     const uint32_t avx512_f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
     const uint32_t ymm = 0x06, zmm = 0xe6;
     uint32_t words[4], saved;
     rt_cpu_identify(0, words);
     if (words[0] < 7) return RT_CPU_KNOWN;
     rt_cpu_identify(1, words);
-    if ((words[2] & fma_xsave_avx) != fma_xsave_avx) return RT_CPU_KNOWN;
+    if ((words[2] & fma_xsave_avx_f16c) != fma_xsave_avx_f16c) return RT_CPU_KNOWN;
     saved = rt_cpu_saved_registers();
     rt_cpu_identify(7, words);
     if ((saved & ymm) != ymm || !(words[1] & avx2)) return RT_CPU_KNOWN;
@@ -64,7 +64,7 @@ RT_FUNCTION int rt_cpu_features(void) {
     return features;
 }
 
-/* AVX2 and FMA, enabled by the operating system. */
+/* AVX2, FMA and F16C, enabled by the operating system. */
 RT_FUNCTION int rt_cpu_has_avx2(void) {
     return (rt_cpu_features() & RT_CPU_AVX2) != 0;
 }

@@ -18,7 +18,7 @@ typedef __m256i vec_int;
 
 #define VEC_FUSED 1
 
-#define VEC_TARGET RT_TARGET("avx2,fma")
+#define VEC_TARGET RT_TARGET("avx2,fma,f16c")
 
 #define VEC_INLINE RT_INLINE VEC_TARGET
 
@@ -238,4 +238,28 @@ VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vec_from_int(
         _mm256_and_si256(_mm256_srli_epi32(_mm256_loadu_si256((const __m256i *)words), 8 * byte), vec_int_splat(255)));
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)p));
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+    return vec_from_bits(_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)p)), 16));
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+    return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+    return vec_from_int(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p)));
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm256_and_si256(vec_int_load_uint8(p), vec_int_splat(15)));
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm256_srli_epi32(vec_int_load_uint8(p), 4));
 }

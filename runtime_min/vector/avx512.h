@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "runtime_min/half.h"
 #include "runtime_min/platform.h"
 
 typedef float vec_element;
@@ -26,7 +27,7 @@ typedef __m512i vec_int;
 #if RT_EMULATE_AVX512
 #define VEC_TARGET
 #else
-#define VEC_TARGET RT_TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma")
+#define VEC_TARGET RT_TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c")
 #endif
 
 #define VEC_INLINE RT_INLINE VEC_TARGET
@@ -236,4 +237,52 @@ VEC_INLINE vec_int vec_from_exponent(vec_int i) {
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vec_from_int(
         _mm512_and_si512(_mm512_srl_epi32(_mm512_loadu_si512(words), _mm_cvtsi32_si128(8 * byte)), vec_int_splat(255)));
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+#if RT_EMULATE_AVX512
+    float wide[16];
+    for (int i = 0; i < 16; i++) wide[i] = rt_from_float16(p[i]);
+    return vec_load(wide);
+#else
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)p));
+#endif
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+#if RT_EMULATE_AVX512
+    float wide[16];
+    for (int i = 0; i < 16; i++) wide[i] = rt_from_bfloat16(p[i]);
+    return vec_load(wide);
+#else
+    return vec_from_bits(_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)p)), 16));
+#endif
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+#if RT_EMULATE_AVX512
+    int32_t wide[16];
+    for (int i = 0; i < 16; i++) wide[i] = p[i];
+    return _mm512_loadu_si512(wide);
+#else
+    return _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
+#endif
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+#if RT_EMULATE_AVX512
+    float wide[16];
+    for (int i = 0; i < 16; i++) wide[i] = p[i];
+    return vec_load(wide);
+#else
+    return vec_from_int(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p)));
+#endif
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm512_and_si512(vec_int_load_uint8(p), vec_int_splat(15)));
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm512_srli_epi32(vec_int_load_uint8(p), 4));
 }

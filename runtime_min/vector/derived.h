@@ -81,3 +81,7 @@ VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     }
 }
 #endif
+
+VEC_INLINE vec vec_load_uint8(const uint8_t *p) {
+    return vec_from_int(vec_int_load_uint8(p));
+}

@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
+#include "runtime_min/half.h"
 #include "runtime_min/platform.h"
 
 typedef float vec_element;
@@ -260,4 +262,37 @@ VEC_INLINE vec_int vec_from_exponent(vec_int i) {
 
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vcvtq_f32_u32(vandq_u32(vshlq_u32(vld1q_u32(words), vdupq_n_s32(-8 * byte)), vdupq_n_u32(255)));
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+#if VEC_AARCH64
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+#else
+    const float wide[4] = {rt_from_float16(p[0]), rt_from_float16(p[1]), rt_from_float16(p[2]), rt_from_float16(p[3])};
+    return vec_load(wide);
+#endif
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(p), 16));
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+    uint32_t word;
+    memcpy(&word, p, sizeof word);
+    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(word))))));
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+    uint32_t word;
+    memcpy(&word, p, sizeof word);
+    return vec_from_int(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u32(vdup_n_u32(word))))));
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(vandq_s32(vec_int_load_uint8(p), vec_int_splat(15)));
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(vshrq_n_s32(vec_int_load_uint8(p), 4));
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "runtime_min/half.h"
 #include "runtime_min/platform.h"
 
 #ifndef VEC_ELEMENT
@@ -216,4 +217,28 @@ VEC_INLINE vec_int vec_from_exponent(vec_int i) {
 
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return (vec)(*words >> 8 * byte & 255);
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+    return (vec)rt_from_float16(*p);
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+    return (vec)rt_from_bfloat16(*p);
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+    return *p;
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+    return (vec)*p;
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(vec_int_load_uint8(p) & 15);
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(vec_int_load_uint8(p) >> 4);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "runtime_min/half.h"
 #include "runtime_min/platform.h"
 
 typedef float vec_element;
@@ -211,4 +212,31 @@ VEC_INLINE vec_int vec_from_exponent(vec_int i) {
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vec_from_int(
         _mm_and_si128(_mm_srli_epi32(_mm_loadu_si128((const __m128i *)words), 8 * byte), vec_int_splat(255)));
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+    const float wide[4] = {rt_from_float16(p[0]), rt_from_float16(p[1]), rt_from_float16(p[2]), rt_from_float16(p[3])};
+    return vec_load(wide);
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+    return vec_from_bits(_mm_unpacklo_epi16(_mm_setzero_si128(), _mm_loadl_epi64((const __m128i *)p)));
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+    int32_t word;
+    memcpy(&word, p, sizeof word);
+    return _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(word), _mm_setzero_si128()), _mm_setzero_si128());
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+    return vec_from_int(_mm_srai_epi32(_mm_slli_epi32(vec_int_load_uint8((const uint8_t *)p), 24), 24));
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm_and_si128(vec_int_load_uint8(p), vec_int_splat(15)));
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(_mm_srli_epi32(vec_int_load_uint8(p), 4));
 }

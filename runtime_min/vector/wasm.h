@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime_min/half.h"
 #include "runtime_min/platform.h"
 
 typedef float vec_element;
@@ -192,4 +193,29 @@ VEC_INLINE vec_int vec_from_exponent(vec_int i) {
 
 VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vec_from_int(wasm_v128_and(wasm_u32x4_shr(wasm_v128_load(words), 8 * byte), vec_int_splat(255)));
+}
+
+VEC_INLINE vec vec_load_float16(const uint16_t *p) {
+    const float wide[4] = {rt_from_float16(p[0]), rt_from_float16(p[1]), rt_from_float16(p[2]), rt_from_float16(p[3])};
+    return vec_load(wide);
+}
+
+VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
+    return wasm_i32x4_shl(wasm_u32x4_load16x4(p), 16);
+}
+
+VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
+    return wasm_u32x4_extend_low_u16x8(wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(p)));
+}
+
+VEC_INLINE vec vec_load_int8(const int8_t *p) {
+    return vec_from_int(wasm_i32x4_extend_low_i16x8(wasm_i16x8_extend_low_i8x16(wasm_v128_load32_zero(p))));
+}
+
+VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {
+    return vec_from_int(wasm_v128_and(vec_int_load_uint8(p), vec_int_splat(15)));
+}
+
+VEC_INLINE vec vec_load_high_nibbles(const uint8_t *p) {
+    return vec_from_int(wasm_u32x4_shr(vec_int_load_uint8(p), 4));
 }
