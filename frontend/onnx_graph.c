@@ -98,7 +98,7 @@ static void want(onnx_scope *scope, pending *wanted) {
 
 static ir_value *read_initializer(onnx_reader *reader, const definition *meaning, const char *name) {
     const char *subject = ir_format(reader->context, "initializer \"%s\"", name);
-    ir_value *value = meaning->tensor ? onnx_read_tensor(reader, meaning->tensor, subject)
+    ir_value *value = meaning->tensor ? onnx_read_initializer(reader, meaning->tensor, subject)
                                       : onnx_read_sparse(reader, meaning->sparse, subject);
     value->name = name;
     return value;
@@ -213,6 +213,7 @@ ir_graph *onnx_read_graph(onnx_reader *reader, const Onnx__Graph *source, onnx_s
     while (scope.stack.count) connect_node(&scope, scope.stack.items[--scope.stack.count]);
     for (size_t i = 0; i < source->n_nodes; i++)
         if (scope.nodes[i].progress == WANTED) place(&scope, &scope.nodes[i]);
+    if (!outer) onnx_check_widened(reader);
     return scope.graph;
 }
 

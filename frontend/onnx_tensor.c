@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "ir/limits.h"
+#include "ir/op.h"
 
 ir_dtype onnx_dtype(ir_context *context, const char *subject, int32_t number) {
     static const char *const refused[] = {
@@ -127,6 +128,44 @@ ir_value *onnx_read_tensor(onnx_reader *reader, const Onnx__Tensor *tensor, cons
     size_t bytes = (size_t)ir_type_bytes(&type);
     const void *data = stored_data(reader, tensor, subject, bytes);
     return ir_constant(context, &type, dtype == IR_BOOL ? canonical_bools(context, data, bytes) : data);
+}
+
+enum { ONNX_UINT4 = 21, ONNX_INT4 = 22 };
+
+/* Two to a byte, the earlier in the low bits. They become 8-bit integers. */
+static ir_value *read_nibbles(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
+    bool is_signed = tensor->data_type == ONNX_INT4;
+    ir_type type =
+        frontend_checked_type(reader->context, subject, is_signed ? IR_INT8 : IR_UINT8, tensor->n_dims, tensor->dims);
+    size_t count = (size_t)ir_type_bytes(&type);
+    Onnx__Tensor as_bytes = *tensor;
+    as_bytes.data_type = IR_UINT8;
+    const uint8_t *pairs = stored_data(reader, &as_bytes, subject, (count + 1) / 2);
+    int8_t *numbers = IR_NEW_ARRAY(reader->context, int8_t, count);
+    for (size_t i = 0; i < count; i++) {
+        int nibble = pairs[i / 2] >> (i % 2 * 4) & 15;
+        numbers[i] = (int8_t)(is_signed && nibble > 7 ? nibble - 16 : nibble);
+    }
+    ir_value *value = ir_constant(reader->context, &type, numbers);
+    IR_PUSH(reader->context, reader->widened, value);
+    return value;
+}
+
+ir_value *onnx_read_initializer(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
+    bool is_narrow = tensor->data_type == ONNX_UINT4 || tensor->data_type == ONNX_INT4;
+    return is_narrow ? read_nibbles(reader, tensor, subject) : onnx_read_tensor(reader, tensor, subject);
+}
+
+void onnx_check_widened(const onnx_reader *reader) {
+    for (int i = 0; i < reader->widened.count; i++) {
+        const ir_value *value = reader->widened.items[i];
+        IR_EACH_USE (use, value) {
+            if (ir_is(use->node, "DequantizeLinear")) continue;
+            ir_fail(reader->context,
+                    "initializer \"%s\" has type %s, which only DequantizeLinear can read\n  store it in 8 bits for %s",
+                    value->name, value->type.dtype == IR_INT8 ? "int4" : "uint4", use->node->op->name);
+        }
+    }
 }
 
 /* The place in row-major order that `count` coordinates stand for, or -1 if they are outside `dims`. */

@@ -41,3 +41,42 @@ operator "com.microsoft.MatMulNBits" {
     return n.bias and y + n.bias or y
   end,
 }
+
+-- [blocks, block, columns], from that or from the same with the columns first.
+local function blocks_first(value, is_transposed) return is_transposed and value.rank == 3 and value:transpose { 1, 2, 0 } or value end
+
+local function blocked_weights(dims, axis, low, high)
+  local scale_dims = { dims[1], dims[2] }
+  scale_dims[axis + 1] = dims[axis + 1] // 16
+  return DequantizeLinear { random(dims, "int8", low, high), random(scale_dims), axis = axis, block_size = 16 }
+end
+
+rule "product_with_blocks" {
+  doc = "Weights that are dequantised by blocks stay in 4 or 8 bits, and the product widens them.",
+  match = MatMul {
+    where("x", { dtype = "float32" }),
+    maybe(Transpose {
+      Reshape { aotc.Dequantize { where(const "codes", { rank = 3 }), const "scales", const "zeros" }, known "shape" },
+      perm = { 1, 0 }, as = "transpose",
+    }),
+  },
+  rewrite = function(m)
+    local codes, scales = blocks_first(m.codes, m.transpose), blocks_first(m.scales, m.transpose)
+    local blocks, block, columns = table.unpack(codes.dims)
+    local matrix = m.transpose and { columns, blocks * block } or { blocks * block, columns }
+    if m.x.rank < 2 or block % 2 ~= 0 or codes.count == 0 or not same(m.shape.values, matrix) then return nil end
+    if not same(scales.dims, { blocks, 1, columns }) or (m.zeros.count ~= 1 and not same(m.zeros.dims, m.scales.dims)) then return nil end
+    codes = codes:cast "int16"
+    local least, most = ReduceMin { codes }.number, ReduceMax { codes }.number
+    local offsets = (least - blocks_first(m.zeros, m.transpose):cast "float32") * scales
+    return aotc.BlockMatMul {
+      m.x, (codes - least):cast "uint8":reshape { blocks * block, columns },
+      scales:reshape { blocks, columns }, offsets:reshape { blocks, columns }, bits = most - least < 16 and 4 or 8,
+    }
+  end,
+  examples = {
+    function() return MatMul { input { 3, 32 }, blocked_weights({ 32, 5 }, 0, -8, 7) } end,
+    function() return MatMul { input { 3, 32 }, blocked_weights({ 5, 32 }, 1, -100, 100):transpose { 1, 0 } } end,
+  },
+  misses = function() return MatMul { input { 3, 5 }, blocked_weights({ 5, 32 }, 1, -8, 7) } end,
+}

@@ -42,11 +42,27 @@ operator "QuantizeLinear" {
 
 local function centred(x, zero, dtype) return zero and x:cast(dtype) - zero:cast(dtype) or x:cast(dtype) end
 
+local function is_matrix_of_blocks(n)
+  return n.block_size > 0 and n.x.rank == 2 and n.x.is_constant and integer.is_byte(n.x.dtype)
+    and n.x:dim(n.axis) % n.block_size == 0 and n.scale.count * n.block_size == n.x.count
+end
+
+-- Each block gets an axis of its own, which is the form that product_with_blocks looks for.
+local function dequantised_blocks(n)
+  local axis, dims = n.x:axis(n.axis), n.x.dims
+  dims[axis + 1] = dims[axis + 1] // n.block_size
+  local function split(value, size) return value:reshape(join(sublist(dims, 1, axis + 1), { size }, sublist(dims, axis + 2))) end
+  local zero = n.zero and split(n.zero, 1) or constant(0, n.x.dtype)
+  local y = aotc.Dequantize { split(n.x, n.block_size), split(n.scale, 1):cast "float32", zero }
+  return y:reshape(n.x.dims):cast(n.output_dtype ~= 0 and define.dtype(n.output_dtype) or n.scale.dtype)
+end
+
 operator "DequantizeLinear" {
   doc = "A kernel of its own for 8 bits; else Cast, Sub and Mul.",
   inputs = "x scale zero?",
   attributes = { axis = 1, block_size = 0, output_dtype = 0 },
   expand = function(n)
+    if is_matrix_of_blocks(n) then return dequantised_blocks(n) end
     local scale, zero = spread(n.scale, n.x, n.axis, n.block_size), spread(n.zero, n.x, n.axis, n.block_size)
     local may_decide_shape = n.x.is_constant and n.x.rank < 2 and n.x.count <= 20
     local y = integer.is_byte(n.x.dtype) and not may_decide_shape

@@ -3,9 +3,10 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
-from tests.support import EVERY_TARGET, NATIVE, Case, build, check_all, graph, random_array, random_inputs, reference
+from tests.support import EVERY_TARGET, NATIVE, Case, build, check, check_all, graph, random_array, random_inputs, reference, refusal
 
 LAYERS = """(int64[7] tokens, float[1,20,9,9] image) => (y, z, states) {
     rows = Gather(table, tokens) hidden = MatMul(rows, first) active = Tanh(hidden) y = MatMul(active, second)
@@ -72,3 +73,20 @@ def test_products_with_blocks(toolchain):
 def test_blocks_stay_small():
     program = build(block_product(1, 256, 64, 4, True).model, toolchain=NATIVE.but("-O0"))
     assert weight_bytes(program) <= 256 * 64 * 6 // 8
+
+
+def four_bit_model(text):
+    codes = onnx.helper.make_tensor("codes", onnx.TensorProto.INT4, [64, 41], random_array([64 * 41], np.int8, -8, 7))
+    model = graph(f"(float[3,64] x) => (y) {{ {text} }}", s=random_array([2, 41], low=0.01, high=0.1))
+    model.graph.initializer.append(codes)
+    return model
+
+
+def test_four_bit_dequantize_stays_small():
+    model = four_bit_model("w = DequantizeLinear<axis=0, block_size=32>(codes, s) y = MatMul(x, w)")
+    assert weight_bytes(check(model, toolchain=NATIVE.but("-O0"))) < 64 * 41
+    check(model, "--no-rules", toolchain=NATIVE.but("-O0"))
+
+
+def test_other_uses_of_four_bits_are_refused():
+    assert "int4, which only DequantizeLinear" in refusal(four_bit_model("y = QuantizeLinear(x, s, codes)"))
