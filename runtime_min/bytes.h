@@ -1,4 +1,4 @@
-/* What the 8-bit vocabularies share. */
+/* What the kernels on bytes and on bits share. */
 #pragma once
 
 #include <stddef.h>
@@ -28,3 +28,13 @@ RT_INLINE void rt_flip_bytes(char *to, const char *from, ptrdiff_t n, int flip) 
 #ifndef RT_USES_VNNI
 #define RT_USES_VNNI (RT_EMULATE_AVX512 || (rt_cpu_features() & RT_CPU_VNNI) != 0)
 #endif
+
+RT_INLINE int rt_count_bits(uint64_t word) {
+#if defined(__GNUC__) || defined(__clang__)
+    return __builtin_popcountll(word);
+#else
+    word -= word >> 1 & 0x5555555555555555u;
+    word = (word & 0x3333333333333333u) + (word >> 2 & 0x3333333333333333u);
+    return (int)(((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0fu) * 0x0101010101010101u >> 56);
+#endif
+}

@@ -1,5 +1,5 @@
-/* Kernels on 8-bit integers. They count as float32 kernels, so that each target gets its own, but touch no float unless
- * an operand is one. */
+/* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
+ * float unless an operand is one. */
 #include "emit/kinds/convolution.h"
 #include "emit/kinds/kinds.h"
 #include "ir/tensor.h"
@@ -201,6 +201,28 @@ static void select_convolution(kernel_plan *plan) {
     (is_depthwise ? select_depthwise : select_product)(plan);
 }
 
+/* Each column's weights become bits, in whole words for each tap. The scratch memory takes two words for each word of
+ * channels, in the whole input and in one patch. */
+static void select_binary(kernel_plan *plan) {
+    window_shape shape = plan_window(plan, "binary", KERNEL_DENSE);
+    int64_t channels = shape.channels.constant, columns = shape.filters.constant;
+    int64_t taps = ir_type_span(&shape.w->type, 0, shape.count).constant;
+    int64_t word_bits = round_up(channels, 32) % 64 ? 32 : 64, tap_bits = round_up(channels, word_bits);
+    uint8_t *bits = IR_NEW_ARRAY(plan->context, uint8_t, columns * taps * tap_bits / 8);
+    const uint8_t *negative = shape.w->data;
+    for (int64_t row = 0; row < taps * channels; row++) {
+        for (int64_t column = 0; column < columns; column++) {
+            int64_t bit = (column * taps + row / channels) * tap_bits + row % channels;
+            bits[bit / 8] |= (uint8_t)((*negative++ != 0) << bit % 8);
+        }
+    }
+    read_array(plan, "w", word_bits == 64 ? IR_UINT64 : IR_UINT32, columns * taps * tap_bits / word_bits, bits);
+    kernel_set_int(plan, "word_bits", word_bits);
+    plan->scratch_bytes = (size_high(ir_type_span(&shape.x->type, 0, shape.count + 1)) + taps) * tap_bits / 4;
+    plan->flops = flops_of(plan, taps * channels);
+    plan->has_tasks = false;
+}
+
 static void select_map(kernel_plan *plan) {
     static const char *const names[] = {"a", "b", "c"};
     for (int i = 0; i < plan->anchor->input_count; i++) {
@@ -227,6 +249,7 @@ static bool pools_bytes(const ir_node *node) {
 const kernel_kind kernel_integer_kinds[] = {
     {.takes = gives_floats, .select = select_convolution, .takes_epilogue = true},
     {.op = "aotc.IntegerConv", .select = select_convolution},
+    {.op = "aotc.BinaryConv", .select = select_binary, .takes_epilogue = true},
     {.takes = pools_bytes, .select = select_max_pool},
     {.op = "aotc.Dequantize", .select = select_map, .takes_epilogue = true},
     {.op = "aotc.Quantize", .select = select_map},

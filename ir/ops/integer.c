@@ -183,6 +183,26 @@ static void evaluate_convolution(ir_context *context, const ir_node *node, const
     ir_tensor_release(context, &sums);
 }
 
+static void infer_binary(ir_builder *builder, ir_node *node) {
+    ir_check_dtype(builder, node, 0, 1 << IR_FLOAT32);
+    ir_check_dtype(builder, node, WEIGHTS, IR_BOOL_TYPES);
+    ir_constant_input(builder, node, WEIGHTS);
+    check_range(builder, node, "group", 1, 1);
+    ir_infer_convolution(builder, node);
+}
+
+static void evaluate_binary(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
+    ir_tensor signs[] = {ir_tensor_cast(context, inputs, IR_INT8), ir_tensor_cast(context, &inputs[WEIGHTS], IR_INT8)};
+    for (int64_t i = 0, count = ir_tensor_count(inputs); i < count; i++)
+        ir_tensor_set_integer(signs, i, (ir_tensor_get(inputs, i) > 0) - (ir_tensor_get(inputs, i) < 0));
+    for (int64_t i = 0, count = ir_tensor_count(&signs[WEIGHTS]); i < count; i++)
+        ir_tensor_set_integer(&signs[WEIGHTS], i, ir_tensor_get_integer(&inputs[WEIGHTS], i) ? -1 : 1);
+    ir_evaluate_convolution(context, node, signs, outputs);
+    for (int i = 0; i < IR_COUNT(signs); i++) ir_tensor_release(context, &signs[i]);
+}
+
+static const ir_window_variant integer_window = {.channels_last = true, .is_integer = true};
+
 /* clang-format off */
 #define RESULT                                                                                                         \
     {"to", IR_INT, .required = true}, {"shift", IR_INT, .number = 0},                                                  \
@@ -199,7 +219,10 @@ const ir_op ir_integer_ops[] = {
      * rounded half up and limited to low..high; with a shift under 33, sum * 2^(33 - shift) must fit int32. */
     {"aotc.IntegerConv", "x w x_zero bias? multipliers?",
      IR_ATTRIBUTES(IR_CONVOLUTION_ATTRIBUTES, RESULT, {"zero", IR_INT, .number = 0}), .infer = infer_convolution,
-     .evaluate = evaluate_convolution, .detail = &(const ir_window_variant){.channels_last = true, .is_integer = true}},
+     .evaluate = evaluate_convolution, .detail = &integer_window},
+    /* aotc.Conv of Sign(x), with weights of -1 where `negative` is true and 1 elsewhere. */
+    {"aotc.BinaryConv", "x negative", IR_ATTRIBUTES(IR_CONVOLUTION_ATTRIBUTES), .infer = infer_binary,
+     .evaluate = evaluate_binary, .detail = &integer_window},
     /* The terms times 1, a, b and a * b, summed in wrapping int32, shifted right and limited to low..high. */
     {"aotc.IntegerArithmetic", "a b", IR_ATTRIBUTES({"terms", IR_INTS, .required = true}, RESULT),
      .infer = infer_arithmetic, .evaluate = evaluate_arithmetic},

@@ -1,4 +1,4 @@
-/* Operators on 8-bit integers and on single bits that are rare enough to need no vector kernel. */
+/* Operators on 8-bit integers that are rare enough to need no vector kernel. */
 #pragma once
 
 #include "runtime_min/ops/elements.h"

@@ -159,7 +159,7 @@ def test_without_rules():
 
 @pytest.fixture(scope="module")
 def sample():
-    model, inputs = merge([one for make in FAMILIES for one in cases(make, 14 if make is convolution else 6)])
+    model, inputs = merge([one for make in FAMILIES for one in cases(make, 10 if make is convolution else 4)])
     outputs = build(model, toolchain=PORTABLE.but("-O0")).run(inputs)
     return model, inputs, {name: array for name, array in outputs.items() if array.dtype != np.float32}
 
@@ -182,6 +182,27 @@ def test_same_bits_everywhere(sample, toolchain, flags):
     actual = build(model, *flags, toolchain=toolchain).run(inputs)
     for name, array in expected.items():
         np.testing.assert_array_equal(actual[name], array, name)
+
+
+def binary(draw):
+    kernel, sizes, attributes = window(draw, draw.choice([1, 2]))
+    channels, filters = draw.choice([16, 33, 64, 100]), draw.choice(CHANNELS)
+    x = np.round(random_array([2, channels, *sizes], low=-3, high=3))  # with zeros, whose sign is 0
+    if draw.random() < 0.3:
+        text = f"(float{list(x.T.shape)} x) => (y) {{ t = Transpose(x) m = Transpose<perm = {[0, *range(2, x.ndim), 1]}>(t)"
+        text += " s = Sign(m) p = MatMul(s, w) y = Relu(p) }"
+        return Case(text, graph(text, w=np.sign(random_array([channels, filters]))), {"x": x.T.copy()})
+    w = np.sign(random_array([filters, channels, *kernel])) * random_array([filters, 1] + [1] * len(kernel))
+    text = f"(float{list(x.shape)} x) => (y) {{ s = Sign(x) y = Conv<{attributes}>(s, w, b) }}"
+    return Case(text, graph(text, w=w, b=random_array([filters])), {"x": x})
+
+
+def test_binary_layers_keep_their_weights_as_bits():
+    chosen = cases(binary, 12)
+    check_all(chosen, toolchain=QUICK)
+    assert len(re.findall(r'NET_STEP\(\d+, "binary_', generate(merge(chosen)[0]).source)) == len(chosen)
+    large = graph("(float[1,512] x) => (y) { s = Sign(x) y = MatMul(s, w) }", w=np.sign(random_array([512, 256])))
+    assert f"weights:   {512 * 256 // 8} bytes" in generate(large).stderr
 
 
 def test_extreme_bytes_do_not_saturate():

@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for AVX2. docs/quantisation.md gives the meaning of each name.
+/* The 8-bit vocabulary for AVX2. docs/integers.md gives the meaning of each name.
  *
  * pmaddubsw would saturate, so bytes are widened, and multiplied by pmaddwd: the even ones, then the odd ones. */
 #pragma once

@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for AVX-512, with and without VNNI. docs/quantisation.md gives the meaning of each name. */
+/* The 8-bit vocabulary for AVX-512, with and without VNNI. docs/integers.md gives the meaning of each name. */
 #pragma once
 
 #include "runtime_min/bytes.h"
@@ -31,11 +31,20 @@ VEC_INLINE vec_int vec_load_patch(const char *patch) {
     return _mm512_set1_epi32(four);
 }
 
+/* The emulator's alias for this instruction is wrong. */
+VEC_INLINE vec_int vec_int_mul_short(vec_int a, vec_int b) {
+#if RT_EMULATE_AVX512
+    return simde_mm512_madd_epi16(a, b);
+#else
+    return _mm512_madd_epi16(a, b);
+#endif
+}
+
 /* pmaddubsw cannot saturate while every other byte is zero. */
 VEC_INLINE vec_int vec_dot(vec_int sum, vec_weights weights, const char *patch) {
     const vec_int bytes = vec_load_patch(patch), low = _mm512_set1_epi16(0xff), ones = _mm512_set1_epi16(1);
-    vec_int even = _mm512_madd_epi16(_mm512_maddubs_epi16(bytes, _mm512_and_si512(low, weights)), ones);
-    vec_int odd = _mm512_madd_epi16(_mm512_maddubs_epi16(bytes, _mm512_andnot_si512(low, weights)), ones);
+    vec_int even = vec_int_mul_short(_mm512_maddubs_epi16(bytes, _mm512_and_si512(low, weights)), ones);
+    vec_int odd = vec_int_mul_short(_mm512_maddubs_epi16(bytes, _mm512_andnot_si512(low, weights)), ones);
     return _mm512_add_epi32(sum, _mm512_add_epi32(even, odd));
 }
 
@@ -51,10 +60,6 @@ VEC_INLINE vec_int vec_dot_vnni(vec_int sum, vec_weights weights, const char *pa
 
 VEC_INLINE vec_int vec_int_short(vec_int i) {
     return _mm512_and_si512(i, _mm512_set1_epi32(0xffff));
-}
-
-VEC_INLINE vec_int vec_int_mul_short(vec_int a, vec_int b) {
-    return _mm512_madd_epi16(a, b);
 }
 
 VEC_INLINE vec_int vec_int_mul(vec_int a, vec_int b) {

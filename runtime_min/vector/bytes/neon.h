@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for NEON, with and without the dot product. docs/quantisation.md gives the meaning of each name.
+/* The 8-bit vocabulary for NEON, with and without the dot product. docs/integers.md gives the meaning of each name.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary in plain C, and for Arm's DSP extension. docs/quantisation.md gives the meaning of each name. */
+/* The 8-bit vocabulary in plain C, and for Arm's DSP extension. docs/integers.md gives the meaning of each name. */
 #pragma once
 
 #include "runtime_min/bytes.h"

@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for SSE2. docs/quantisation.md gives the meaning of each name. */
+/* The 8-bit vocabulary for SSE2. docs/integers.md gives the meaning of each name. */
 #pragma once
 
 #include "runtime_min/vector/sse2.h"

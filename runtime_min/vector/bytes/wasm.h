@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for WebAssembly's SIMD128. docs/quantisation.md gives the meaning of each name. */
+/* The 8-bit vocabulary for WebAssembly's SIMD128. docs/integers.md gives the meaning of each name. */
 #pragma once
 
 #include "runtime_min/vector/wasm.h"
