@@ -1,6 +1,6 @@
 # The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
 
-.PHONY: bench test-zoo test-hub test-examples
+.PHONY: bench test-zoo test-hub test-examples example-models
 
 ZOO ?= build/zoo
 HUB ?= build/hub
@@ -27,6 +27,13 @@ test-hub: override MODELS = $(HUB)
 test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test five transformers from Hugging Face
 	$(PYTEST) -m hub $(TESTS)
 
-test-examples: test-packages $(BUILD)/aotc python-bench ## Build and run the examples that download trained models
+EXAMPLE_MODELS := voice/silero_vad.onnx embeddings/onnx/model.onnx camera/resnet18.onnx generation/distilgpt2.onnx
+
+example-models: python-bench
+	@for model in $(EXAMPLE_MODELS); do folder=$${model%%/*}; \
+	    $(MAKE) --no-print-directory -s -C examples/$$folder PYTHON=$(abspath $(dir $(PYTHON)))/python \
+	        OUT=$(CURDIR)/build/examples/$$folder $(CURDIR)/build/examples/$$model || exit; done
+
+test-examples: test-packages $(BUILD)/aotc example-models ## Build and run the examples that download trained models
 	@tools/packages.sh install examples
 	$(PYTEST) -m downloads $(TESTS)
