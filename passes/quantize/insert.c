@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "ir/build.h"
 #include "ir/tensor.h"
@@ -33,6 +34,21 @@ static ir_value *round_trip(pass_state *state, ir_builder *builder, ir_value *va
     return convert(state, builder, "DequantizeLinear", (ir_value *[]){narrow, scale, zero}, 0);
 }
 
+/* Neighbouring pixels are alike, so the sum of a kernel's rounding errors harms more than their sizes. This rounds the
+ * other way those taps that were nearest to it, until the sum is half a level at most. */
+static void balance_kernel(const float *numbers, double scale, int8_t *levels, int64_t taps) {
+    double excess = 0;
+    for (int64_t i = 0; i < taps; i++) excess += levels[i] - numbers[i] / scale;
+    int direction = excess > 0 ? 1 : -1;
+    for (int64_t flips = llround(fabs(excess)); flips > 0; flips--) {
+        int64_t worst = 0;
+        for (int64_t i = 1; i < taps; i++)
+            if (direction * (levels[i] - numbers[i] / scale) > direction * (levels[worst] - numbers[worst] / scale))
+                worst = i;
+        if (abs(levels[worst] - direction) <= INT8_MAX) levels[worst] = (int8_t)(levels[worst] - direction);
+    }
+}
+
 /* Symmetric int8 with a scale for each slice along an axis: the levels, the scales, and zero points. */
 static void narrow_weights(ir_context *context, const quantize_layer *layer, const ir_value *weights, int axis,
                            ir_value *parts[3]) {
@@ -49,6 +65,9 @@ static void narrow_weights(ir_context *context, const quantize_layer *layer, con
     }
     for (int64_t i = 0; i < slices; i++) scales[i] = (float)usable_scale((double)scales[i] / INT8_MAX);
     for (int64_t i = 0; i < count; i++) levels[i] = (int8_t)nearbyint((double)numbers[i] / scales[i / run % slices]);
+    int64_t taps = ir_tensor_span(&wide, 2, wide.type.rank);
+    for (int64_t i = 0; taps > 1 && i < count; i += taps)
+        balance_kernel(numbers + i, scales[i / run], levels + i, taps);
     wide.type.dtype = IR_INT8;
     parts[0] = ir_constant(context, &wide.type, levels);
     parts[1] = ir_constant(context, &(ir_type){IR_FLOAT32, 1, {size_of(slices)}}, scales);

@@ -4,6 +4,7 @@ import re
 from pydoc_data.topics import topics
 
 import numpy as np
+import onnx
 import pytest
 from onnxruntime import quantization
 
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.hub
 
 CALIBRATION_SAMPLES = 24
 TEST_SAMPLES = 48
+PER_CHANNEL_OPSET = 13
 
 
 def crops(names, count):
@@ -93,8 +95,12 @@ def test_as_close_as_onnx_runtime(prepare, tmp_path):
         return np.linalg.norm(answers(run, unseen) - exact) / np.linalg.norm(exact)
 
     ours, theirs = error(program.run), {}
+    model = onnx.load(path)
+    if model.opset_import[0].version < PER_CHANNEL_OPSET:
+        model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
+    onnx.save(model, tmp_path / "float.onnx")
     for name, settings in PEER_SETTINGS.items():
-        quantization.quantize_static(path.resolve(), tmp_path / "peer.onnx", Feed(seen), **settings)
+        quantization.quantize_static(tmp_path / "float.onnx", tmp_path / "peer.onnx", Feed(seen), **settings)
         theirs[name] = error(reference_session(tmp_path / "peer.onnx"))
     share = int(re.search(r"weights: +(\d+)", program.generated.stderr)[1]) / path.stat().st_size
     print(

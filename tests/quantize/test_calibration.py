@@ -17,7 +17,7 @@ SHAPE = (1, 3, 8, 8)
 def network():
     return graph(
         """(float[1,3,H,8] x) => (y) {
-            a = Conv<pads=[1,1,1,1]>(x, w1) [stem] b = BatchNormalization(a, scale, bias, bias, scale) c = Relu(b)
+            [stem] a = Conv<pads=[1,1,1,1]>(x, w1) b = BatchNormalization(a, scale, bias, bias, scale) c = Relu(b)
             d = MaxPool<kernel_shape=[2,2], strides=[2,2]>(c)
             [branch] e = Conv<pads=[1,1,1,1]>(d, w2, bias) f = Add(e, d) g = Relu(f)
             h = GlobalAveragePool(g) i = Flatten(h) [head] y = Gemm(i, w3, b3)
@@ -84,6 +84,18 @@ UNSEEN = {"x": random_array(SHAPE, seed="unseen")}
 def test_quantised_answers_are_close(work, method):
     work.add_samples().calibrate("--method", method)
     assert 1e-4 < work.error(UNSEEN) < 0.02
+
+
+def weight_bytes(generated):
+    return int(re.search(r"weights: +(\d+)", generated.stderr)[1])
+
+
+def test_weights_shrink(work):
+    work.add_samples().calibrate()
+    flags = (*work.flags, "--optimize", "size")
+    assert weight_bytes(generate(work.model, *flags, "--quantize", work.table)) < 0.35 * weight_bytes(
+        generate(work.model, *flags)
+    )
 
 
 def test_a_table_serves_other_sizes(work):
