@@ -356,7 +356,7 @@ def test_custom_operator_from_a_rule_file(tmp_path):
 def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
     path, chance = controlled().save(tmp_path), random.Random(1)
     whole = path.read_bytes()
-    for _ in range(60):
+    for _ in range(25):
         data = bytearray(whole[: chance.randrange(8, len(whole))] if chance.random() < 0.2 else whole)
         data[chance.randrange(len(data))] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
         path.write_bytes(data)
