@@ -4,6 +4,7 @@ enum {
     MOST_VECTORS = 12,
     MOST_HEIGHT = 14,
     LEAST_BLOCK_ROWS = 24,
+    ROWS_WORTH_A_PASS = 56, /* over weights that come from beyond L2 */
 };
 
 static int64_t smaller(int64_t a, int64_t b) {
@@ -73,7 +74,8 @@ int64_t tile_block_rows(const kernel_plan *plan, int64_t row_bytes) {
     int64_t weight_bytes = size_high(size_multiply(size_multiply(problem->depth, problem->columns), size_of(4)));
     if (weight_bytes <= TILE_L1_BYTES) return LEAST_BLOCK_ROWS;
     int64_t rows = (weight_bytes <= TILE_L2_BYTES ? TILE_L1_BYTES : TILE_L2_BYTES) / (row_bytes > 0 ? row_bytes : 1);
-    return rows > LEAST_BLOCK_ROWS ? rows : LEAST_BLOCK_ROWS;
+    int64_t least = weight_bytes <= TILE_L2_BYTES ? LEAST_BLOCK_ROWS : ROWS_WORTH_A_PASS;
+    return rows > least ? rows : least;
 }
 
 ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t other_tasks) {
@@ -81,7 +83,11 @@ ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t oth
     int64_t threads = kernel_threads(plan);
     ir_size blocks = size_divide_up(extent, size_of(block));
     if (threads == 1 || size_low(size_multiply(blocks, size_of(other_tasks))) >= 8 * threads) return blocks;
-    if (size_high(problem->columns) >= threads * 4 * TILE_PANEL) {
+    /* Threads that share a row of the result take its cache lines from each other, so that is the second choice. */
+    bool has_rows_for_all = size_low(ir_type_count(&plan->anchor->outputs[0]->type)) >=
+                                size_high(size_multiply(problem->columns, size_of(threads * ROWS_WORTH_A_PASS))) &&
+                            size_low(extent) >= threads;
+    if (!has_rows_for_all && size_high(problem->columns) >= threads * 4 * TILE_PANEL) {
         kernel_set_int(plan, "column_groups", threads);
         return blocks;
     }
