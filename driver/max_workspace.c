@@ -22,7 +22,8 @@ static void list_buffer(peak_report *report, kernel_buffer *buffer, const char *
     enum { MOST_LISTED = 32 };
     if (report->listed.count == MOST_LISTED) return;
     IR_PUSH(report->plan->context, report->listed, buffer);
-    ir_buffer_printf(&report->text, "\n  %12" PRId64 "  %s of node \"%s\" (%s)", buffer->bytes, what, node->origin.name, node->origin.op);
+    ir_buffer_printf(&report->text, "\n  %12" PRId64 "  %s of node \"%s\" (%s)", buffer->bytes, what, node->origin.name,
+                     node->origin.op);
 }
 
 static void list_node(ir_node *node, void *user) {
@@ -30,7 +31,10 @@ static void list_node(ir_node *node, void *user) {
     for (const kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next) {
         for (int i = 0; i < kernel->operands.count; i++) {
             const kernel_operand *operand = &kernel->operands.items[i];
-            if (operand->is_result) list_buffer(report, operand->view.buffer, ir_format(kernel->context, "result %s", ir_type_text(kernel->context, &operand->type)), node);
+            if (operand->is_result)
+                list_buffer(report, operand->view.buffer,
+                            ir_format(kernel->context, "result %s", ir_type_text(kernel->context, &operand->type)),
+                            node);
         }
         if (kernel->scratch) list_buffer(report, kernel->scratch, "scratch", node);
     }
@@ -42,12 +46,17 @@ static void check(driver_run *run, void *settings, const char *pass) {
     if (strcmp(pass, "plan") != 0 || plan->workspace_bytes + ALIGNMENT_SLACK <= most) return;
     peak_report report = {plan, {.context = plan->context}, {0}};
     ir_graph_walk(run->passes.model->graph, list_node, &report);
-    ir_fail(plan->context, "the workspace needs %" PRId64 " bytes, and --max-workspace allows %" PRId64 "\n  live at the peak, in bytes:%s\n  %s", plan->workspace_bytes + ALIGNMENT_SLACK, most, ir_buffer_text(&report.text),
-            run->kernels.optimize_size ? "try smaller inputs, or a quantised model" : "try --optimize size, smaller inputs, or a quantised model");
+    ir_fail(plan->context,
+            "the workspace needs %" PRId64 " bytes, and --max-workspace allows %" PRId64
+            "\n  live at the peak, in bytes:%s\n  %s",
+            plan->workspace_bytes + ALIGNMENT_SLACK, most, ir_buffer_text(&report.text),
+            run->kernels.optimize_size ? "try smaller inputs, or a quantised model"
+                                       : "try --optimize size, smaller inputs, or a quantised model");
 }
 
 static const driver_flag flags[] = {
-    {"--max-workspace", "BYTES", driver_read_count, 0, "Fail if the workspace would be larger, and show what fills it.", "Code"},
+    {"--max-workspace", "BYTES", driver_read_count, 0, "fail if the workspace would be larger, and show what fills it",
+     "Code"},
     {0},
 };
 

@@ -13,9 +13,9 @@ typedef struct {
 
 static const driver_flag flags[] = {
     {"--quantize", "TABLE", driver_read_text, offsetof(quantize_settings, table_path),
-     "Compile to int8, by a table from aotc calibrate, and report each layer's error.", "Code"},
+     "compile to int8, by a table from aotc calibrate", "Code"},
     {"--quantize-data", "PATH", driver_read_text, offsetof(quantize_settings, data_path),
-     "Measure those errors on these samples, in place of quoting the table.", NULL},
+     "measure each layer's error on these samples", NULL},
     {0},
 };
 

@@ -26,7 +26,9 @@ static narrow_table table_in_int8(ir_context *context, const ir_value *table) {
 static const narrow_table *narrowed(narrower *state, ir_context *context, ir_value *table) {
     void **slot = ir_map_slot(&state->tables, &table->id, sizeof table->id);
     if (!*slot) {
-        narrow_table made = state->options->weight_type >= WEIGHTS_INT8 ? table_in_int8(context, table) : (narrow_table){narrow_to_half(context, state->options, table), NULL};
+        narrow_table made = state->options->weight_type >= WEIGHTS_INT8
+                                ? table_in_int8(context, table)
+                                : (narrow_table){narrow_to_half(context, state->options, table), NULL};
         *slot = ir_copy(context, &made, sizeof made);
     }
     return *slot;
@@ -37,7 +39,9 @@ static void narrow_gather(ir_node *node, void *user) {
     narrower *state = user;
     ir_value *table = ir_input(node, 0), *indices = ir_input(node, 1);
     if (!ir_is(node, "Gather") || ir_int(node, "axis") != 0 || !table->data || table->type.dtype != IR_FLOAT32) return;
-    if (size_high(ir_type_span(&table->type, 1, table->type.rank)) < SHORTEST_ROW || !narrow_applies(state->options, table->data, kernel_largest(table))) return;
+    if (size_high(ir_type_span(&table->type, 1, table->type.rank)) < SHORTEST_ROW ||
+        !narrow_applies(state->options, table->data, kernel_largest(table)))
+        return;
     ir_builder builder = ir_builder_before(node);
     const narrow_table *narrow = narrowed(state, builder.context, table);
     ir_attribute to_float = ir_int_attribute(builder.context, "to", IR_FLOAT32);
@@ -53,5 +57,6 @@ static void narrow_gather(ir_node *node, void *user) {
 
 void pass_narrow(pass_state *state) {
     narrower narrowing = {state->kernel_options, {.context = state->context}};
-    if (state->kernel_options->weight_type != WEIGHTS_FLOAT32) ir_graph_walk(state->model->graph, narrow_gather, &narrowing);
+    if (state->kernel_options->weight_type != WEIGHTS_FLOAT32)
+        ir_graph_walk(state->model->graph, narrow_gather, &narrowing);
 }

@@ -27,19 +27,22 @@ typedef struct {
 static void add_inputs(const ordering *state, task *added, const ir_node *node) {
     for (int i = 0; i < node->input_count; i++) {
         const ir_value *input = ir_input(node, i);
-        if (input && input->producer && input->producer->graph == state->graph) IR_PUSH(state->graph->context, added->inputs, input);
+        if (input && input->producer && input->producer->graph == state->graph)
+            IR_PUSH(state->graph->context, added->inputs, input);
     }
 }
 
 /* Nodes with effects, subgraphs or sizes that depend on data rely on their order in ways that no input shows. */
 static bool list_tasks(ordering *state) {
-    IR_EACH_NODE(node, state->graph) {
+    IR_EACH_NODE (node, state->graph) {
         if (ir_has_class(node, IR_CLASS_EFFECT) || ir_is(node, "If") || ir_is(node, "Loop")) return false;
         task added = {.node = node};
         add_inputs(state, &added, node);
-        if (ir_is(node, "aotc.Fused")) IR_EACH_NODE(inner, ir_subgraph(node, "body")) add_inputs(state, &added, inner);
+        if (ir_is(node, "aotc.Fused"))
+            IR_EACH_NODE (inner, ir_subgraph(node, "body")) add_inputs(state, &added, inner);
         for (int i = 0; i < node->output_count; i++)
-            state->shown[node->outputs[i]->id] = ir_has_class(node, IR_CLASS_VIEW) ? state->shown[ir_input(node, 0)->id] : node->outputs[i];
+            state->shown[node->outputs[i]->id] =
+                ir_has_class(node, IR_CLASS_VIEW) ? state->shown[ir_input(node, 0)->id] : node->outputs[i];
         IR_PUSH(state->graph->context, state->tasks, added);
     }
     for (int i = 0; i < size_symbol_count(state->graph->context); i++)
@@ -96,7 +99,8 @@ static int64_t simulate(const ordering *state, ir_node **order) {
         if (!order) continue;
         order[i] = next->node;
         next->is_done = true;
-        for (int result = 0; result < next->node->output_count; result++) state->is_made[next->node->outputs[result]->id] = true;
+        for (int result = 0; result < next->node->output_count; result++)
+            state->is_made[next->node->outputs[result]->id] = true;
     }
     return peak;
 }
@@ -105,7 +109,11 @@ void pass_order(pass_state *state) {
     if (!state->kernel_options->optimize_size) return;
     ir_context *context = state->context;
     int values = context->value_count;
-    ordering search = {state->model->graph, {0}, IR_NEW_ARRAY(context, const ir_value *, values), IR_NEW_ARRAY(context, int, values), IR_NEW_ARRAY(context, bool, values)};
+    ordering search = {state->model->graph,
+                       {0},
+                       IR_NEW_ARRAY(context, const ir_value *, values),
+                       IR_NEW_ARRAY(context, int, values),
+                       IR_NEW_ARRAY(context, bool, values)};
     if (!list_tasks(&search)) return;
     ir_node **order = IR_NEW_ARRAY(context, ir_node *, search.tasks.count);
     int64_t present = simulate(&search, NULL);

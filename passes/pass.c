@@ -13,9 +13,10 @@ typedef struct {
 } pass;
 
 static const pass passes[] = {
-    {"resolve", pass_resolve}, {"widen", pass_widen},   {"clean", pass_clean}, {"hoist", pass_hoist},
-    {"simplify", NULL},        {"layout", NULL},        {"arrange", NULL},     {"lower", NULL},
-    {"narrow", pass_narrow}, {"fuse", pass_fuse}, {"order", pass_order},       {"select", pass_select}, {"chain", pass_chain}, {"plan", pass_plan},
+    {"resolve", pass_resolve}, {"widen", pass_widen}, {"clean", pass_clean}, {"hoist", pass_hoist},
+    {"simplify", NULL},        {"layout", NULL},      {"arrange", NULL},     {"lower", NULL},
+    {"narrow", pass_narrow},   {"fuse", pass_fuse},   {"order", pass_order}, {"select", pass_select},
+    {"chain", pass_chain},     {"plan", pass_plan},
 };
 
 const char *pass_name(int index) {

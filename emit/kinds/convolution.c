@@ -15,7 +15,8 @@ static ir_size reach(const window_axis *axis, ir_size outputs) {
 static bool is_padded(const window_shape *shape) {
     for (int i = 0; i < shape->count; i++) {
         const window_axis *axis = &shape->axes[i];
-        if (!size_is(axis->pad_before, 0) || size_high(size_subtract(reach(axis, axis->output), axis->input)) > 0) return true;
+        if (!size_is(axis->pad_before, 0) || size_high(size_subtract(reach(axis, axis->output), axis->input)) > 0)
+            return true;
     }
     return false;
 }
@@ -31,7 +32,8 @@ static void read_operands(kernel_plan *plan, const window_shape *shape, const ti
     plan->flops = size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), problem->depth));
     kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
     if (shape->w->data)
-        tile_pack(plan, &(tile_matrices){shape->w->data, shape->groups, problem->columns.constant, shape->filters.constant});
+        tile_pack(plan,
+                  &(tile_matrices){shape->w->data, shape->groups, problem->columns.constant, shape->filters.constant});
     else
         tile_read(plan, shape->w, KERNEL_DENSE);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
@@ -42,7 +44,8 @@ static void select_pointwise(kernel_plan *plan, const window_shape *shape) {
     ir_size rows = ir_type_span(y, 0, y->rank - 1), steps[IR_MAX_RANK];
     for (int axis = 0; axis < y->rank - 1; axis++) steps[axis] = size_of(axis ? shape->axes[axis - 1].stride : 1);
     plan->template_name = "product";
-    read_operands(plan, shape, &(tile_problem){shape->channels, shape->filters, size_high(rows), size_high(shape->channels)});
+    read_operands(plan, shape,
+                  &(tile_problem){shape->channels, shape->filters, size_high(rows), size_high(shape->channels)});
     kernel_set_sizes(plan, "x_steps", y->rank - 1, steps);
     tile_block_product(plan, rows, 1);
 }
@@ -57,7 +60,8 @@ static void plan_bands(kernel_plan *plan, const window_shape *shape, const windo
         row_pixels = size_multiply(row_pixels, size_of(size_high(axis->output)));
     }
     int64_t pixels = size_high(row_pixels) > 0 ? size_high(row_pixels) : 1, bytes = size_high(row_bytes);
-    int64_t block_rows = tile_block_rows(plan, bytes * (across ? across->stride : 1) / pixels), band = block_rows / pixels;
+    int64_t block_rows = tile_block_rows(plan, bytes * (across ? across->stride : 1) / pixels),
+            band = block_rows / pixels;
     /* Rows that two bands share are copied twice, so a band should have a few. */
     int64_t least = bytes > 0 && TILE_L2_BYTES / bytes >= 16 ? 4 : bytes > 0 && TILE_L2_BYTES / bytes >= 6 ? 2 : 1;
     band = plan->options->optimize_size ? 1 : band > least ? band : least;
@@ -68,7 +72,9 @@ static void plan_bands(kernel_plan *plan, const window_shape *shape, const windo
     kernel_set_int(plan, "band_rows", band);
     kernel_set_int(plan, "block_rows", block_rows);
     kernel_set_int(plan, "is_staged", is_padded(shape));
-    if (is_padded(shape)) plan->scratch_bytes = size_high(size_multiply(size_of(bytes), across ? reach(across, size_of(band)) : size_of(1)));
+    if (is_padded(shape))
+        plan->scratch_bytes =
+            size_high(size_multiply(size_of(bytes), across ? reach(across, size_of(band)) : size_of(1)));
 }
 
 static void select_direct(kernel_plan *plan, const window_shape *shape) {
@@ -77,7 +83,9 @@ static void select_direct(kernel_plan *plan, const window_shape *shape) {
     ir_size run = w->dims[w->rank - 2];
     if (shape->groups == 1 && last->dilation == 1 && last == along) run = size_multiply(run, last->taps);
     plan->template_name = "convolution";
-    read_operands(plan, shape, &(tile_problem){ir_type_span(w, 0, w->rank - 1), size_divide(shape->filters, size_of(shape->groups)), size_high(along->output), size_high(run)});
+    read_operands(plan, shape,
+                  &(tile_problem){ir_type_span(w, 0, w->rank - 1), size_divide(shape->filters, size_of(shape->groups)),
+                                  size_high(along->output), size_high(run)});
     plan_bands(plan, shape, along);
 }
 

@@ -13,13 +13,16 @@ bool narrow_applies(const kernel_options *options, const float *weights, int64_t
 }
 
 ir_value *narrow_to_half(ir_context *context, const kernel_options *options, ir_value *weights) {
-    if (weights->type.dtype != IR_FLOAT32 || !narrow_applies(options, weights->data, kernel_largest(weights))) return weights;
+    if (weights->type.dtype != IR_FLOAT32 || !narrow_applies(options, weights->data, kernel_largest(weights)))
+        return weights;
     ir_tensor wide = ir_tensor_of(weights);
-    ir_tensor half = ir_tensor_cast(context, &wide, options->weight_type == WEIGHTS_BFLOAT16 ? IR_BFLOAT16 : IR_FLOAT16);
+    ir_tensor half =
+        ir_tensor_cast(context, &wide, options->weight_type == WEIGHTS_BFLOAT16 ? IR_BFLOAT16 : IR_FLOAT16);
     return ir_constant(context, &half.type, half.data);
 }
 
-int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count, int64_t length, int64_t across, int64_t along, float *scales) {
+int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count, int64_t length, int64_t across,
+                       int64_t along, float *scales) {
     int8_t *codes = IR_NEW_ARRAY(context, int8_t, count * length);
     for (int64_t line = 0; line < count; line++) {
         double largest = 0;
@@ -32,7 +35,8 @@ int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count,
 }
 
 /* The 16 codes span the block's own range. */
-static void block_to_int4(const float *weights, int64_t rows, int64_t stride, uint8_t *codes, float *scale, float *offset) {
+static void block_to_int4(const float *weights, int64_t rows, int64_t stride, uint8_t *codes, float *scale,
+                          float *offset) {
     double low = weights[0], high = low;
     for (int64_t row = 1; row < rows; row++) {
         low = fmin(low, weights[row * stride]);
@@ -40,7 +44,8 @@ static void block_to_int4(const float *weights, int64_t rows, int64_t stride, ui
     }
     *scale = (float)((high - low) / 15);
     *offset = (float)low;
-    for (int64_t row = 0; high > low && row < rows; row++) codes[row * stride] = (uint8_t)lrint((weights[row * stride] - low) / (high - low) * 15);
+    for (int64_t row = 0; high > low && row < rows; row++)
+        codes[row * stride] = (uint8_t)lrint((weights[row * stride] - low) / (high - low) * 15);
 }
 
 bool narrow_to_int4(ir_context *context, const float *weights, int64_t rows, int64_t columns, narrow_blocks *blocks) {
@@ -49,7 +54,8 @@ bool narrow_to_int4(ir_context *context, const float *weights, int64_t rows, int
     while (block <= MOST_BLOCK && rows % block) block += 2;
     if (block > MOST_BLOCK) return false;
     uint8_t *codes = IR_NEW_ARRAY(context, uint8_t, rows * columns);
-    float *scales = IR_NEW_ARRAY(context, float, rows / block * columns), *offsets = IR_NEW_ARRAY(context, float, rows / block * columns);
+    float *scales = IR_NEW_ARRAY(context, float, rows / block * columns),
+          *offsets = IR_NEW_ARRAY(context, float, rows / block * columns);
     for (int64_t i = 0; i < rows / block * columns; i++) {
         int64_t start = i / columns * block * columns + i % columns;
         block_to_int4(weights + start, block, columns, codes + start, &scales[i], &offsets[i]);

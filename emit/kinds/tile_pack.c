@@ -16,7 +16,8 @@ static int64_t panel_width(int64_t columns_left) {
 }
 
 /* [count, elements of one matrix]: panels, or single columns, each a run of `depth` rows. */
-static ir_value *pack(kernel_plan *plan, const tile_matrices *matrices, ir_dtype dtype, int64_t depth, bool as_columns) {
+static ir_value *pack(kernel_plan *plan, const tile_matrices *matrices, ir_dtype dtype, int64_t depth,
+                      bool as_columns) {
     int64_t columns = ((const tile_problem *)plan->detail)->columns.constant, tail = columns % TILE_PANEL;
     int64_t element = ir_dtype_bytes(dtype), padded = as_columns ? columns : columns - tail + panel_width(tail);
     /* A vector may be wider than the last panel's rows, and then reads a little past them. */
@@ -26,9 +27,11 @@ static ir_value *pack(kernel_plan *plan, const tile_matrices *matrices, ir_dtype
     for (int64_t i = 0; i < matrices->count; i++) {
         char *to = packed + i * elements * element;
         for (int64_t first = 0; first < columns; first += as_columns ? 1 : TILE_PANEL) {
-            int64_t width = as_columns ? 1 : panel_width(columns - first), used = width < columns - first ? width : columns - first;
+            int64_t width = as_columns ? 1 : panel_width(columns - first),
+                    used = width < columns - first ? width : columns - first;
             const char *from = (const char *)matrices->data + (i * matrices->matrix_stride + first) * element;
-            for (int64_t k = 0; k < depth; k++, to += width * element) memcpy(to, from + k * matrices->row_stride * element, (size_t)(used * element));
+            for (int64_t k = 0; k < depth; k++, to += width * element)
+                memcpy(to, from + k * matrices->row_stride * element, (size_t)(used * element));
         }
     }
     kernel_set(plan, ir_string_attribute(plan->context, "packing", as_columns ? "columns" : "panels"));
@@ -41,7 +44,8 @@ static ir_value *pack(kernel_plan *plan, const tile_matrices *matrices, ir_dtype
 static const uint8_t *pair_rows(ir_context *context, const uint8_t *codes, int64_t pairs, int64_t columns) {
     uint8_t *paired = IR_NEW_ARRAY(context, uint8_t, pairs * columns);
     for (int64_t pair = 0; pair < pairs; pair++, codes += 2 * columns)
-        for (int64_t column = 0; column < columns; column++) paired[pair * columns + column] = (uint8_t)((codes[column] & 15) | codes[columns + column] << 4);
+        for (int64_t column = 0; column < columns; column++)
+            paired[pair * columns + column] = (uint8_t)((codes[column] & 15) | codes[columns + column] << 4);
     return paired;
 }
 
@@ -68,7 +72,8 @@ static void pack_int8(kernel_plan *plan, const tile_matrices *matrices, int64_t 
     ir_type type = ir_type_of(IR_FLOAT32, 1, &matrices->row_stride);
     float *scales = IR_NEW_ARRAY(plan->context, float, matrices->row_stride);
     tile_matrices codes = *matrices;
-    codes.data = narrow_to_int8(plan->context, matrices->data, matrices->row_stride, depth, 1, matrices->row_stride, scales);
+    codes.data =
+        narrow_to_int8(plan->context, matrices->data, matrices->row_stride, depth, 1, matrices->row_stride, scales);
     kernel_read(plan, "w", pack(plan, &codes, IR_INT8, depth, false), KERNEL_DENSE);
     kernel_read(plan, "scales", ir_constant(plan->context, &type, scales), KERNEL_DENSE);
 }
@@ -79,9 +84,11 @@ void tile_pack(kernel_plan *plan, const tile_matrices *matrices) {
     int64_t depth = problem->depth.constant, columns = problem->columns.constant;
     kernel_weight_type type = plan->options->weight_type;
     bool as_columns = wants_dot_products(plan);
-    bool narrows = plan->element == IR_FLOAT32 && !as_columns && narrow_applies(plan->options, matrices->data, matrices->count * depth * columns);
+    bool narrows = plan->element == IR_FLOAT32 && !as_columns &&
+                   narrow_applies(plan->options, matrices->data, matrices->count * depth * columns);
     narrow_blocks blocks;
-    if (narrows && type == WEIGHTS_INT4 && matrices->count == 1 && strcmp(plan->template_name, "product") == 0 && narrow_to_int4(plan->context, matrices->data, depth, columns, &blocks)) {
+    if (narrows && type == WEIGHTS_INT4 && matrices->count == 1 && strcmp(plan->template_name, "product") == 0 &&
+        narrow_to_int4(plan->context, matrices->data, depth, columns, &blocks)) {
         tile_pack_blocks(plan, &blocks);
     } else if (narrows && type >= WEIGHTS_INT8 && matrices->count * columns == matrices->row_stride) {
         pack_int8(plan, matrices, depth);

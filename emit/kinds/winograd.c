@@ -36,7 +36,8 @@ static float *transform_weights(ir_context *context, const winograd *form, const
     for (int position = 0; position < positions_of(form); position++) {
         double factors[MOST_TAPS * MOST_TAPS];
         for (int tap = 0; tap < taps; tap++)
-            factors[tap] = weight_factor(form, 0, position / form->spans[1], tap / form->taps[1]) * weight_factor(form, 1, position % form->spans[1], tap % form->taps[1]);
+            factors[tap] = weight_factor(form, 0, position / form->spans[1], tap / form->taps[1]) *
+                           weight_factor(form, 1, position % form->spans[1], tap % form->taps[1]);
         for (size_t pair = 0; pair < pairs; pair++) {
             double sum = 0;
             for (int tap = 0; tap < taps; tap++) sum += factors[tap] * weights[(size_t)tap * pairs + pair];
@@ -49,7 +50,8 @@ static float *transform_weights(ir_context *context, const winograd *form, const
 static ir_size tile_count(const window_shape *shape, const winograd *form) {
     ir_size count = shape->batch;
     for (int i = 0, axis = 2 - shape->count; i < shape->count; i++, axis++)
-        count = size_multiply(count, size_divide_up(shape->axes[i].output, size_of(form->spans[axis] - form->taps[axis] + 1)));
+        count = size_multiply(count,
+                              size_divide_up(shape->axes[i].output, size_of(form->spans[axis] - form->taps[axis] + 1)));
     return count;
 }
 
@@ -69,7 +71,8 @@ static bool applies(const kernel_plan *plan, const window_shape *shape) {
     if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
     if (plan->element != IR_FLOAT32 || shape->count > 2 || shape->groups != 1 || !shape->w->data) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
-        if (axis->taps.constant > MOST_TAPS || axis->taps.constant % 2 == 0 || axis->stride != 1 || axis->dilation != 1) return false;
+        if (axis->taps.constant > MOST_TAPS || axis->taps.constant % 2 == 0 || axis->stride != 1 || axis->dilation != 1)
+            return false;
     return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
 }
 
@@ -84,7 +87,8 @@ static int most_span(int taps) {
 
 /* False if the direct convolution is quickest. */
 static bool choose(const window_shape *shape, winograd *best) {
-    int down = shape->count == 2 ? (int)shape->axes[0].taps.constant : 1, across = (int)shape->axes[shape->count - 1].taps.constant;
+    int down = shape->count == 2 ? (int)shape->axes[0].taps.constant : 1,
+        across = (int)shape->axes[shape->count - 1].taps.constant;
     winograd form = {{down, across}, {down, across}};
     double direct = cycles(shape, &form, false), least = direct;
     for (form.spans[0] = least_span(down); form.spans[0] <= most_span(down); form.spans[0] += 2)

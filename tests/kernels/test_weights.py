@@ -6,7 +6,19 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.support import EVERY_TARGET, NATIVE, Case, build, check, check_all, graph, random_array, random_inputs, reference, refusal
+from tests.support import (
+    EVERY_TARGET,
+    NATIVE,
+    Case,
+    build,
+    check,
+    check_all,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+    refusal,
+)
 
 LAYERS = """(int64[7] tokens, float[1,20,9,9] image) => (y, z, states) {
     rows = Gather(table, tokens) hidden = MatMul(rows, first) active = Tanh(hidden) y = MatMul(active, second)
