@@ -156,6 +156,16 @@ void driver_plan(driver_run *run, const char *last) {
     }
 }
 
+/* External data is often named as the weights of the generated code would be. */
+static driver_output *open_output(const driver_run *run, const char *path) {
+    const ir_model *model = run->passes.model;
+    bool is_source = model->path && driver_is_same_file(path, model->path);
+    for (int i = 0; i < model->files.count; i++) is_source |= driver_is_same_file(path, model->files.items[i]);
+    if (is_source)
+        ir_fail_usage(run->context, "%s is one of the model's own files\n  choose another name for the output", path);
+    return driver_output_open(run->context, path);
+}
+
 void driver_write(driver_run *run) {
     const emit_files *files = run->files;
     ir_context *context = run->context;
@@ -163,17 +173,17 @@ void driver_write(driver_run *run) {
     driver_output *outputs[4];
     int count = 0;
     if (run->options->depfile) {
-        outputs[count] = driver_output_open(context, run->options->depfile);
+        outputs[count] = open_output(run, run->options->depfile);
         driver_write_depfile(run, driver_output_sink(outputs[count++]));
     }
     if (run->options->weights != EMIT_WEIGHTS_EMBED) {
-        outputs[count] = driver_output_open(context, with_extension(context, path, ".bin"));
+        outputs[count] = open_output(run, with_extension(context, path, ".bin"));
         emit_weights_write_binary(files->interface->weights, driver_output_sink(outputs[count++]));
     }
-    outputs[count] = driver_output_open(context, with_extension(context, path, ".h"));
+    outputs[count] = open_output(run, with_extension(context, path, ".h"));
     emit_sink header = driver_output_sink(outputs[count++]);
     header.write(header.user, files->header.data, files->header.length);
-    outputs[count] = driver_output_open(context, path);
+    outputs[count] = open_output(run, path);
     emit_write_source(files, driver_output_sink(outputs[count++]));
     driver_output_commit(outputs, count);
 }
@@ -186,7 +196,9 @@ static void fill_report(const driver_run *run, const emit_interface *interface) 
     report->weight_bytes = emit_weights_bytes(interface->weights);
     report->workspace_bytes = emit_workspace_bytes(interface);
     report->peak_live_bytes = interface->program->peak_live_bytes;
-    if (run->options->weights == EMIT_WEIGHTS_EMBED && report->weight_bytes > MOST_TO_EMBED)
+    if (run->options->weights != EMIT_WEIGHTS_EXTERNAL && report->weight_bytes > INT32_MAX)
+        ir_note(run->context, "most linkers cannot take weights over 2 GiB: use --weights external");
+    else if (run->options->weights == EMIT_WEIGHTS_EMBED && report->weight_bytes > MOST_TO_EMBED)
         ir_note(run->context, "weights this large build much faster with --weights incbin");
 }
 

@@ -74,6 +74,7 @@ static void read_optimize(ir_context *context, const driver_flag *flag, const ch
     *(bool *)field = choice == 1;
 }
 
+#define LAST_HEADING "The compiler itself"
 #define OPTION(field) offsetof(driver_options, field)
 
 static const driver_flag core_flags[] = {
@@ -114,7 +115,7 @@ static const driver_flag core_flags[] = {
     {"--report-rules", NULL, driver_read_switch, OPTION(rules.report), .help = "show how often each rule fired"},
     {"--check-rules", NULL, driver_read_switch, OPTION(rules.check), .help = "check every rewrite numerically"},
     {"--dump", "STAGE|all", driver_read_text, OPTION(dump), .help = "print the IR after a pass",
-     .heading = "The compiler itself"},
+     .heading = LAST_HEADING},
     {"--time-passes", NULL, driver_read_switch, OPTION(time_passes), .help = "print the time that each pass takes"},
     {"--verify-ir", NULL, driver_read_switch, OPTION(verify_ir), .help = "check the IR after each pass"},
     {"--help", NULL, driver_read_switch, OPTION(wants_help), .help = "print this"},
@@ -130,7 +131,7 @@ static const driver_flag *table_at(int index) {
 
 static void describe_flag(ir_buffer *help, const driver_flag *row) {
     const char *usage = ir_format(help->context, "%s %s", row->name, row->value ? row->value : "");
-    ir_buffer_printf(help, "  %-32s %s\n", usage, row->help);
+    ir_buffer_printf(help, "  %-31s  %s\n", usage, row->help);
 }
 
 void driver_describe_flags(ir_buffer *help, const driver_flag *rows) {
@@ -150,6 +151,7 @@ static void describe_part(ir_buffer *help, const char *heading) {
 
 void driver_describe_all_flags(ir_buffer *help) {
     ir_map described = {.context = help->context};
+    ir_map_set(&described, LAST_HEADING, help);
     for (int i = 0; table_at(i); i++) {
         for (const driver_flag *row = table_at(i); row->name; row++) {
             if (!row->heading || ir_map_get(&described, row->heading)) continue;
@@ -157,6 +159,7 @@ void driver_describe_all_flags(ir_buffer *help) {
             describe_part(help, row->heading);
         }
     }
+    describe_part(help, LAST_HEADING);
 }
 
 static const driver_flag *find_row(const driver_flag *rows, ir_suggestion *nearest) {

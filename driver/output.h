@@ -11,6 +11,7 @@ emit_sink driver_output_sink(driver_output *output);
 /* Puts the files in their places, once every one of them is known to be complete. */
 void driver_output_commit(driver_output *const *outputs, int count);
 
+bool driver_is_same_file(const char *a, const char *b);
 /* The path from the root, whether or not the file exists yet. Its folder must. */
 const char *driver_absolute_path(ir_context *context, const char *path);
 /* What follows the last slash. */

@@ -8,7 +8,9 @@
 enum {
     CACHE_LINE = 64,
     WIDEST_ELEMENT = 8,
-    LONGEST_ROW = 4032, /* C99 promises literals of 4,095 bytes, and MSVC takes 16,380 characters */
+    /* At four characters a byte, a row's text fits one page of gcc's collector. Longer rows leave it larger blocks,
+     * which it then searches through whenever it wants a page: minutes, for 100 MB of weights. */
+    LONGEST_ROW = 1000,
 };
 
 typedef struct {
