@@ -58,7 +58,7 @@ ir_dtype kernel_element_of(const ir_node *node) {
     ir_dtype element = node->outputs[0]->type.dtype;
     for (int i = 0; element == IR_BOOL && i < node->input_count; i++)
         if (ir_input(node, i)) element = ir_input(node, i)->type.dtype;
-    if (element == IR_FLOAT16 || element == IR_BFLOAT16) return IR_FLOAT32;
+    if (ir_dtype_is_half(element)) return IR_FLOAT32;
     return element == IR_BOOL ? IR_UNTYPED : element;
 }
 
@@ -128,7 +128,7 @@ kernel_plan *kernel_copy(const kernel_options *options, ir_node *node, const ir_
     kernel_plan *plan = new_plan(options, node);
     ir_type bits = *type;
     if (type->dtype == IR_BOOL) bits.dtype = IR_UINT8;
-    if (type->dtype == IR_FLOAT16 || type->dtype == IR_BFLOAT16) bits.dtype = IR_UINT16;
+    if (ir_dtype_is_half(type->dtype)) bits.dtype = IR_UINT16;
     plan_map(plan, "copy", bits.dtype, type);
     plan->can_work_in_place = false;
     IR_PUSH(plan->context, plan->operands,

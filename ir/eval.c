@@ -118,9 +118,38 @@ static void call_library(ir_context *context, const ir_node *node, const ir_tens
         outputs[i].type = ir_type_of(outputs[i].type.dtype, outputs[i].type.rank, call.outputs[i].dims);
 }
 
+/* The tensors again, with float32 copies in place of the 16-bit floats. */
+static ir_tensor *widened(ir_context *context, int count, const ir_tensor *tensors) {
+    ir_tensor *wide = ir_copy(context, tensors, (size_t)count * sizeof *tensors);
+    for (int i = 0; i < count; i++)
+        if (ir_dtype_is_half(tensors[i].type.dtype)) wide[i] = ir_tensor_cast(context, &tensors[i], IR_FLOAT32);
+    return wide;
+}
+
+static bool any_is_half(int count, const ir_tensor *tensors) {
+    for (int i = 0; i < count; i++)
+        if (ir_dtype_is_half(tensors[i].type.dtype)) return true;
+    return false;
+}
+
+/* The library has no arithmetic on 16-bit floats, and constants fold before the pass that widens them. */
+static void call_library_widened(ir_context *context, const ir_node *node, const ir_tensor *inputs,
+                                 ir_tensor *outputs) {
+    ir_tensor *results = widened(context, node->output_count, outputs);
+    call_library(context, node, widened(context, node->input_count, inputs), results);
+    for (int i = 0; i < node->output_count; i++) {
+        ir_dtype dtype = outputs[i].type.dtype;
+        outputs[i].type = results[i].type;
+        outputs[i].type.dtype = dtype;
+        if (ir_dtype_is_half(dtype)) ir_tensor_cast_into(&outputs[i], &results[i]);
+    }
+}
+
 static void compute(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     if (node->op->evaluate)
         node->op->evaluate(context, node, inputs, outputs);
+    else if (any_is_half(node->input_count, inputs) && !ir_is(node, "BitCast"))
+        call_library_widened(context, node, inputs, outputs);
     else
         call_library(context, node, inputs, outputs);
 }

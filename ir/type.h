@@ -43,6 +43,9 @@ ir_dtype ir_dtype_from_name(const char *name); /* IR_UNTYPED if unknown */
 int ir_dtype_bytes(ir_dtype dtype);
 bool ir_dtype_is_float(ir_dtype dtype);
 bool ir_dtype_is_signed(ir_dtype dtype);
+static inline bool ir_dtype_is_half(ir_dtype dtype) {
+    return dtype == IR_FLOAT16 || dtype == IR_BFLOAT16;
+}
 
 ir_type ir_type_of(ir_dtype dtype, int rank, const int64_t *dims);
 bool ir_type_is_static(const ir_type *type);

@@ -144,3 +144,20 @@ def test_random_operators_follow_their_distributions_and_seeds():
     np.testing.assert_allclose([y["u"].mean(), y["n"].mean(), y["n"].std()], [3, 1, 3], atol=0.08)
     np.testing.assert_allclose([y["b"].mean(), *np.bincount(y["c"][0]) / 20000], [0.25, 0.1, 0.3, 0.6], atol=0.015)
     assert abs(np.corrcoef([y["u"], y["other"], y["n"], y["m"]]) - np.eye(4)).max() < 0.03
+
+
+def test_half_precision_constants_fold_as_numbers():
+    text = """() => (sums, determinant, largest, values, indices, bits) {
+        sums = CumSum(h, zero)
+        determinant = Det(h)
+        largest = ArgMax<axis = 1, keepdims = 0>(h)
+        values, indices = TopK(h, one)
+        bits = BitCast<to = 4>(h)
+    }"""
+    h = np.array([[1, -2], [-3, 0.5]], np.float16)
+    results = build(graph(text, opset=26, h=h, zero=0, one=[1]), toolchain=QUICK).run({})
+    assert results["sums"].tolist() == [[1, -2], [-2, -1.5]]
+    assert results["determinant"] == -5.5
+    assert results["largest"].tolist() == [0, 1]
+    assert results["values"].tolist() == [[1], [0.5]]
+    assert np.array_equal(results["bits"], h.view(np.uint16))
