@@ -80,7 +80,7 @@ void *ir_allocate(ir_context *context, size_t count, size_t size);
 #define IR_NEW(context, type) ((type *)ir_allocate(context, 1, sizeof(type)))
 #define IR_NEW_ARRAY(context, type, count) ((type *)ir_allocate(context, (size_t)(count), sizeof(type)))
 /* Gives a block back early. Only large ones are really freed. `bytes` is the size it was allocated with. */
-void ir_release(ir_context *context, void *block, size_t bytes);
+void ir_release(ir_context *context, void *memory, size_t bytes);
 void *ir_copy(ir_context *context, const void *data, size_t bytes);
 char *ir_format(ir_context *context, const char *format, ...) IR_PRINTF(2, 3);
 char *ir_format_list(ir_context *context, const char *format, va_list arguments) IR_PRINTF(2, 0);

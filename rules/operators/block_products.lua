@@ -27,8 +27,9 @@ operator "com.microsoft.MatMulNBits" {
       zeros = zeros:transpose { 1, 0 }:cast "float32"
     end
     local offsets = -scales * (zeros or 1 << (n.bits - 1))
-    local a, y = n.a:cast "float32", nil
-    if a.rank >= 2 and codes.is_constant and offsets.is_constant and n.K % n.block_size == 0 and n.block_size % 2 == 0 then
+    local a, has_whole_blocks = n.a:cast "float32", n.K % n.block_size == 0 and n.block_size % 2 == 0
+    local y
+    if a.rank >= 2 and codes.is_constant and offsets.is_constant and has_whole_blocks then
       y = aotc.BlockMatMul { a, codes, scales, offsets, bits = max(n.bits, 4) }
     else
       local function spread(factors)
@@ -43,7 +44,9 @@ operator "com.microsoft.MatMulNBits" {
 }
 
 -- [blocks, block, columns], from that or from the same with the columns first.
-local function blocks_first(value, is_transposed) return is_transposed and value.rank == 3 and value:transpose { 1, 2, 0 } or value end
+local function blocks_first(value, is_transposed)
+  return is_transposed and value.rank == 3 and value:transpose { 1, 2, 0 } or value
+end
 
 local function blocked_weights(dims, axis, low, high)
   local scale_dims = { dims[1], dims[2] }
@@ -65,7 +68,8 @@ rule "product_with_blocks" {
     local blocks, block, columns = table.unpack(codes.dims)
     local matrix = m.transpose and { columns, blocks * block } or { blocks * block, columns }
     if m.x.rank < 2 or block % 2 ~= 0 or codes.count == 0 or not same(m.shape.values, matrix) then return nil end
-    if not same(scales.dims, { blocks, 1, columns }) or (m.zeros.count ~= 1 and not same(m.zeros.dims, m.scales.dims)) then return nil end
+    if not same(scales.dims, { blocks, 1, columns }) then return nil end
+    if m.zeros.count ~= 1 and not same(m.zeros.dims, m.scales.dims) then return nil end
     codes = codes:cast "int16"
     local least, most = ReduceMin { codes }.number, ReduceMax { codes }.number
     local offsets = (least - blocks_first(m.zeros, m.transpose):cast "float32") * scales

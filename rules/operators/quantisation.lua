@@ -51,7 +51,9 @@ end
 local function dequantised_blocks(n)
   local axis, dims = n.x:axis(n.axis), n.x.dims
   dims[axis + 1] = dims[axis + 1] // n.block_size
-  local function split(value, size) return value:reshape(join(sublist(dims, 1, axis + 1), { size }, sublist(dims, axis + 2))) end
+  local function split(value, size)
+    return value:reshape(join(sublist(dims, 1, axis + 1), { size }, sublist(dims, axis + 2)))
+  end
   local zero = n.zero and split(n.zero, 1) or constant(0, n.x.dtype)
   local y = aotc.Dequantize { split(n.x, n.block_size), split(n.scale, 1):cast "float32", zero }
   return y:reshape(n.x.dims):cast(n.output_dtype ~= 0 and define.dtype(n.output_dtype) or n.scale.dtype)

@@ -43,7 +43,8 @@ function run_steps(value, index, count, axis, loaded)
     local arguments = {}
     for i, input in ipairs(step.inputs) do arguments[i] = fetch(input) end
     results[number] = elementwise(step, arguments)
-    if readers_of(number) > 1 or (number < #steps and #results[number] > 80) then results[number] = held(results[number]) end
+    local is_long = number < #steps and #results[number] > 80
+    if is_long or readers_of(number) > 1 then results[number] = held(results[number]) end
   end
   return results[#steps]
 end

@@ -25,7 +25,8 @@ end
 
 local function declares_nothing(block)
   for _, statement in ipairs(block) do
-    if type(statement) == "string" and statement:find("^[%w_]+ +[%w_*]") and not statement:find("^return") then return false end
+    local has_two_words = type(statement) == "string" and statement:find("^[%w_]+ +[%w_*]")
+    if has_two_words and not statement:find("^return") then return false end
   end
   return true
 end

@@ -12,7 +12,7 @@ function load_vector(pointer, count, stride)
   stride = stride or 1
   if lanes == 1 then return "vec_load(" .. pointer .. ")" end
   if stride == 0 then return "vec_broadcast(" .. pointer .. ")" end
-  if stride ~= 1 then return string.format("vec_load_strided(%s, %s, %s)", pointer, code(stride), code(count or lanes)) end
+  if stride ~= 1 then return ("vec_load_strided(%s, %s, %s)"):format(pointer, code(stride), code(count or lanes)) end
   if count and count ~= lanes then return string.format("vec_load_part(%s, %s)", pointer, code(count)) end
   return "vec_load(" .. pointer .. ")"
 end

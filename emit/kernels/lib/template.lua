@@ -89,6 +89,8 @@ return function(description, size_numbered, lanes, registers)
   lines, named_sizes, fresh_count = {}, {}, 0
   globals.bind_operands(kernel)
   globals.run_stage(kernel)
-  for i, text in ipairs(named_sizes) do table.insert(lines, i, string.format("const ptrdiff_t %s = %s;", named_sizes[text], text)) end
+  for i, text in ipairs(named_sizes) do
+    table.insert(lines, i, string.format("const ptrdiff_t %s = %s;", named_sizes[text], text))
+  end
   return globals.lay_out(lines)
 end
