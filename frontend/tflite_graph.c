@@ -17,16 +17,6 @@ enum {
 };
 enum { MOST_OPERANDS = 4096 };
 
-/* An operator of the file. */
-typedef struct {
-    tflite_scope *scope;
-    ir_context *context;
-    const char *builtin;
-    flat_table table, options;
-    flat_vector inputs, outputs;
-    ir_origin origin;
-} operation;
-
 tflite_scope tflite_open(tflite_reader *reader, int64_t subgraph, ir_graph *graph, int depth) {
     if (depth > IR_MAX_NESTING)
         ir_fail(graph->context, "subgraphs are nested over the limit of %d deep", IR_MAX_NESTING);
@@ -37,11 +27,11 @@ tflite_scope tflite_open(tflite_reader *reader, int64_t subgraph, ir_graph *grap
                           graph,   depth};
 }
 
-static _Noreturn void refuse(const operation *self, const char *problem) {
+_Noreturn void tflite_refuse(const tflite_operation *self, const char *problem) {
     ir_fail(self->context, "node \"%s\" (%s): %s", self->origin.name, self->origin.op, problem);
 }
 
-static ir_node *add_node(const operation *self, ir_graph *graph, const char *name, int input_count,
+ir_node *tflite_add_node(const tflite_operation *self, ir_graph *graph, const char *name, int input_count,
                          ir_value *const *inputs, int output_count) {
     ir_node *node = ir_node_create(self->context, ir_op_foreign(self->context, name, TFLITE_ONNX_OPSET), input_count,
                                    inputs, output_count);
@@ -51,14 +41,14 @@ static ir_node *add_node(const operation *self, ir_graph *graph, const char *nam
 }
 
 /* The inputs' values, after `spare` empty places. */
-static ir_value **input_values(const operation *self, int spare) {
+static ir_value **input_values(const tflite_operation *self, int spare) {
     ir_value **values = IR_NEW_ARRAY(self->context, ir_value *, spare + self->inputs.count);
     for (int i = 0; i < self->inputs.count; i++)
         values[spare + i] = tflite_value(self->scope, flat_integer_item(self->inputs, i));
     return values;
 }
 
-static void bind_result(const operation *self, int64_t tensor, ir_value *value) {
+void tflite_bind_result(const tflite_operation *self, int64_t tensor, ir_value *value) {
     tflite_binding *binding = tflite_binding_of(self->scope, tensor);
     if (!value->name) value->name = tflite_tensor_name(self->scope, tensor);
     if (binding->variable)
@@ -67,18 +57,19 @@ static void bind_result(const operation *self, int64_t tensor, ir_value *value) 
         binding->value = value;
 }
 
-static void bind_results(const operation *self, ir_value *const *values) {
-    for (int i = 0; i < self->outputs.count; i++) bind_result(self, flat_integer_item(self->outputs, i), values[i]);
+static void bind_results(const tflite_operation *self, ir_value *const *values) {
+    for (int i = 0; i < self->outputs.count; i++)
+        tflite_bind_result(self, flat_integer_item(self->outputs, i), values[i]);
 }
 
 /* Appends a subgraph's nodes to `graph`, and returns its outputs after one empty place. */
-static ir_value **inline_subgraph(const operation *self, int64_t subgraph, ir_graph *graph, int input_count,
+static ir_value **inline_subgraph(const tflite_operation *self, int64_t subgraph, ir_graph *graph, int input_count,
                                   ir_value *const *inputs, int output_count) {
     tflite_scope scope = tflite_open(self->scope->reader, subgraph, graph, self->scope->depth + 1);
     flat_vector parameters = flat_list(scope.source, TFLITE_GRAPH_INPUTS, 4);
     flat_vector results = flat_list(scope.source, TFLITE_GRAPH_OUTPUTS, 4);
     if (parameters.count != input_count || results.count != output_count)
-        refuse(self, "its subgraph has another number of inputs or outputs");
+        tflite_refuse(self, "its subgraph has another number of inputs or outputs");
     for (int i = 0; i < input_count; i++)
         tflite_binding_of(&scope, flat_integer_item(parameters, i))->value = inputs[i];
     tflite_read_operators(&scope);
@@ -87,8 +78,8 @@ static ir_value **inline_subgraph(const operation *self, int64_t subgraph, ir_gr
     return outputs;
 }
 
-static void read_if(const operation *self) {
-    if (!self->inputs.count) refuse(self, "needs a condition");
+static void read_if(const tflite_operation *self) {
+    if (!self->inputs.count) tflite_refuse(self, "needs a condition");
     ir_value **inputs = input_values(self, 0);
     ir_graph *branches[2];
     for (int side = 0; side < 2; side++) {
@@ -97,50 +88,50 @@ static void read_if(const operation *self) {
                                              self->inputs.count - 1, inputs + 1, self->outputs.count);
         ir_graph_set_outputs(branches[side], self->outputs.count, outputs + 1);
     }
-    ir_node *node = add_node(self, self->scope->graph, "If", 1, inputs, self->outputs.count);
+    ir_node *node = tflite_add_node(self, self->scope->graph, "If", 1, inputs, self->outputs.count);
     ir_set_attribute(self->context, node, ir_graph_attribute("then_branch", branches[0]));
     ir_set_attribute(self->context, node, ir_graph_attribute("else_branch", branches[1]));
     bind_results(self, node->outputs);
 }
 
-static ir_graph *graph_with_inputs(ir_context *context, int count) {
+ir_graph *tflite_graph_with_inputs(ir_context *context, int count) {
     ir_graph *graph = ir_graph_create(context);
     for (int i = 0; i < count; i++) ir_graph_add_input(graph, NULL, &(ir_type){0});
     return graph;
 }
 
 /* The condition is computed before the Loop, and again at the end of its body. */
-static void read_while(const operation *self) {
+static void read_while(const tflite_operation *self) {
     int count = self->inputs.count;
-    if (self->outputs.count != count) refuse(self, "needs as many outputs as inputs");
+    if (self->outputs.count != count) tflite_refuse(self, "needs as many outputs as inputs");
     int64_t test = flat_integer(self->options, 0, 4), step = flat_integer(self->options, 1, 4);
     ir_value **inputs = input_values(self, 2);
     inputs[1] = inline_subgraph(self, test, self->scope->graph, count, inputs + 2, 1)[1];
-    ir_graph *body = graph_with_inputs(self->context, count + 2);
+    ir_graph *body = tflite_graph_with_inputs(self->context, count + 2);
     ir_value **outputs = inline_subgraph(self, step, body, count, body->inputs.items + 2, count);
     outputs[0] = inline_subgraph(self, test, body, count, outputs + 1, 1)[1];
     ir_graph_set_outputs(body, count + 1, outputs);
-    ir_node *node = add_node(self, self->scope->graph, "Loop", count + 2, inputs, count);
+    ir_node *node = tflite_add_node(self, self->scope->graph, "Loop", count + 2, inputs, count);
     ir_set_attribute(self->context, node, ir_graph_attribute("body", body));
     bind_results(self, node->outputs);
 }
 
 /* A composite operator brings its own decomposition. */
-static void read_composite(const operation *self) {
+static void read_composite(const tflite_operation *self) {
     int64_t subgraph = flat_integer(flat_child(self->table, OPERATOR_LATER_OPTIONS), 1, 4);
     bind_results(self, inline_subgraph(self, subgraph, self->scope->graph, self->inputs.count, input_values(self, 0),
                                        self->outputs.count) +
                            1);
 }
 
-static void read_call_once(const operation *self) {
+static void read_call_once(const tflite_operation *self) {
     tflite_reader *reader = self->scope->reader;
     reader->is_initialising = true;
     inline_subgraph(self, flat_integer(self->options, 0, 4), ir_graph_create(self->context), 0, NULL, 0);
     reader->is_initialising = false;
 }
 
-static void read_handle(const operation *self) {
+static void read_handle(const tflite_operation *self) {
     const char *name = flat_text(self->options, 1),
                *key = ir_format(self->context, "%s\n%s", flat_text(self->options, 0), name);
     void **variable = ir_map_slot(&self->scope->reader->variables_by_name, key, strlen(key));
@@ -148,156 +139,62 @@ static void read_handle(const operation *self) {
     tflite_binding_of(self->scope, flat_integer_item(self->outputs, 0))->variable = *variable;
 }
 
-static tflite_variable *variable_of(const operation *self) {
+static tflite_variable *variable_of(const tflite_operation *self) {
     tflite_variable *variable = tflite_binding_of(self->scope, flat_integer_item(self->inputs, 0))->variable;
     if (!variable || (self->scope->depth && !self->scope->reader->is_initialising))
-        refuse(self, "needs a variable's handle, outside any loop or branch");
+        tflite_refuse(self, "needs a variable's handle, outside any loop or branch");
     return variable;
 }
 
-static void read_variable(const operation *self) {
+static void read_variable(const tflite_operation *self) {
     int64_t tensor = flat_integer_item(self->outputs, 0);
-    bind_result(self, tensor, tflite_read_variable(self->scope, variable_of(self), tensor));
+    tflite_bind_result(self, tensor, tflite_read_variable(self->scope, variable_of(self), tensor));
 }
 
-static void read_assignment(const operation *self) {
+static void read_assignment(const tflite_operation *self) {
     tflite_variable *variable = variable_of(self);
     ir_value *value = tflite_value(self->scope, flat_integer_item(self->inputs, 1));
     bool is_initialising = self->scope->reader->is_initialising;
     if (!value || (is_initialising && (!value->data || variable->value)))
-        refuse(self, "a variable's first value must be a constant, set before it is used");
+        tflite_refuse(self, "a variable's first value must be a constant, set before it is used");
     *(is_initialising ? &variable->initial : &variable->value) = value;
 }
 
-/* A node for a definition. `tensors` has its inputs, then its results. */
-static ir_node *add_defined_node(const operation *self, ir_graph *graph, const char *name, const int64_t *tensors,
-                                 int input_count, int output_count) {
+ir_node *tflite_add_defined_node(const tflite_operation *self, ir_graph *graph, const char *name,
+                                 const int64_t *tensors, int input_count, int output_count) {
     ir_value **inputs = IR_NEW_ARRAY(self->context, ir_value *, input_count);
     for (int i = 0; i < input_count; i++) inputs[i] = tflite_value(self->scope, tensors[i]);
-    ir_node *node = add_node(self, graph, name, input_count, inputs, output_count);
+    ir_node *node = tflite_add_node(self, graph, name, input_count, inputs, output_count);
     tflite_read_options(node, self->builtin, self->options);
     flat_read_flexible_map(node, flat_list(self->table, OPERATOR_CUSTOM, 1));
     tflite_describe_operands(self->scope, node, tensors);
     return node;
 }
 
-static bool is_variable(const operation *self, int64_t tensor) {
+bool tflite_is_variable(const tflite_operation *self, int64_t tensor) {
     return tflite_value(self->scope, tensor) && tflite_binding_of(self->scope, tensor)->variable;
 }
 
 /* An input that is a variable is updated: its new value is one more result. */
-static void read_defined(const operation *self) {
+static void read_defined(const tflite_operation *self) {
     int input_count = self->inputs.count, count = 0;
     int64_t *tensors = tflite_allocate(self->scope->reader, 2 * input_count + self->outputs.count, sizeof *tensors);
     while (input_count && flat_integer_item(self->inputs, input_count - 1) == -1) input_count--;
     for (int i = 0; i < input_count; i++) tensors[count++] = flat_integer_item(self->inputs, i);
     for (int i = 0; i < self->outputs.count; i++) tensors[count++] = flat_integer_item(self->outputs, i);
     for (int i = 0; i < input_count; i++)
-        if (is_variable(self, tensors[i]) && strstr(" LSTM RNN SVDF ", ir_format(self->context, " %s ", self->builtin)))
+        if (tflite_is_variable(self, tensors[i]) &&
+            strstr(" LSTM RNN SVDF ", ir_format(self->context, " %s ", self->builtin)))
             tensors[count++] = tensors[i];
     ir_node *node =
-        add_defined_node(self, self->scope->graph, self->origin.op, tensors, input_count, count - input_count);
-    for (int i = 0; i < node->output_count; i++) bind_result(self, tensors[input_count + i], node->outputs[i]);
-}
-
-/* How a recurrent operator's inputs make up those of its step, for one direction. */
-typedef struct {
-    const char *step;
-    int weight_count, state_count;
-    int first_weight, first_state;
-    int norm_count; /* they come last */
-} direction;
-
-static ir_attribute one_number(const operation *self, const char *name, int64_t number) {
-    return ir_ints_attribute(self->context, name, 1, &number);
-}
-
-/* A Scan over the step's definition, so that every variant runs on the ordinary kernels. Returns all steps' outputs. */
-static ir_value *scan_steps(const operation *self, direction cell, int64_t output, bool is_time_major,
-                            bool is_reversed) {
-    enum { MOST_TENSORS = 27 };
-    int64_t tensors[MOST_TENSORS] = {flat_integer_item(self->inputs, 0)};
-    int count = 1, first_state = 1 + cell.weight_count;
-    for (int i = 0; i < cell.weight_count; i++)
-        tensors[count++] = flat_integer_item(self->inputs, cell.first_weight + i);
-    for (int i = 0; i < cell.state_count + cell.norm_count; i++)
-        tensors[count++] = flat_integer_item(self->inputs, cell.first_state + i);
-    tensors[count] = output;
-    for (int i = 0; i < cell.state_count; i++) tensors[count + 1 + i] = tensors[first_state + i];
-
-    ir_graph *body = graph_with_inputs(self->context, cell.state_count + 1);
-    ir_node *step = add_defined_node(self, body, cell.step, tensors, count, 1 + cell.state_count);
-    ir_value *inputs[3], *outputs[3];
-    for (int i = 0; i <= cell.state_count; i++) { /* the states, then the sequence */
-        int input = i < cell.state_count ? first_state + i : 0;
-        inputs[i] = ir_input(step, input);
-        outputs[i] = step->outputs[i < cell.state_count ? i + 1 : 0];
-        ir_node_set_input(step, input, body->inputs.items[i]);
-    }
-    ir_graph_set_outputs(body, cell.state_count + 1, outputs);
-
-    ir_node *scan = add_node(self, self->scope->graph, "Scan", cell.state_count + 1, inputs, cell.state_count + 1);
-    const ir_attribute attributes[] = {
-        ir_graph_attribute("body", body),
-        ir_int_attribute(self->context, "num_scan_inputs", 1),
-        one_number(self, "scan_input_axes", !is_time_major),
-        one_number(self, "scan_output_axes", !is_time_major),
-        one_number(self, "scan_input_directions", is_reversed),
-        one_number(self, "scan_output_directions", is_reversed),
-    };
-    for (int i = 0; i < IR_COUNT(attributes); i++) ir_set_attribute(self->context, scan, attributes[i]);
-    for (int i = 0; i < cell.state_count; i++)
-        if (is_variable(self, tensors[first_state + i])) bind_result(self, tensors[first_state + i], scan->outputs[i]);
-    return scan->outputs[cell.state_count];
-}
-
-static void scan_one_way(const operation *self, direction cell, bool is_time_major) {
-    int64_t output = flat_integer_item(self->outputs, 0);
-    bind_result(self, output, scan_steps(self, cell, output, is_time_major, false));
-}
-
-static void scan_both_ways(const operation *self, direction forward, direction backward, bool is_time_major,
-                           bool merges) {
-    for (int i = backward.first_state + backward.state_count; i < self->inputs.count; i++)
-        if (flat_integer_item(self->inputs, i) != -1) refuse(self, "auxiliary inputs are not supported");
-    int64_t outputs[] = {flat_integer_item(self->outputs, 0), flat_integer_item(self->outputs, !merges)};
-    ir_value *results[2];
-    for (int side = 0; side < 2; side++)
-        results[side] = scan_steps(self, side ? backward : forward, outputs[side], is_time_major, side);
-    if (merges) {
-        ir_node *joined = add_node(self, self->scope->graph, "Concat", 2, results, 1);
-        ir_set_attribute(self->context, joined, ir_int_attribute(self->context, "axis", -1));
-        results[0] = joined->outputs[0];
-    }
-    for (int side = 0; side < 2 - merges; side++) bind_result(self, outputs[side], results[side]);
-}
-
-static bool option(const operation *self, int field) {
-    return flat_integer(self->options, field, 1) != 0;
-}
-
-static void read_sequence_lstm(const operation *self) {
-    scan_one_way(self, (direction){"tflite.LSTM", 17, 2, 1, 18, self->inputs.count > 20 ? 4 : 0}, option(self, 3));
-}
-
-static void read_bidirectional_lstm(const operation *self) {
-    scan_both_ways(self, (direction){"tflite.LSTM", 17, 2, 1, 35, 0}, (direction){"tflite.LSTM", 17, 2, 18, 37, 0},
-                   !flat_has(self->options, 4) || option(self, 4), option(self, 3));
-}
-
-static void read_sequence_rnn(const operation *self) {
-    scan_one_way(self, (direction){"tflite.RNN", 3, 1, 1, 4, 0}, option(self, 0));
-}
-
-static void read_bidirectional_rnn(const operation *self) {
-    scan_both_ways(self, (direction){"tflite.RNN", 3, 1, 1, 4, 0}, (direction){"tflite.RNN", 3, 1, 5, 8, 0},
-                   option(self, 0), option(self, 2));
+        tflite_add_defined_node(self, self->scope->graph, self->origin.op, tensors, input_count, count - input_count);
+    for (int i = 0; i < node->output_count; i++) tflite_bind_result(self, tensors[input_count + i], node->outputs[i]);
 }
 
 /* The operators that are more than a node for a definition. */
 static const struct {
     const char *builtin;
-    void (*read)(const operation *self);
+    void (*read)(const tflite_operation *self);
 } structural[] = {
     {"IF", read_if},
     {"WHILE", read_while},
@@ -306,20 +203,20 @@ static const struct {
     {"VAR_HANDLE", read_handle},
     {"READ_VARIABLE", read_variable},
     {"ASSIGN_VARIABLE", read_assignment},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", read_sequence_lstm},
-    {"BIDIRECTIONAL_SEQUENCE_LSTM", read_bidirectional_lstm},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", read_sequence_rnn},
-    {"BIDIRECTIONAL_SEQUENCE_RNN", read_bidirectional_rnn},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", tflite_read_sequence_lstm},
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", tflite_read_bidirectional_lstm},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", tflite_read_sequence_rnn},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", tflite_read_bidirectional_rnn},
 };
 
-static operation describe(tflite_scope *scope, flat_table table) {
+static tflite_operation describe(tflite_scope *scope, flat_table table) {
     ir_context *context = scope->graph->context;
-    operation self = {scope,
-                      context,
-                      .table = table,
-                      .options = flat_child(table, OPERATOR_OPTIONS),
-                      .inputs = flat_list(table, OPERATOR_INPUTS, 4),
-                      .outputs = flat_list(table, OPERATOR_OUTPUTS, 4)};
+    tflite_operation self = {scope,
+                             context,
+                             .table = table,
+                             .options = flat_child(table, OPERATOR_OPTIONS),
+                             .inputs = flat_list(table, OPERATOR_INPUTS, 4),
+                             .outputs = flat_list(table, OPERATOR_OUTPUTS, 4)};
     flat_table code = flat_table_item(scope->reader->codes, flat_integer(table, OPERATOR_CODE, 4));
     int64_t old = flat_integer(code, CODE_OLD_BUILTIN, 1), number = flat_integer(code, CODE_BUILTIN, 4);
     self.builtin = tflite_builtin_name(context, number > old ? number : old);
@@ -328,17 +225,18 @@ static operation describe(tflite_scope *scope, flat_table table) {
                          : ir_format(context, "tflite.%s", self.builtin);
     self.origin.name =
         self.outputs.count ? tflite_tensor_name(scope, flat_integer_item(self.outputs, 0)) : self.builtin;
-    if (self.inputs.count > MOST_OPERANDS || self.outputs.count > MOST_OPERANDS) refuse(&self, "has too many operands");
+    if (self.inputs.count > MOST_OPERANDS || self.outputs.count > MOST_OPERANDS)
+        tflite_refuse(&self, "has too many operands");
     return self;
 }
 
 void tflite_read_operators(tflite_scope *scope) {
     flat_vector operators = flat_list(scope->source, TFLITE_GRAPH_OPERATORS, 4);
     for (int i = 0; i < operators.count; i++) {
-        operation self = describe(scope, flat_table_item(operators, i));
+        tflite_operation self = describe(scope, flat_table_item(operators, i));
         scope->reader->model->source_node_count++;
         tflite_spend(scope->reader, (1 + self.inputs.count + self.outputs.count) * (int64_t)sizeof(ir_value));
-        void (*read)(const operation *self) = read_defined;
+        void (*read)(const tflite_operation *self) = read_defined;
         for (int j = 0; j < IR_COUNT(structural); j++)
             if (strcmp(structural[j].builtin, self.builtin) == 0) read = structural[j].read;
         read(&self);

@@ -59,6 +59,16 @@ typedef struct {
     int depth;
 } tflite_scope;
 
+/* An operator of the file. */
+typedef struct {
+    tflite_scope *scope;
+    ir_context *context;
+    const char *builtin;
+    flat_table table, options;
+    flat_vector inputs, outputs;
+    ir_origin origin;
+} tflite_operation;
+
 /* tflite_builtins.c */
 
 const char *tflite_builtin_name(ir_context *context, int64_t code);
@@ -89,3 +99,20 @@ ir_value *tflite_read_variable(const tflite_scope *scope, tflite_variable *varia
 tflite_scope tflite_open(tflite_reader *reader, int64_t subgraph, ir_graph *graph, int depth);
 /* Appends the nodes of the scope's subgraph, whose inputs have been bound. */
 void tflite_read_operators(tflite_scope *scope);
+
+_Noreturn void tflite_refuse(const tflite_operation *self, const char *problem);
+ir_node *tflite_add_node(const tflite_operation *self, ir_graph *graph, const char *name, int input_count,
+                         ir_value *const *inputs, int output_count);
+void tflite_bind_result(const tflite_operation *self, int64_t tensor, ir_value *value);
+ir_graph *tflite_graph_with_inputs(ir_context *context, int count);
+/* A node for a definition. `tensors` has its inputs, then its results. */
+ir_node *tflite_add_defined_node(const tflite_operation *self, ir_graph *graph, const char *name,
+                                 const int64_t *tensors, int input_count, int output_count);
+bool tflite_is_variable(const tflite_operation *self, int64_t tensor);
+
+/* tflite_recurrent.c */
+
+void tflite_read_sequence_lstm(const tflite_operation *self);
+void tflite_read_bidirectional_lstm(const tflite_operation *self);
+void tflite_read_sequence_rnn(const tflite_operation *self);
+void tflite_read_bidirectional_rnn(const tflite_operation *self);
