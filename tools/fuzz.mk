@@ -4,6 +4,8 @@
 .PHONY: fuzz test-sanitize
 
 FUZZ ?= -max_total_time=60
+
+# One build serves both targets. It is also where clang sees every source.
 FUZZ_BUILD := CC=clang BUILD=build/fuzz SANITIZE=1 CFLAGS="-O1 -g -fsanitize=fuzzer-no-link"
 
 $(BUILD)/fuzz_model: $(call objects,$(wildcard tests/fuzz/*.c)) $(BUILD)/libaotc.a
@@ -22,5 +24,7 @@ fuzz: python build/fuzz/test-files ## Fuzz the compiler with libFuzzer; the corp
 	    -print_final_stats=1 $(FUZZ) build/fuzz/corpus/$(FORMAT)
 
 test-sanitize: test-packages python ## Run the unit tests, and compile models, with aotc under ASan and UBSan
-	@$(MAKE) --no-print-directory $(PARALLEL) BUILD=build/sanitize SANITIZE=1 CFLAGS="-O1 -g" build/sanitize/aotc test-unit
-	$(subst $(BUILD)/aotc,build/sanitize/aotc,$(PYTEST)) -m '' -k 'pitfalls or user_rules or passes_the_verifier'
+	@tools/packages.sh install fuzz
+	@$(MAKE) --no-print-directory $(PARALLEL) $(FUZZ_BUILD) build/fuzz/aotc test-unit
+	$(subst $(BUILD)/aotc,build/fuzz/aotc,$(PYTEST)) -m '' tests/end_to_end tests/models \
+	    -k 'pitfalls or user_rules or passes_the_verifier'
