@@ -10,7 +10,8 @@ local function counted(x, w, node)
   if w:dim(-2) < LEAST_CHANNELS or w.count == 0 then decline "there are too few channels" end
   local sizes, axes = Abs { w }, range(w.rank - 1)
   local scale = ReduceMax { sizes, axes, keepdims = 0 }
-  if not Equal { scale, ReduceMin { sizes, axes, keepdims = 0 } }:all(1) then decline "a channel's weights differ in size" end
+  local is_binary = Equal { scale, ReduceMin { sizes, axes, keepdims = 0 } }:all(1)
+  if not is_binary then decline "a channel's weights differ in size" end
   node[1], node[2] = x, Less { w, 0 }
   return aotc.BinaryConv(node) * scale
 end
@@ -23,7 +24,8 @@ rule "binary_conv" {
     return spatial.channels_first(m.b and y + m.b or y)
   end,
   examples = function()
-    return Conv { Sign { input { 1, 16, 5 } }, Sign { random { 3, 16, 2 } } * random { 3, 1, 1 }, random { 3 }, pads = { 1, 0 } }
+    local w = Sign { random { 3, 16, 2 } } * random { 3, 1, 1 }
+    return Conv { Sign { input { 1, 16, 5 } }, w, random { 3 }, pads = { 1, 0 } }
   end,
   misses = function() return Conv { Sign { input { 1, 16, 5 } }, random { 3, 16, 2 } } end,
 }

@@ -79,7 +79,8 @@ rule "integer_arithmetic" {
     local largest = 255 * (math.abs(of_a) + math.abs(of_b) + 255 * of_both) + 257
     if largest > 2 ^ 14 then decline "the result's steps are too fine" end
     local shift = 30 - math.floor(math.log(largest, 2))
-    local ka, kb, kab = table.unpack(map({ of_a, of_b, of_both }, function(k) return integer.round(k * 2.0 ^ shift) end))
+    local function fixed(k) return integer.round(k * 2.0 ^ shift) end
+    local ka, kb, kab = fixed(of_a), fixed(of_b), fixed(of_both)
     local za, zb = a.zero.number, b.zero.number
     local start = (m.zero.number << shift) + (1 << shift - 1) - ka * za - kb * zb + kab * za * zb
     return aotc.IntegerArithmetic {
@@ -89,22 +90,30 @@ rule "integer_arithmetic" {
   end,
   examples = function()
     local a, b = example(input, { 2, 5 }, "int8", 0.0513, -7), example(input, { 5 }, "uint8", 0.0217, 99)
-    return quantised(Relu { a + b }, "int8", 0.0731, -20), quantised(a - b, "uint8", 0.0731, 128), quantised(a * b, "int8", 0.191, 3)
+    return quantised(Relu { a + b }, "int8", 0.0731, -20), quantised(a - b, "uint8", 0.0731, 128),
+      quantised(a * b, "int8", 0.191, 3)
   end,
   misses = function() return quantised(example(input, { 5 }, "int8", 0.05, -7) + input { 5 }, "int8", 0.05, 0) end,
 }
 
+local function probabilities(axis)
+  return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9), axis = axis }, "int8", 1 / 256, -128)
+end
+
 rule "integer_softmax" {
   doc = "A Softmax from one 8-bit tensor to another looks its exponentials up.",
   match = quantize(Softmax { where("x", integer.is_simple_source), axis = any "axis" }),
-  when = function(m) return is_simple(m) and m.axis == m.x.rank - 1 and m.scale.number >= 1 / 1024 and high(m.x:dim(-1)) <= 4096 end,
+  when = function(m)
+    return is_simple(m) and m.axis == m.x.rank - 1 and m.scale.number >= 1 / 1024 and high(m.x:dim(-1)) <= 4096
+  end,
   rewrite = function(m)
     local x = integer.source(m.x)
     local exponentials = Round { Exp { constant(range(256), "float64") * -x.scale.number } * 2.0 ^ 20 }:cast "int32"
     return aotc.IntegerSoftmax {
-      x.x, exponentials, one = integer.round(65536 / m.scale.number), zero = m.zero.number, to = dtype_number(m.zero.dtype),
+      x.x, exponentials,
+      one = integer.round(65536 / m.scale.number), zero = m.zero.number, to = dtype_number(m.zero.dtype),
     }
   end,
-  examples = function() return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9) }, "int8", 1 / 256, -128) end,
-  misses = function() return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9), axis = 0 }, "int8", 1 / 256, -128) end,
+  examples = function() return probabilities(1) end,
+  misses = function() return probabilities(0) end,
 }

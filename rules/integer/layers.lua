@@ -4,12 +4,19 @@ local integer = import "integer"
 local origin = import "origin"
 local spatial = import "spatial"
 
+local MOST_DEPTH = (1 << 31) // (255 * 255) -- Deeper sums could overflow.
+
 local example = integer.example
+
+local function bytes(dims) return example(input, dims, "int8", 0.1, 5) end
+
+local function is_matrix_source(value) return value.rank == 2 and integer.source(value) end
 
 local function is_uniform_source(value) return (integer.source(value) or {}).is_uniform end
 
 -- The centred weights, and a scale for all of them or for each channel of the result.
 local function weights_of(value, axis)
+  if value.count > MOST_DEPTH * value:dim(axis) then decline "the sums could overflow" end
   local w = integer.source(value)
   local centred = integer.varies_only_along(w.scale, axis, value.rank) and integer.centred(w.x, w.zero, axis)
   if not centred then decline "the weights are not constant, or not quantised for each channel of the result" end
@@ -28,26 +35,26 @@ rule "integer_conv" {
     local x, w = example(input, { 1, 4, 5, "n" }, "uint8", 0.02, 9), example(random, { 6, 2, 3, 1 }, "uint8", 0.01, 99)
     return Conv { x, w, random { 6 }, group = 2, pads = { 1, 0, 2, 1 } }
   end,
-  misses = function() return Conv { example(input, { 1, 2, 5 }, "int8", 0.1, 0), example(input, { 1, 2, 3 }, "int8", 0.1, 0) } end,
+  misses = function() return Conv { bytes { 1, 2, 5 }, bytes { 1, 2, 3 } } end,
 }
 
 rule "integer_product" {
   doc = "A product of an 8-bit tensor and 8-bit weights sums in integers.",
-  match = MatMul { where("x", is_uniform_source), where("w", function(w) return w.rank == 2 and integer.source(w) end) },
+  match = MatMul { where("x", is_uniform_source), where("w", is_matrix_source) },
   rewrite = function(m)
     local x, w, scale = integer.source(m.x), weights_of(m.w, 1)
     return integer.multiply(x.x, x.zero, w, "float32") * (x.scale * scale)
   end,
-  examples = function() return MatMul { example(input, { "n", 5 }, "int8", 0.02, -3), example(random, { 5, 3 }, "int8", 0.01, 0) } end,
+  examples = function() return MatMul { bytes { "n", 5 }, example(random, { 5, 3 }, "int8", 0.01, 0) } end,
   misses = function() return MatMul { input { 2, 5 }, example(random, { 5, 3 }, "int8", 0.01, 0) } end,
 }
 
 -- The mean of each window of channels-last integers.
-local function mean(bytes, source, window, node)
-  local channels = bytes:dim(-1)
-  if not is_fixed(channels) or not all(window, is_fixed) or bytes.count == 0 then decline "the sizes are not fixed" end
+local function mean(x, source, window, node)
+  local channels = x:dim(-1)
+  if not is_fixed(channels) or not all(window, is_fixed) or x.count == 0 then decline "the sizes are not fixed" end
   if channels * product(window) > 1 << 18 then decline "the window is too large" end
-  node[1], node[2], node[3] = bytes, constant(1, "int16", join(window, { 1, channels })), source.zero
+  node[1], node[2], node[3] = x, constant(1, "int16", join(window, { 1, channels })), source.zero
   node.group, node.to = channels, dtype_number "float32"
   return aotc.IntegerConv(node) * (source.scale / product(window))
 end
@@ -56,16 +63,17 @@ rule "integer_average_pool" {
   doc = "An average of 8-bit elements that always counts the same number is a sum of integers.",
   match = AveragePool { where("x", is_uniform_source), as = "pool" },
   when = function(m)
-    return m.pool.ceil_mode == 0 and (m.pool.count_include_pad == 1 or all(m.pool.pads, function(pad) return pad == 0 end))
+    local is_unpadded = all(m.pool.pads, function(pad) return pad == 0 end)
+    return m.pool.ceil_mode == 0 and (m.pool.count_include_pad == 1 or is_unpadded)
   end,
   rewrite = function(m)
     local x = integer.source(m.x)
     return spatial.channels_first(mean(spatial.channels_last(x.x), x, m.pool.kernel_shape, { like = m.pool }))
   end,
   examples = function()
-    return AveragePool { example(input, { 1, 3, 6 }, "int8", 0.1, 5), kernel_shape = { 3 }, pads = { 1, 0 }, count_include_pad = 1 }
+    return AveragePool { bytes { 1, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 0 }, count_include_pad = 1 }
   end,
-  misses = function() return AveragePool { example(input, { 1, 3, 6 }, "int8", 0.1, 5), kernel_shape = { 3 }, pads = { 1, 0 } } end,
+  misses = function() return AveragePool { bytes { 1, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 0 } } end,
 }
 
 local function is_quantised_next(value)
@@ -82,32 +90,38 @@ rule "integer_mean" {
     local kept = filter(range(m.x.rank), function(axis) return not find(axes, axis) end)
     local first = kept[1] == 0 and { table.remove(kept, 1) } or {}
     local function dims(list) return map(list, function(axis) return m.x:dim(axis) end) end
-    local bytes = x.x:transpose(join(first, axes, kept))
-    bytes = bytes:reshape(join({ product(dims(first)) }, dims(axes), { product(dims(kept)) }))
-    return mean(bytes, x, dims(axes), {}):reshape(m.mean.output.dims)
+    local moved = x.x:transpose(join(first, axes, kept))
+    moved = moved:reshape(join({ product(dims(first)) }, dims(axes), { product(dims(kept)) }))
+    return mean(moved, x, dims(axes), {}):reshape(m.mean.output.dims)
   end,
-  examples = function() return integer.quantised(ReduceMean { example(input, { 2, 3, 3, 5 }, "int8", 0.1, 5), { 2, 3 } }, "int8", 0.0371, 0) end,
+  examples = function() return integer.quantised(ReduceMean { bytes { 2, 3, 3, 5 }, { 2, 3 } }, "int8", 0.0371, 0) end,
   misses = function() return ReduceMean { example(input, { 2, 3 }, "int8", 0.1, 5), { 1 } } end,
 }
+
+local function example_sums(dtype)
+  local x, w = input({ 4, 5 }, "int8", -99, 99), random({ 5, 3 }, "int16", -99, 99)
+  return integer.multiply(x, constant(3, "int8"), w, dtype)
+end
 
 rule "integer_sums_as_floats" {
   doc = "An integer convolution converts its own sums to floats.",
   phase = "simplify arrange",
   match = Cast { aotc.IntegerConv { "x", "w", "zero", optional "bias", as = "conv" }, to = dtype_number "float32" },
   rewrite = function(m) return m.conv { m.x, m.w, m.zero, m.bias, to = dtype_number "float32" } end,
-  examples = function() return integer.multiply(input({ 2, 5 }, "int8"), input({}, "int8"), random({ 5, 3 }, "int16"), "int32"):cast "float32" end,
-  misses = function() return integer.multiply(input({ 2, 5 }, "int8"), input({}, "int8"), random({ 5, 3 }, "int16"), "int32"):cast "int64" end,
+  examples = function() return example_sums("int32"):cast "float32" end,
+  misses = function() return example_sums("int32"):cast "int64" end,
 }
 
--- Follows a value back through products and sums with constants for each channel, to the integer convolution that nothing
--- else reads. Returns that, and the factors and the terms that take its sums to the value.
+-- Follows a value back through products and sums with a constant for each channel, to integer sums that nothing
+-- else reads. Returns their node, and the factors and the terms that take them to the value.
 local function affine_source(value)
   local channels = value:dim(-1)
   local factors, terms = repeated(1.0, channels), repeated(0.0, channels)
   while value.uses == 1 and (origin.is(value, Mul) or origin.is(value, Add)) do
     local node, inner, k = value.producer, table.unpack(value.producer.inputs)
     if inner.is_constant then inner, k = k, inner end
-    local fits = k.is_constant and integer.varies_only_along(k, value.rank - 1, value.rank) and same(inner.dims, value.dims)
+    local fits = k.is_constant and same(inner.dims, value.dims)
+      and integer.varies_only_along(k, value.rank - 1, value.rank)
     if not fits then decline "an operand is not a constant for each channel" end
     local numbers, scales = k.values, node:is(Mul)
     for i = 1, channels do
@@ -116,7 +130,7 @@ local function affine_source(value)
     end
     value = inner
   end
-  if not (value.uses == 1 and origin.is(value, aotc.IntegerConv)) then decline "no integer convolution leads only here" end
+  if value.uses > 1 or not origin.is(value, aotc.IntegerConv) then decline "no integer convolution leads only here" end
   return value.producer, factors, terms
 end
 
@@ -133,7 +147,7 @@ end
 local function shift_for(ratios)
   local shift = 54
   for _, ratio in ipairs(ratios) do
-    if not (math.abs(ratio) < 64) then decline "a step of the sums is many steps of the result" end
+    if ratio ~= ratio or math.abs(ratio) >= 64 then decline "a step of the sums is many steps of the result" end
     while math.abs(ratio) * 2.0 ^ shift > 2 ^ 31 - 1 do shift = shift - 1 end
   end
   return shift
@@ -154,7 +168,7 @@ rule "requantise_in_epilogue" {
     local room = 2.0 ^ (31 - math.max(33 - shift, 0)) - 255 * 255 * (w.count // w:dim(-1))
     local bias = map(terms, function(term, i)
       local exact = (olds[i] or 0) + (term == 0 and 0 or term / factors[i])
-      if not (math.abs(exact) < room) then decline "the sums could overflow" end
+      if exact ~= exact or math.abs(exact) >= room then decline "the sums could overflow" end
       if math.abs((integer.round(exact) - exact) * ratios[i]) > 0.25 then decline "the bias lies between two sums" end
       return integer.round(exact)
     end)
@@ -165,11 +179,8 @@ rule "requantise_in_epilogue" {
     }
   end,
   examples = function()
-    local sums = integer.multiply(input({ 4, 5 }, "int8", -99, 99), constant(3, "int8"), random({ 5, 3 }, "int16", -99, 99), "float32")
-    return integer.quantised(Relu { (sums + constant({ 70, -9, 0 }, "float32")) * random({ 3 }, -0.001, 0.001) }, "uint8", 0.1, 7)
+    local sums = example_sums "float32" + constant({ 70, -9, 0 }, "float32")
+    return integer.quantised(Relu { sums * random({ 3 }, -0.001, 0.001) }, "uint8", 0.1, 7)
   end,
-  misses = function()
-    local sums = integer.multiply(input({ 4, 5 }, "int8"), constant(3, "int8"), random({ 5, 3 }, "int16"), "float32")
-    return integer.quantised(sums * random { 4, 1 }, "uint8", 0.1, 7)
-  end,
+  misses = function() return integer.quantised(example_sums "float32" * random { 4, 1 }, "uint8", 0.1, 7) end,
 }

@@ -12,7 +12,7 @@ rule "dequantise_after_moving" {
   doc = "Reshape, slice, pad, repeat or take the maximum of 8-bit elements before they become floats.",
   match = either(
     any_of(Reshape, Slice, MaxPool) { where("x", integer.is_simple_source), each "rest", as = "node" },
-    Resize { where("x", integer.is_simple_source), optional "roi", optional "scales", optional "sizes", mode = "nearest", as = "node" },
+    Resize { where("x", integer.is_simple_source), optional "roi", each "rest", mode = "nearest", as = "node" },
     Pad { where("x", integer.is_simple_source), "pads", optional(0), as = "node" }
   ),
   when = function(m) return not m.roi end,
@@ -27,7 +27,9 @@ rule "dequantise_after_moving" {
     return x:reshape { 12 }, x:slice(2, 1, 4), MaxPool { x, kernel_shape = { 2 } }, Pad { x, { 0, 0, 1, 0, 0, 2 } },
       Resize { x, nil, nil, { 1, 2, 9 } }
   end,
-  misses = function() return Pad { bytes { 4 }, { 1, 1 }, 0.5 }, Resize { bytes { 4 }, nil, nil, { 7 }, mode = "linear" } end,
+  misses = function()
+    return Pad { bytes { 4 }, { 1, 1 }, 0.5 }, Resize { bytes { 4 }, nil, nil, { 7 }, mode = "linear" }
+  end,
 }
 
 -- Applies `move` to the integers, and to the scale and the zero point where they have elements of their own.
@@ -91,7 +93,10 @@ local function is_transposed(value) return value.producer and value.producer:is(
 rule "transpose_below_integer_map" {
   doc = "An integer operator that goes element by element takes on the layout of its operand.",
   phase = "arrange",
-  match = either(by_element { some(where("x", is_transposed)), as = "node" }, aotc.Lookup { where("x", is_transposed), "table", as = "node" }),
+  match = either(
+    by_element { some(where("x", is_transposed)), as = "node" },
+    aotc.Lookup { where("x", is_transposed), "table", as = "node" }
+  ),
   when = function(m) return same(m.x.dims, m.node.output.dims) end,
   rewrite = function(m)
     local perm = m.x.producer.perm
@@ -107,10 +112,14 @@ rule "transpose_below_integer_map" {
   misses = function() return quantised(input { 2, 3 }, "int8", 0.1, 0) end,
 }
 
+local function quantize(operand)
+  return aotc.Quantize { operand, where("scale", { rank = 0 }), where("zero", { rank = 0 }) }
+end
+
 rule "quantise_before_reshape" {
   doc = "Quantise first, then reshape.",
   phase = "arrange",
-  match = aotc.Quantize { Reshape { "x", "_", as = "view" }, where("scale", { rank = 0 }), where("zero", { rank = 0 }) },
+  match = quantize(Reshape { "x", "_", as = "view" }),
   when = function(m) return m.view.output.uses == 1 end,
   rewrite = function(m) return aotc.Quantize { m.x, m.scale, m.zero }:reshape(m.view.output.dims) end,
   examples = function() return quantised(input { 2, 3 }:reshape { 6 }, "int8", 0.1, 0) end,
@@ -120,7 +129,7 @@ rule "quantise_before_reshape" {
 rule "transpose_while_quantising" {
   doc = "A Transpose that could not be cancelled is done by the quantisation before it.",
   phase = "lower",
-  match = Transpose { aotc.Quantize { "x", where("scale", { rank = 0 }), where("zero", { rank = 0 }) }, perm = any "perm" },
+  match = Transpose { quantize "x", perm = any "perm" },
   rewrite = function(m) return aotc.Quantize { m.x:transpose(m.perm), m.scale, m.zero } end,
   examples = function() return quantised(input { 2, 3 }, "int8", 0.1, 0):transpose { 1, 0 } end,
   misses = function() return quantised(input { 2, 3 }:transpose { 1, 0 }, "int8", 0.1, 0) end,

@@ -16,7 +16,8 @@ function integer.round(number) return math.floor(number + 0.5) end
 function integer.parts(node)
   local x, scale, zero = table.unpack(node.inputs)
   local is_uniform = scale.rank == 0 and zero.rank == 0
-  local is_simple = is_uniform and scale.is_constant and zero.is_constant and scale.number > 0 and scale.number < math.huge
+  local is_simple = is_uniform and scale.is_constant and zero.is_constant
+    and scale.number > 0 and scale.number < math.huge
   return { x = x, scale = scale, zero = zero, is_uniform = is_uniform, is_simple = is_simple }
 end
 
@@ -54,11 +55,12 @@ end
 -- The sums of a product with a matrix.
 function integer.multiply(x, zero, w, dtype)
   local rows = x.rank == 1 and x:reshape { 1, x.count } or x
-  local y = aotc.IntegerConv { rows, w:reshape(join(repeated(1, rows.rank - 2), w.dims)), zero, to = dtype_number(dtype) }
+  w = w:reshape(join(repeated(1, rows.rank - 2), w.dims))
+  local y = aotc.IntegerConv { rows, w, zero, to = dtype_number(dtype) }
   return x.rank == 1 and y:reshape { y.count } or y
 end
 
--- Looks through a Relu or a Clip before an aotc.Quantize. Returns its input, and the levels that it limits the result to.
+-- Looks through a Relu or a Clip before an aotc.Quantize. Returns its input, and the result's lowest and highest level.
 function integer.unclamped(quantize)
   local x, least, most = quantize.x, integer.range(quantize.zero.dtype)
   local function level(bound) return aotc.Quantize { bound, quantize.scale, quantize.zero }.number end

@@ -1,4 +1,4 @@
--- The quantisation operators. Those on 8 bits become aotc's integer operators; the rest are exact arithmetic in wider types.
+-- The quantisation operators. Those on 8 bits become aotc's integer operators; the rest are arithmetic in wider types.
 language(1)
 
 local define = import "define"
@@ -133,7 +133,8 @@ local conv_attributes = {
 local function integer_conv(n, bias)
   local conv, zero, w_zero = {}, only_zero(n.x, n.x_zero), spread(n.w_zero, n.w, 0)
   for name in pairs(conv_attributes) do conv[name] = n[name] end
-  local w = zero and n.x.rank > 2 and n.w.rank == n.x.rank and (not bias or bias.is_constant) and integer.centred(n.w, w_zero, 0)
+  local fits = zero and n.x.rank > 2 and n.w.rank == n.x.rank and (not bias or bias.is_constant)
+  local w = fits and integer.centred(n.w, w_zero, 0)
   if w then
     conv[4] = bias
     return spatial.channels_first(integer.convolve(n.x, zero, w, "int32", conv))

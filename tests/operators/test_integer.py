@@ -37,7 +37,9 @@ def within_one_step(actual, expected):
         assert (actual[name].dtype, actual[name].shape) == (levels.dtype, levels.shape)
         distance = np.abs(actual[name].astype(int) - levels)
         assert distance.max(initial=0) <= 1, f"{name} is up to {distance.max()} steps off"
-        assert distance.sum() <= 2 + 0.05 * distance.size, f"{distance.sum()} of {distance.size} elements are a step off"
+        assert distance.sum() <= 2 + 0.05 * distance.size, (
+            f"{distance.sum()} of {distance.size} elements are a step off"
+        )
 
 
 def any_bytes(draw, shape, dtype):
@@ -89,7 +91,9 @@ def convolution(draw):
     taken, made, groups = draw.choice(CHANNELS), draw.choice(CHANNELS), draw.choice([1, 1, 1, 2])
     if draw.random() < 0.4:
         taken, made, groups = 1, 1, draw.choice(CHANNELS)
-    body = f"k = DequantizeLinear<axis = 0>(w, ws, wz) c = Conv<{attributes}, group = {groups}>(fx, k, b) {ending(draw)}"
+    body = (
+        f"k = DequantizeLinear<axis = 0>(w, ws, wz) c = Conv<{attributes}, group = {groups}>(fx, k, b) {ending(draw)}"
+    )
     weights = weights_for(draw, [groups * made, taken, *kernel], 0)
     scale = 0.02 * np.sqrt(taken * np.prod(kernel)) + 0.03
     return case(draw, [[draw.randint(1, 2), groups * taken, *sizes]], body, scale, **weights)
@@ -189,7 +193,8 @@ def binary(draw):
     channels, filters = draw.choice([16, 33, 64, 100]), draw.choice(CHANNELS)
     x = np.round(random_array([2, channels, *sizes], low=-3, high=3))  # with zeros, whose sign is 0
     if draw.random() < 0.3:
-        text = f"(float{list(x.T.shape)} x) => (y) {{ t = Transpose(x) m = Transpose<perm = {[0, *range(2, x.ndim), 1]}>(t)"
+        last = [0, *range(2, x.ndim), 1]
+        text = f"(float{list(x.T.shape)} x) => (y) {{ t = Transpose(x) m = Transpose<perm = {last}>(t)"
         text += " s = Sign(m) p = MatMul(s, w) y = Relu(p) }"
         return Case(text, graph(text, w=np.sign(random_array([channels, filters]))), {"x": x.T.copy()})
     w = np.sign(random_array([filters, channels, *kernel])) * random_array([filters, 1] + [1] * len(kernel))
