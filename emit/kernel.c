@@ -62,8 +62,9 @@ ir_dtype kernel_element_of(const ir_node *node) {
     return element == IR_BOOL ? IR_UNTYPED : element;
 }
 
-/* Infinities, NaNs, subnormals and -0 stay data, which -ffast-math cannot see and so cannot change. */
-bool kernel_is_literal(const ir_value *value) {
+/* Whether an elementwise operator's input is written into the code, rather than being an operand. Infinities, NaNs,
+ * subnormals and -0 stay data, which -ffast-math cannot see and so cannot change. */
+static bool is_literal(const ir_value *value) {
     if (!value->data || !size_is(ir_type_count(&value->type), 1)) return false;
     double number = ir_constant_number(value, 0);
     if (number == 0) return !signbit(number);
@@ -84,7 +85,7 @@ static void read_sides(kernel_plan *plan, const ir_graph *body) {
         plan->flops += kernel_largest(node->outputs[0]) * 4;
         for (int i = 0; i < node->input_count; i++) {
             ir_value *value = ir_input(node, i);
-            if (!value || kernel_is_literal(value) || kernel_side(plan, value)) continue;
+            if (!value || is_literal(value) || kernel_side(plan, value)) continue;
             if (value->producer && value->producer->graph == body) continue;
             add_operand(plan, (kernel_operand){
                                   .name = ir_format(plan->context, "in%d", ++count), .value = value, .is_side = true});

@@ -1,11 +1,12 @@
 /* Kernel plans: what selection decides about a node, and what its template is then given.
  *
  * A kind of kernel is a row in a table, a `select` function in emit/kinds/ that fills in a plan, and a template in
- * emit/kernels/ (docs/architecture.md tells how to write one). */
+ * emit/kernels/ (docs/kernels.md tells how to write one). */
 #pragma once
 
 #include "emit/options.h"
 #include "ir/build.h"
+#include "ir/numbers.h"
 
 typedef enum { KERNEL_IN_WORKSPACE, KERNEL_IN_INPUT, KERNEL_IN_OUTPUT, KERNEL_IN_KNOWN } kernel_storage;
 
@@ -99,15 +100,13 @@ static inline int64_t kernel_largest(const ir_value *value) {
 }
 /* Scratch rounded up so that every thread's share is aligned. */
 static inline int64_t kernel_scratch_stride(const kernel_plan *plan) {
-    return (plan->scratch_bytes + 63) / 64 * 64;
+    return ir_round_up(plan->scratch_bytes, 64);
 }
 /* Among how many threads the kernel's tasks are shared. */
 int kernel_threads(const kernel_plan *plan);
 
 /* The type in which an elementwise node computes, with bool as 0 or 1 of it; IR_UNTYPED if it sees only bool. */
 ir_dtype kernel_element_of(const ir_node *node);
-/* Whether an elementwise operator's input is written into the code, rather than being an operand. */
-bool kernel_is_literal(const ir_value *value);
 /* The operand through which the elementwise operators read a value, or NULL. */
 const kernel_operand *kernel_side(const kernel_plan *plan, const ir_value *value);
 

@@ -1,16 +1,14 @@
 #include "emit/template.h"
 
-#include "ir/embedded.h"
+#include "ir/embedded_find.h"
 
 /* source(name): the text of a file below emit/kernels/. */
 static int source(lua_State *lua) {
     const char *path = lua_pushfstring(lua, "emit/kernels/%s", luaL_checkstring(lua, 1));
-    for (const embedded_file *file = embedded_kernels; file->path; file++) {
-        if (strcmp(file->path, path) != 0) continue;
-        lua_pushlstring(lua, file->text, file->length);
-        return 1;
-    }
-    return luaL_error(lua, "there is no %s", path);
+    const embedded_file *file = embedded_find(embedded_kernels, path);
+    if (!file) return luaL_error(lua, "there is no %s", path);
+    lua_pushlstring(lua, file->text, file->length);
+    return 1;
 }
 
 /* compile(text, name, globals): a function. */

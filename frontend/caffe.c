@@ -7,6 +7,7 @@
 #include "frontend/prototxt.h"
 #include "ir/limits.h"
 #include "ir/op.h"
+#include "ir/strings.h"
 #include "ir/suggest.h"
 
 #define DOMAIN_PREFIX "caffe."
@@ -25,11 +26,6 @@ typedef IR_LIST(const prototxt_field *) field_list;
 static bool is_listed(const prototxt_field *field, const char *const *names) {
     while (*names && !prototxt_is(field, *names)) names++;
     return *names;
-}
-
-static bool ends_with(const prototxt_field *field, const char *ending) {
-    size_t length = strlen(field->name);
-    return length >= strlen(ending) && strcmp(field->name + length - strlen(ending), ending) == 0;
 }
 
 static field_list fields_named(ir_context *context, const prototxt_field *block, const char *name) {
@@ -131,7 +127,7 @@ static const ir_op *find_definition(ir_context *context, const char *type) {
     const ir_op *exact = ir_op_find(context, ir_format(context, DOMAIN_PREFIX "%s", type));
     for (int i = 0, count = ir_op_count(context); !exact && i < count; i++) {
         const char *name = ir_op_at(context, i)->name;
-        if (strncmp(name, DOMAIN_PREFIX, strlen(DOMAIN_PREFIX)) == 0 && is_type(type, name + strlen(DOMAIN_PREFIX)))
+        if (ir_starts_with(name, DOMAIN_PREFIX) && is_type(type, name + strlen(DOMAIN_PREFIX)))
             return ir_op_at(context, i);
     }
     return exact;
@@ -140,7 +136,7 @@ static const ir_op *find_definition(ir_context *context, const char *type) {
 /* What only training, or Caffe's own engines and tools, would read. */
 static bool is_beside_the_point(const prototxt_field *field) {
     static const char *const names[] = {"engine", "force_nd_im2col", "save_output_param", "transform_param", NULL};
-    return ends_with(field, "filler") || is_listed(field, names);
+    return ir_ends_with(field->name, "filler") || is_listed(field, names);
 }
 
 /* Gathers the values in a block, and in the blocks inside it, by the place of their attribute in the definition. */
@@ -192,7 +188,7 @@ static void read_attributes(ir_context *context, const ir_op *definition, const 
     while (definition->attributes && definition->attributes[count].name) count++;
     field_list *settings = IR_NEW_ARRAY(context, field_list, count);
     PROTOTXT_EACH(field, layer) {
-        if (ends_with(field, "_param"))
+        if (ir_ends_with(field->name, "_param"))
             gather_settings(context, definition, field, settings);
         else
             check_field(context, field, "a layer", plain_fields);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/numbers.h"
 #include "ir/size_terms.h"
 
 /* No symbolic part of a size may reach this, so the sum of two cannot overflow. */
@@ -52,32 +53,28 @@ static int64_t checked(ir_context *context, int64_t number) {
     return number;
 }
 
-static int compare_numbers(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_atoms(const size_atom *a, const size_atom *b) {
     if (a == b) return 0;
-    if (a->kind != b->kind) return compare_numbers(a->kind, b->kind);
-    if (a->kind == SIZE_SYMBOL) return compare_numbers(a->symbol->index, b->symbol->index);
+    if (a->kind != b->kind) return ir_compare(a->kind, b->kind);
+    if (a->kind == SIZE_SYMBOL) return ir_compare(a->symbol->index, b->symbol->index);
     int order = size_compare(a->a, b->a);
     return order ? order : size_compare(a->b, b->b);
 }
 
 static int compare_monomials(const size_term *a, const size_term *b) {
-    int order = compare_numbers(b->degree, a->degree);
+    int order = ir_compare(b->degree, a->degree);
     for (int i = 0; !order && i < a->degree; i++) order = compare_atoms(a->factors[i], b->factors[i]);
     return order;
 }
 
 int size_compare(ir_size a, ir_size b) {
-    if (a.terms == b.terms) return compare_numbers(a.constant, b.constant);
+    if (a.terms == b.terms) return ir_compare(a.constant, b.constant);
     if (!a.terms || !b.terms) return a.terms ? -1 : 1;
-    int order = compare_numbers(a.terms->count, b.terms->count);
+    int order = ir_compare(a.terms->count, b.terms->count);
     for (int i = 0; !order && i < a.terms->count; i++) {
         const size_term *left = &a.terms->items[i], *right = &b.terms->items[i];
         order = compare_monomials(left, right);
-        if (!order) order = compare_numbers(left->coefficient, right->coefficient);
+        if (!order) order = ir_compare(left->coefficient, right->coefficient);
     }
     return order;
 }

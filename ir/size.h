@@ -56,6 +56,9 @@ bool size_depends_on_data(ir_size size);
 
 ir_size size_add(ir_size a, ir_size b);
 ir_size size_subtract(ir_size a, ir_size b);
+static inline ir_size size_negate(ir_size size) {
+    return size_subtract(size_of(0), size);
+}
 ir_size size_multiply(ir_size a, ir_size b);
 /* Rounds down, and cancels common factors: (6 * h * w) / (2 * h) is 3 * w. A zero divisor gives 0. */
 ir_size size_divide(ir_size a, ir_size b);

@@ -2,6 +2,7 @@
  * what it gives: for products, for quotients, and for minima and maxima. */
 #include <math.h>
 
+#include "ir/numbers.h"
 #include "ir/size_terms.h"
 
 enum { MOST_VARIABLES = 8, MOST_CHOICES = 5 };
@@ -9,20 +10,12 @@ enum { MOST_VARIABLES = 8, MOST_CHOICES = 5 };
 static const size_range everything = {INT64_MIN, INT64_MAX};
 static const size_range nothing = {INT64_MAX, INT64_MIN};
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t greatest(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static size_range intersect(size_range a, size_range b) {
-    return (size_range){greatest(a.low, b.low), least(a.high, b.high)};
+    return (size_range){ir_max(a.low, b.low), ir_min(a.high, b.high)};
 }
 
 static size_range include(size_range range, int64_t number) {
-    return (size_range){least(range.low, number), greatest(range.high, number)};
+    return (size_range){ir_min(range.low, number), ir_max(range.high, number)};
 }
 
 /* For an operation that has its extremes at the ends of its operands' ranges. */
@@ -45,8 +38,8 @@ static size_range range_of(ir_size size) {
 
 static size_range quotient_range(size_range a, size_range b) {
     if (b.low > 0 || b.high < 0) return combine(a, b, size_floor_divide);
-    size_range above = combine(a, (size_range){least(1, b.high), b.high}, size_floor_divide);
-    size_range below = combine(a, (size_range){b.low, greatest(-1, b.low)}, size_floor_divide);
+    size_range above = combine(a, (size_range){ir_min(1, b.high), b.high}, size_floor_divide);
+    size_range below = combine(a, (size_range){b.low, ir_max(-1, b.low)}, size_floor_divide);
     return include(include(include(above, below.low), below.high), 0);
 }
 
@@ -54,7 +47,7 @@ size_range size_atom_range(const size_atom *atom) {
     const size_symbol *symbol = atom->symbol;
     if (symbol) return quotient_range((size_range){symbol->low, symbol->high}, range_of(size_of(symbol->step)));
     if (atom->kind == SIZE_QUOTIENT) return quotient_range(range_of(atom->a), range_of(atom->b));
-    return combine(range_of(atom->a), range_of(atom->b), atom->kind == SIZE_MINIMUM ? least : greatest);
+    return combine(range_of(atom->a), range_of(atom->b), atom->kind == SIZE_MINIMUM ? ir_min : ir_max);
 }
 
 static size_range term_range(const size_term *term) {
@@ -69,7 +62,7 @@ static size_range by_intervals(const size_terms *terms) {
     for (int i = 0; i < terms->count; i++) {
         size_range term = term_range(&terms->items[i]);
         sum = combine(sum, term, size_saturating_add);
-        if (least(sum.low, term.low) == INT64_MIN || greatest(sum.high, term.high) == INT64_MAX) return everything;
+        if (ir_min(sum.low, term.low) == INT64_MIN || ir_max(sum.high, term.high) == INT64_MAX) return everything;
     }
     return sum;
 }
@@ -169,7 +162,7 @@ static size_range by_cases(const size_terms *terms, const size_term *choice) {
     ir_size rest = size_sum_finish(&others), factor = size_of(choice->coefficient);
     size_range a = range_of(size_add(rest, size_multiply(factor, atom->a)));
     size_range b = range_of(size_add(rest, size_multiply(factor, atom->b)));
-    return combine(a, b, (atom->kind == SIZE_MINIMUM) == (choice->coefficient > 0) ? least : greatest);
+    return combine(a, b, (atom->kind == SIZE_MINIMUM) == (choice->coefficient > 0) ? ir_min : ir_max);
 }
 
 size_range size_terms_range(const size_terms *terms) {

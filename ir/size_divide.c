@@ -11,10 +11,6 @@ int64_t size_floor_modulo(int64_t a, int64_t b) {
     return a % b < 0 ? a % b + b : a % b;
 }
 
-static ir_size negate(ir_size size) {
-    return size_subtract(size_of(0), size);
-}
-
 /* The greatest divisor of a positive number and all the coefficients. */
 static int64_t common_divisor(const size_terms *terms, int64_t divisor) {
     for (int i = 0; i < terms->count; i++) {
@@ -79,7 +75,7 @@ static ir_size divide_reduced(ir_size size, int64_t divisor) {
     const size_term *inner = find_inner_quotient(size.terms, divisor);
     if (inner) return merge_quotients(size, inner, divisor);
     if (size.terms->items[0].coefficient < 0)
-        return negate(divide_reduced(size_subtract(size_of(divisor - 1), size), divisor));
+        return size_negate(divide_reduced(size_subtract(size_of(divisor - 1), size), divisor));
     ir_size whole = size_of(size_floor_divide(size.constant, divisor));
     size.constant = size_floor_modulo(size.constant, divisor);
     return size_add(whole, size_of_operation(size.terms->context, SIZE_QUOTIENT, size, size_of(divisor)));
@@ -89,7 +85,7 @@ static ir_size divide_by_constant(ir_size size, int64_t divisor) {
     if (divisor == 1) return size;
     int64_t at_low = size_floor_divide(size_low(size), divisor);
     if (at_low == size_floor_divide(size_high(size), divisor)) return size_of(at_low);
-    if (divisor < 0) return size_divide(negate(size), negate(size_of(divisor)));
+    if (divisor < 0) return size_divide(size_negate(size), size_negate(size_of(divisor)));
     ir_size whole = map_numbers(size, nearest_quotient, divisor), rest = map_numbers(size, nearest_remainder, divisor);
     return size_add(whole, divide_reduced(rest, divisor));
 }
@@ -135,7 +131,7 @@ ir_size size_divide(ir_size a, ir_size b) {
 }
 
 ir_size size_divide_up(ir_size a, ir_size b) {
-    return negate(size_divide(negate(a), b));
+    return size_negate(size_divide(size_negate(a), b));
 }
 
 ir_size size_modulo(ir_size a, ir_size b) {

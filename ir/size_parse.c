@@ -62,7 +62,7 @@ static ir_size parse_factor(parser *state) {
     state->depth++;
     ir_size size;
     if (accept(state, '-'))
-        size = size_subtract(size_of(0), parse_factor(state));
+        size = size_negate(parse_factor(state));
     else if (accept(state, '('))
         size = parse_sum_before(state, ')');
     else if (isdigit((unsigned char)*state->next))

@@ -30,10 +30,6 @@ static bool is_whole(const fraction *x) {
     return size_is(x->denominator, 1);
 }
 
-static ir_size negative(ir_size size) {
-    return size_subtract(size_of(0), size);
-}
-
 static double magnitude(ir_size size) {
     return fmax(fabs((double)size_low(size)), fabs((double)size_high(size)));
 }
@@ -65,7 +61,7 @@ static bool fraction_of_float(double number, fraction *x) {
 
 /* Rounds towards zero. The divisor must not be negative. */
 static ir_size divide_truncating(ir_size a, ir_size b) {
-    ir_size above = size_max(a, size_of(0)), below = size_max(negative(a), size_of(0));
+    ir_size above = size_max(a, size_of(0)), below = size_max(size_negate(a), size_of(0));
     return size_subtract(size_divide(above, b), size_divide(below, b));
 }
 
@@ -99,7 +95,7 @@ static bool apply_to_sizes(const ir_node *node, ir_size a, ir_size b, ir_size *r
     if (ir_is(node, "Pow") && size_is(b, 2) && can_multiply(a, a)) return *result = size_multiply(a, a), true;
     if (!can_multiply(a, b) || (size_low(b) < 0 && size_high(b) > 0) || size_is(b, 0)) return false;
     if (ir_is(node, "Mod") && !ir_int(node, "fmod")) return *result = size_modulo(a, b), true;
-    ir_size quotient = size_low(b) < 0 ? divide_truncating(negative(a), negative(b)) : divide_truncating(a, b);
+    ir_size quotient = size_low(b) < 0 ? divide_truncating(size_negate(a), size_negate(b)) : divide_truncating(a, b);
     if (ir_is(node, "Mod")) return *result = size_subtract(a, size_multiply(b, quotient)), true;
     return *result = quotient, ir_is(node, "Div");
 }
@@ -121,7 +117,7 @@ static bool multiply(fraction a, fraction b, fraction *product) {
 
 static bool apply_binary(const ir_node *node, fraction a, fraction b, fraction *result) {
     if (ir_is(node, "Add") || ir_is(node, "ReduceSum")) return add(a, b, result);
-    if (ir_is(node, "Sub")) return add(a, (fraction){negative(b.numerator), b.denominator, b.roundings}, result);
+    if (ir_is(node, "Sub")) return add(a, (fraction){size_negate(b.numerator), b.denominator, b.roundings}, result);
     if (ir_is(node, "Mul") || ir_is(node, "ReduceProd")) return multiply(a, b, result);
     if (ir_is(node, "Div") && ir_dtype_is_float(node->outputs[0]->type.dtype))
         return size_low(b.numerator) > 0 && multiply(a, (fraction){b.denominator, b.numerator, b.roundings}, result);
@@ -142,8 +138,8 @@ static bool apply_unary(const ir_node *node, fraction x, fraction *result) {
     if (ir_is(node, "Not")) return *result = whole(opposite(x.numerator)), true;
     *result = x;
     if (magnitude(x.numerator) >= (double)ROOM) return false;
-    if (ir_is(node, "Neg")) return result->numerator = negative(x.numerator), true;
-    if (ir_is(node, "Abs")) return result->numerator = size_max(x.numerator, negative(x.numerator)), true;
+    if (ir_is(node, "Neg")) return result->numerator = size_negate(x.numerator), true;
+    if (ir_is(node, "Abs")) return result->numerator = size_max(x.numerator, size_negate(x.numerator)), true;
     if (ir_is(node, "Relu")) return result->numerator = size_max(x.numerator, size_of(0)), true;
     return ir_is(node, "Max") || ir_is(node, "Min");
 }

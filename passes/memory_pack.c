@@ -2,6 +2,7 @@
  * are live with it. While that ends above the peak of live bytes, the buffer on top is tried earlier. */
 #include <stdlib.h>
 
+#include "ir/numbers.h"
 #include "passes/memory.h"
 
 enum {
@@ -24,24 +25,20 @@ typedef struct {
     int64_t pairs, private_bytes;
 } packer;
 
-static int compare(int64_t a, int64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int by_birth(const void *left, const void *right) {
     const item *a = left, *b = right;
-    int order = compare(a->buffer->first_step, b->buffer->first_step);
-    return order ? order : compare(a->number, b->number);
+    int order = ir_compare(a->buffer->first_step, b->buffer->first_step);
+    return order ? order : ir_compare(a->number, b->number);
 }
 
 static int by_size(const void *left, const void *right) {
     const item *a = *(item *const *)left, *b = *(item *const *)right;
-    int order = compare(b->bytes, a->bytes);
+    int order = ir_compare(b->bytes, a->bytes);
     return order ? order : by_birth(a, b);
 }
 
 static int by_offset(const void *left, const void *right) {
-    return compare((*(item *const *)left)->offset, (*(item *const *)right)->offset);
+    return ir_compare((*(item *const *)left)->offset, (*(item *const *)right)->offset);
 }
 
 /* `items` are in order of birth. */
@@ -134,7 +131,7 @@ void memory_pack(memory_plan *plan) {
         if (buffer->bytes < 0 || buffer->bytes > INT64_MAX / 2 - total)
             ir_fail(plan->context,
                     "the model needs more working memory than can be addressed\n  give its inputs smaller sizes");
-        items[count] = (item){buffer, (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT, .number = i};
+        items[count] = (item){buffer, ir_round_up(buffer->bytes, ALIGNMENT), .number = i};
         total += items[count++].bytes;
     }
     qsort(items, (size_t)count, sizeof *items, by_birth);

@@ -4,6 +4,7 @@
 
 #include "emit/kinds/convolution.h"
 #include "emit/kinds/tile.h"
+#include "ir/numbers.h"
 
 /* Shorter rows leave too much of a product to its last, low tiles. */
 enum { SHORTEST_ROW = 24 };
@@ -72,7 +73,7 @@ kernel_plan *chain_plan(kernel_plan *before, kernel_plan *window, kernel_plan *a
     add_stage(plan, window, "window", !before, !after);
     if (after) add_stage(plan, after, "after", false, true);
 
-    int64_t ring_bytes = before ? (ring_rows(window) * row_bytes(&before->node->outputs[0]->type) + 63) / 64 * 64 : 0;
+    int64_t ring_bytes = before ? ir_round_up(ring_rows(window) * row_bytes(&before->node->outputs[0]->type), 64) : 0;
     plan->scratch_bytes = ring_bytes + (after ? row_bytes(&window->node->outputs[0]->type) : 0);
     kernel_set_int(plan, "ring_rows", ring_rows(window));
     kernel_set_int(plan, "ring_bytes", ring_bytes);

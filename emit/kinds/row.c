@@ -2,6 +2,7 @@
  * camera frames. */
 #include "emit/kinds/kinds.h"
 #include "emit/kinds/narrow.h"
+#include "ir/numbers.h"
 #include "ir/ops/recurrent.h"
 #include "runtime_min/image.h"
 
@@ -45,10 +46,6 @@ static void select_norm(kernel_plan *plan) {
     kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
 }
 
-static int64_t round_up(int64_t count, int64_t multiple) {
-    return (count + multiple - 1) / multiple * multiple;
-}
-
 /* Two vectors in each row of the tile, with registers left for the operands. */
 static void tune_tile(kernel_plan *plan, const emit_target *target) {
     int rows = target->hoists_loads ? (target->registers - 2) / 3 : (target->registers - 3 - !target->has_fma) / 2;
@@ -64,9 +61,9 @@ static void select_attention(kernel_plan *plan) {
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
 
     const ir_type *k = &ir_input(node, 1)->type, *v = &ir_input(node, 2)->type;
-    int64_t keys = round_up(size_high(k->dims[1]), 2 * WIDEST_VECTOR);
+    int64_t keys = ir_round_up(size_high(k->dims[1]), 2 * WIDEST_VECTOR);
     int64_t value_offset = keys * size_high(k->dims[3]);
-    int64_t score_offset = value_offset + keys * round_up(size_high(v->dims[3]), WIDEST_VECTOR);
+    int64_t score_offset = value_offset + keys * ir_round_up(size_high(v->dims[3]), WIDEST_VECTOR);
     /* Rows a power of two apart would compete for the same cache sets. */
     int64_t score_stride = keys + WIDEST_VECTOR;
     kernel_set_int(plan, "value_offset", value_offset);
@@ -85,7 +82,7 @@ static void select_attention(kernel_plan *plan) {
 static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int gates) {
     ir_context *context = plan->context;
     int64_t size = r->type.dims[0].constant, panel = WIDEST_VECTOR;
-    int64_t count = round_up(size, panel) * gates * size;
+    int64_t count = ir_round_up(size, panel) * gates * size;
     float *packed = IR_NEW_ARRAY(context, float, count);
     const float *from = r->data;
     for (int64_t k = 0; k < size; k++)
@@ -133,7 +130,7 @@ static void select_recurrent(kernel_plan *plan) {
 /* Scratch has seven lists as long as a row: each pixel's four neighbours, and the three numbers of its tap. */
 static void select_image(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
-    int64_t padded = round_up(size_high(node->outputs[0]->type.dims[3]), WIDEST_VECTOR);
+    int64_t padded = ir_round_up(size_high(node->outputs[0]->type.dims[3]), WIDEST_VECTOR);
     kernel_read(plan, "pixels", ir_input(node, 0), KERNEL_DENSE);
     kernel_read(plan, "chroma", ir_input(node, 1), KERNEL_DENSE);
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);

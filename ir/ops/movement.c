@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ir/infer.h"
+#include "ir/numbers.h"
 #include "ir/symbolic.h"
 
 static void infer_concat(ir_builder *builder, ir_node *node) {
@@ -42,12 +43,12 @@ static void check_indices(ir_builder *builder, ir_node *node, ir_size dim) {
     int64_t count = ir_tensor_count(&indices), lowest = 0, highest = -1;
     for (int64_t i = 0; i < count; i++) {
         int64_t index = ir_tensor_get_integer(&indices, i);
-        lowest = index < lowest ? index : lowest;
-        highest = index > highest ? index : highest;
+        lowest = ir_min(index, lowest);
+        highest = ir_max(index, highest);
     }
     if (!ir_require_at_least(builder, dim, size_add(size_of(highest), size_of(1))))
         fail_index(builder->context, node, highest, dim);
-    if (!ir_require_at_least(builder, dim, size_subtract(size_of(0), size_of(lowest))))
+    if (!ir_require_at_least(builder, dim, size_negate(size_of(lowest))))
         fail_index(builder->context, node, lowest, dim);
     if (lowest == 0 || !size_is_constant(dim)) return;
     ir_tensor forward = ir_tensor_cast(builder->context, &indices, IR_INT64);

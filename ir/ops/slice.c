@@ -17,7 +17,7 @@ typedef struct {
 static ir_size clamp_position(ir_size position, ir_size dim, ir_size low, ir_size high) {
     if (size_high(position) < -size_high(dim)) return size_min(low, high);
     if (size_low(position) > size_high(dim)) return high;
-    ir_size is_negative = size_min(size_max(size_subtract(size_of(0), position), size_of(0)), size_of(1));
+    ir_size is_negative = size_min(size_max(size_negate(position), size_of(0)), size_of(1));
     return size_min(size_max(size_add(position, size_multiply(is_negative, dim)), low), high);
 }
 
