@@ -1,5 +1,5 @@
 /* What matrix products and convolutions share: packed weights, the register tile, and cache blocking.
- * The parameters set here are read by emit/kernels/tile.c.in. */
+ * The parameters set here are read by emit/kernels/sweep.c.in. */
 #pragma once
 
 #include "emit/kinds/narrow.h"
