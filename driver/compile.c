@@ -98,6 +98,7 @@ static void load(driver_run *run) {
     run->report->culprit = run->options->model_path;
     ir_model *model = run->passes.model = read_model(run);
     model->max_iterations = run->options->max_iterations;
+    model->max_size = run->options->max_size;
     run->choices = driver_type_inputs(model, run->options, run->trial);
 }
 

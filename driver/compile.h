@@ -27,7 +27,7 @@ typedef struct {
     rule_options rules;
     emit_weights_mode weights;
     emit_runtime_mode runtime;
-    int64_t threads, max_iterations;
+    int64_t threads, max_iterations, max_size;
     bool optimize_size, strict_math, time_passes, verify_ir;
     bool skip_nearest_sizes; /* a shape conflict is reported at once, with no search for sizes that work */
     bool wants_help, wants_version;

@@ -100,6 +100,8 @@ static const driver_flag core_flags[] = {
      .help = "make these tensors the outputs, and drop the rest"},
     {"--max-iterations", "N", driver_read_count, OPTION(max_iterations),
      .help = "bound a Loop that shows no bound of its own"},
+    {"--max-size", "N", driver_read_count, OPTION(max_size),
+     .help = "bound the sizes that the model computes from its data"},
     {"--target", "LIST", driver_read_text, OPTION(target),
      .help = "any (default), native, or avx512,avx2,sse2,neon,portable", .heading = "Code"},
     {"--optimize", "speed|size", read_optimize, OPTION(optimize_size), .help = "size: least flash and RAM"},

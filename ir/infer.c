@@ -123,8 +123,9 @@ static const char *const_flags(ir_context *context, const ir_value *value) {
 const ir_value *ir_known_input(ir_builder *builder, const ir_node *node, int input) {
     const ir_value *value = ir_input(node, input);
     if (!value || ir_is_known(value)) return value;
-    ir_node_fail(builder->context, node, "%s decides a shape, but is only known at run time\n  %s",
-                 input_text(builder->context, node, input), const_flags(builder->context, value));
+    ir_node_fail(builder->context, node, "%s decides a shape, but is only known at run time\n  %s%s",
+                 input_text(builder->context, node, input), const_flags(builder->context, value),
+                 ir_dtype_is_float(value->type.dtype) ? "" : "\n  or, if it holds sizes, bound them: --max-size N");
 }
 
 const ir_value *ir_constant_input(ir_builder *builder, const ir_node *node, int input) {

@@ -54,6 +54,7 @@ typedef struct {
     IR_LIST(ir_state) states;
     IR_LIST(ir_function) functions;
     int64_t max_iterations; /* the user's bound on a Loop that shows none of its own, or 0 */
+    int64_t max_size;       /* the user's bound on sizes that are computed from the data, or 0 */
     int source_node_count;
     bool has_data_dependent_sizes; /* an operator of the source model has; set by the first pass */
 } ir_model;

@@ -84,6 +84,11 @@ const ir_graph *resolve_subgraph(resolver *self, const char *name, int input_cou
 /* The model's own functions, by name. */
 ir_map resolve_functions(const ir_model *model);
 
+/* read_sizes.c */
+
+/* An input of the node at hand. If it decides a shape and depends on the data, it is made of sizes where it can be. */
+ir_value *resolve_shape_input(resolver *self, int input, ir_value *value);
+
 /* labels.c */
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */

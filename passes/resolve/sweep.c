@@ -117,7 +117,7 @@ static const resolve_item **call_rule_set(resolver *self, const resolve_item *co
     const ir_node *node = self->node;
     ir_value **tensors = IR_NEW_ARRAY(self->context, ir_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
-        if (inputs[i]) tensors[i] = resolve_tensor(self, inputs[i]);
+        if (inputs[i]) tensors[i] = resolve_shape_input(self, i, resolve_tensor(self, inputs[i]));
     ir_value **results = rules_resolve(self->rules, &self->builder, node, tensors);
     const resolve_item **outputs = RESOLVE_ITEMS(self, node->output_count);
     for (int i = 0; i < node->output_count; i++)

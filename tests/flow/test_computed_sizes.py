@@ -1,0 +1,61 @@
+"""Shapes that a model computes from its data."""
+
+import numpy as np
+
+from tests.support import assert_agree, build, graph, random_array, reference, refusal
+
+ERROR_SIZE = 3
+
+STRETCH = graph(
+    """(float[3] x, int64[3] durations) => (frames, tiled, padded) {
+        total = ReduceSum <keepdims = 0> (durations)
+        steps = Range(zero, total, one)
+        times = Cast <to = 1> (steps)
+        length = Unsqueeze(total, first)
+        shape = Concat <axis = 0> (three, length)
+        column = Unsqueeze(x, last)
+        held = Expand(column, shape)
+        frames = Mul(held, times)
+        tiled = Tile(x, length)
+        pads = Concat <axis = 0> (length, three)
+        padded = Pad(x, pads)
+    }""",
+    zero=0,
+    one=1,
+    first=[0],
+    last=[1],
+    three=[3],
+)
+
+
+def durations(*values):
+    return {"x": random_array([3]), "durations": np.array(values)}
+
+
+def test_a_bound_makes_a_computed_number_a_size():
+    program = build(STRETCH, "--max-size", "12")
+    for inputs in (durations(1, 2, 4), durations(0, 0, 0), durations(0, 1, 0), durations(-1, 6, 7)):
+        assert_agree(program.run(inputs), reference(STRETCH, inputs))
+    assert program.status(durations(1, 5, 7)) == ERROR_SIZE
+    assert program.status(durations(1, -5, 2)) == ERROR_SIZE
+
+
+def test_without_a_bound_the_error_names_the_flag():
+    assert "--max-size N" in refusal(STRETCH)
+
+
+def test_a_count_of_truths_needs_no_flag():
+    model = graph(
+        """(float[2,N] x) => (y) {
+            mask = Greater(x, level)
+            ones = Cast <to = 7> (mask)
+            count = ReduceSum <keepdims = 0> (ones)
+            y = Range(zero, count, one)
+        }""",
+        level=0.0,
+        zero=0,
+        one=1,
+    )
+    program = build(model, "--dim", "N=1..9")
+    for x in (random_array([2, 5]), random_array([2, 9], low=0.5), random_array([2, 1], high=-0.5)):
+        assert_agree(program.run({"x": x}), reference(model, {"x": x}))
