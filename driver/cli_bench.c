@@ -35,11 +35,15 @@ static void report_latency(cli_answer *answer, ir_buffer *log) {
     size_t bytes = (size_t)count * sizeof(int64_t);
     int64_t *times = ir_copy(context, cli_answer_take(context, answer, (int64_t)bytes), bytes);
     qsort(times, (size_t)count, sizeof *times, compare_words);
-    ir_buffer_printf(log, "median %s, fastest %s, 90%% %s, 99%% %s, slowest %s (%" PRId64 " runs)\n",
-                     duration(context, (double)times[count / 2]), duration(context, (double)times[0]),
-                     duration(context, (double)times[count * 9 / 10]),
-                     duration(context, (double)times[count * 99 / 100]), duration(context, (double)times[count - 1]),
-                     count);
+    static const struct {
+        const char *name;
+        int percent;
+    } points[] = {{"median", 50}, {"fastest", 0}, {"90%", 90}, {"99%", 99}, {"slowest", 100}};
+    for (int i = 0; i < IR_COUNT(points); i++) {
+        int64_t time = times[(count - 1) * points[i].percent / 100];
+        ir_buffer_printf(log, "%s%s %s", i ? ", " : "", points[i].name, duration(context, (double)time));
+    }
+    ir_buffer_printf(log, " (%" PRId64 " runs)\n", count);
 }
 
 static const char *rate(ir_context *context, bool is_known, int64_t amount, const step_time *time) {

@@ -113,9 +113,9 @@ typedef struct rule_matcher rule_matcher;
 rule_matcher *rule_matcher_create(rule_set *rules, rule_proposer *propose,
                                   bool (*precedes)(const ir_node *a, const ir_node *b, void *user), void *user);
 /* Proposes each safe match of the rule at this root until one is accepted, and returns whether one was. */
-bool rule_matcher_try(rule_matcher *matcher, lua_State *lua, const rule *candidate, ir_node *root);
+bool rule_matcher_try(rule_matcher *self, lua_State *lua, const rule *candidate, ir_node *root);
 /* Lets siblings be sought again around values where they have been. */
-void rule_matcher_forget(rule_matcher *matcher);
+void rule_matcher_forget(rule_matcher *self);
 
 /* Applies these rules to a graph until none fires. */
 void rules_apply(pass_state *state, int count, rule *const *chosen);

@@ -7,11 +7,11 @@ const char *const script_attribute_kinds[] = {"int",     "float", "string", "int
                                               "strings", "sizes", "tensor", "graph", NULL};
 
 void script_push_node(lua_State *lua, ir_node *node) {
-    script_push_interned(lua, node_class, &node, sizeof node);
+    script_push_pointer(lua, node_class, node);
 }
 
 ir_node *script_to_node(lua_State *lua, int index) {
-    ir_node **object = luaL_testudata(lua, index, node_class);
+    ir_node **object = script_test_object(lua, index, node_class);
     if (object) return *object;
     ir_fail(script_context(lua), "expected a node captured with `as`, not a %s", luaL_typename(lua, index));
 }
@@ -36,7 +36,7 @@ static void push_attribute_element(lua_State *lua, const ir_attribute *attribute
     case IR_STRINGS: lua_pushstring(lua, attribute->strings[index]); break;
     case IR_SIZES: script_push_size(lua, attribute->sizes[index]); break;
     case IR_TENSOR: script_push_value(lua, attribute->tensor); break;
-    case IR_GRAPH: script_push_interned(lua, graph_class, &attribute->graph, sizeof attribute->graph); break;
+    case IR_GRAPH: script_push_pointer(lua, graph_class, attribute->graph); break;
     }
 }
 
@@ -114,7 +114,7 @@ static bool read_attribute(lua_State *lua, int index, ir_attribute *attribute) {
         return attribute->tensor && attribute->tensor->data;
     }
     if (attribute->kind == IR_GRAPH) {
-        ir_graph **object = luaL_testudata(lua, index, graph_class);
+        ir_graph **object = script_test_object(lua, index, graph_class);
         attribute->graph = object ? *object : NULL;
         return object != NULL;
     }
@@ -144,15 +144,25 @@ ir_attribute script_to_attribute(lua_State *lua, int index, const ir_attribute_s
     return attribute;
 }
 
+static void push_inputs(lua_State *lua, const ir_node *node) {
+    lua_createtable(lua, node->input_count, 0);
+    for (int i = 0; i < node->input_count; i++) {
+        script_push_value(lua, ir_input(node, i));
+        lua_rawseti(lua, -2, i + 1);
+    }
+}
+
 static int index_node(lua_State *lua) {
     ir_node *node = script_to_node(lua, 1);
     const char *name = luaL_checkstring(lua, 2);
-    if (strcmp(name, "op") == 0) {
+    if (strcmp(name, "is") == 0) {
+        luaL_getmetafield(lua, 1, "is");
+    } else if (strcmp(name, "op") == 0) {
         lua_pushstring(lua, node->op->name);
     } else if (strcmp(name, "name") == 0) {
         lua_pushstring(lua, node->origin.name);
     } else if (strcmp(name, "inputs") == 0) {
-        push_values(lua, node->input_count, script_inputs_of(script_context(lua), node));
+        push_inputs(lua, node);
     } else if (strcmp(name, "outputs") == 0) {
         push_values(lua, node->output_count, node->outputs);
     } else if (strcmp(name, "output") == 0) {
@@ -160,7 +170,7 @@ static int index_node(lua_State *lua) {
     } else if (ir_op_attribute(node->op, name)) {
         script_push_attribute(lua, node, name);
     } else {
-        script_call(lua, "node_method", 2, 1);
+        script_call(lua, "refuse_node_field", 2, 1);
     }
     return 1;
 }

@@ -63,18 +63,18 @@ function core.value_method(name)
   error("a value has no " .. core.unknown("field", name, public.join(core.value_fields, core.keys(value))))
 end
 
-local function node_is(node, handle)
+function core.node_class.is(node, handle)
   if not core.is_handle(handle) then error "`is` takes an operator or a class: node:is(Conv)" end
-  if handle.classes then return handle.classes == 0 or core.find_operator(node.op).classes & handle.classes ~= 0 end
-  for _, name in ipairs(handle.names) do
-    if name == node.op then return true end
-    if not core.find_operator(name) then error(core.unknown_operator(name)) end
+  local own, names, classes = node.op, handle.names, handle.classes
+  if classes then return classes == 0 or core.find_operator(own).classes & classes ~= 0 end
+  for i = 1, #names do
+    if names[i] == own then return true end
+    if not (core.operators[names[i]] or core.find_operator(names[i])) then error(core.unknown_operator(names[i])) end
   end
   return false
 end
 
-function core.node_method(node, name)
-  if name == "is" then return node_is end
+function core.refuse_node_field(node, name)
   local attributes = core.keys(core.find_operator(node.op).attributes)
   local known = public.join(attributes, core.words "op name inputs outputs output is")
   error(("a %s node has no %s"):format(node.op, core.unknown("field", name, known)))

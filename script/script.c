@@ -260,8 +260,13 @@ void script_run_embedded(lua_State *lua, const char *path, int argument_count) {
     lua_call(lua, argument_count, 1);
 }
 
+/* Where a metatable keeps its objects, weakly, by what they stand for. */
+enum { OBJECTS = 1 };
+
 void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods) {
     luaL_newmetatable(lua, metatable);
+    lua_pushvalue(lua, -1);
+    lua_rawsetp(lua, LUA_REGISTRYINDEX, metatable);
     luaL_setfuncs(lua, metamethods, 0);
     lua_pushstring(lua, metatable);
     lua_setfield(lua, -2, "__metatable");
@@ -270,15 +275,12 @@ void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *met
     lua_pushliteral(lua, "v");
     lua_setfield(lua, -2, "__mode");
     lua_setmetatable(lua, -2);
-    lua_setfield(lua, -2, "objects");
+    lua_rawseti(lua, -2, OBJECTS);
 }
 
-void script_push_interned(lua_State *lua, const char *metatable, const void *bytes, size_t length) {
-    luaL_checkstack(lua, 6, NULL);
-    int class = lua_gettop(lua) + 1, objects = class + 1, key = class + 2;
-    luaL_getmetatable(lua, metatable);
-    lua_getfield(lua, class, "objects");
-    lua_pushlstring(lua, bytes, length);
+/* The class, its objects and the key are atop the stack. Leaves the object in their place. */
+static void intern(lua_State *lua, const void *bytes, size_t length) {
+    int class = lua_gettop(lua) - 2, objects = class + 1, key = class + 2;
     lua_pushvalue(lua, key);
     if (lua_rawget(lua, objects) == LUA_TNIL) {
         memcpy(lua_newuserdatauv(lua, length, 0), bytes, length);
@@ -290,6 +292,33 @@ void script_push_interned(lua_State *lua, const char *metatable, const void *byt
     }
     lua_replace(lua, class);
     lua_settop(lua, class);
+}
+
+static void push_class(lua_State *lua, const char *metatable) {
+    luaL_checkstack(lua, 8, NULL);
+    lua_rawgetp(lua, LUA_REGISTRYINDEX, metatable);
+    lua_rawgeti(lua, -1, OBJECTS);
+}
+
+void script_push_interned(lua_State *lua, const char *metatable, const void *bytes, size_t length) {
+    push_class(lua, metatable);
+    lua_pushlstring(lua, bytes, length);
+    intern(lua, bytes, length);
+}
+
+void script_push_pointer(lua_State *lua, const char *metatable, void *pointer) {
+    push_class(lua, metatable);
+    lua_pushlightuserdata(lua, pointer);
+    intern(lua, &pointer, sizeof pointer);
+}
+
+void *script_test_object(lua_State *lua, int index, const char *metatable) {
+    void *bytes = lua_touserdata(lua, index);
+    if (!bytes || !lua_getmetatable(lua, index)) return NULL;
+    lua_rawgetp(lua, LUA_REGISTRYINDEX, metatable);
+    bool is_of_class = lua_rawequal(lua, -1, -2);
+    lua_pop(lua, 2);
+    return is_of_class ? bytes : NULL;
 }
 
 static void open_libraries(lua_State *lua, void *unused) {

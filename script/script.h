@@ -46,7 +46,11 @@ _Noreturn void script_fail_plainly(lua_State *lua, const char *message);
 
 /* Pushes the object that stands for these bytes: a userdata holding a copy, the same one for as long as it lives. */
 void script_push_interned(lua_State *lua, const char *metatable, const void *bytes, size_t length);
-/* Makes the metatable of such objects, and leaves it on the stack. */
+/* The same, where the bytes are a pointer. */
+void script_push_pointer(lua_State *lua, const char *metatable, void *pointer);
+/* Such an object's bytes, or NULL if it is not of the class. */
+void *script_test_object(lua_State *lua, int index, const char *metatable);
+/* Makes the metatable of such objects, and leaves it on the stack. A class is known by the address of its name. */
 void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods);
 
 /* A constant size is a Lua integer. Any other is an interned object with + - * // %, unary minus, ==, and < and <=

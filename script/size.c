@@ -13,7 +13,7 @@ void script_push_size(lua_State *lua, ir_size size) {
 }
 
 static bool read_size(lua_State *lua, int index, ir_size *size) {
-    const int64_t *words = luaL_testudata(lua, index, size_class);
+    const int64_t *words = script_test_object(lua, index, size_class);
     if (words) {
         *size = (ir_size){words[0], (const struct size_terms *)(intptr_t)words[1]};
         return true;
@@ -24,7 +24,7 @@ static bool read_size(lua_State *lua, int index, ir_size *size) {
 }
 
 bool script_is_size(lua_State *lua, int index) {
-    return lua_isinteger(lua, index) || luaL_testudata(lua, index, size_class);
+    return lua_isinteger(lua, index) || script_test_object(lua, index, size_class);
 }
 
 ir_size script_to_size(lua_State *lua, int index) {

@@ -8,13 +8,13 @@ static const char value_class[] = "value";
 
 void script_push_value(lua_State *lua, ir_value *value) {
     if (value)
-        script_push_interned(lua, value_class, &value, sizeof value);
+        script_push_pointer(lua, value_class, value);
     else
         lua_pushboolean(lua, false);
 }
 
 ir_value *script_test_value(lua_State *lua, int index) {
-    ir_value **object = luaL_testudata(lua, index, value_class);
+    ir_value **object = script_test_object(lua, index, value_class);
     return object ? *object : NULL;
 }
 
