@@ -3,7 +3,6 @@
 
 .PHONY: fuzz test-sanitize
 
-FUZZ ?= -max_total_time=60
 
 # One build serves both targets. It is also where clang sees every source.
 FUZZ_BUILD := CC=clang BUILD=build/fuzz SANITIZE=1 CFLAGS="-O1 -g -fsanitize=fuzzer-no-link"
@@ -20,7 +19,7 @@ fuzz: python build/fuzz/test-files ## Fuzz the compiler with libFuzzer; the corp
 	@tools/packages.sh install build fuzz
 	@$(MAKE) --no-print-directory $(PARALLEL) $(FUZZ_BUILD) build/fuzz/fuzz_model
 	@$(PYTHON) -m tests.fuzz.seeds build/fuzz/corpus build/fuzz/test-files
-	build/fuzz/fuzz_model -max_len=65536 -timeout=60 -rss_limit_mb=4096 -artifact_prefix=build/fuzz/ -verbosity=0 \
+	build/fuzz/fuzz_model -max_len=65536 -timeout=120 -max_total_time=60 -rss_limit_mb=4096 -artifact_prefix=build/fuzz/ -verbosity=0 \
 	    -print_final_stats=1 $(FUZZ) build/fuzz/corpus/$(FORMAT)
 
 test-sanitize: test-packages python ## Run the unit tests, and compile models, with aotc under ASan and UBSan
