@@ -7,6 +7,7 @@
 
 #include "ir/limits.h"
 #include "ir/size_parse.h"
+#include "ir/strings.h"
 #include "ir/type.h"
 
 /* Moves past a number, if there is one. */
@@ -19,7 +20,7 @@ static bool take_number(const char **text, int64_t *number) {
 }
 
 static bool take_mark(const char **text, const char *mark) {
-    if (strncmp(*text, mark, strlen(mark)) != 0) return false;
+    if (!ir_starts_with(*text, mark)) return false;
     *text += strlen(mark);
     return true;
 }

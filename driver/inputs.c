@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "frontend/npy.h"
+#include "ir/strings.h"
 #include "ir/suggest.h"
 #include "ir/tensor.h"
 
@@ -100,13 +101,8 @@ static ir_tensor convert(ir_context *context, driver_setting setting, const ir_t
     return result;
 }
 
-static bool names_npy(const char *text) {
-    const char *extension = strrchr(text, '.');
-    return extension && strcmp(extension, ".npy") == 0;
-}
-
 static ir_tensor read_values(ir_context *context, driver_setting setting, ir_dtype dtype) {
-    if (!names_npy(setting.value)) return parse_numbers(context, setting, dtype);
+    if (!ir_ends_with(setting.value, ".npy")) return parse_numbers(context, setting, dtype);
     ir_tensor stored = npy_read(context, setting.value);
     return convert(context, setting, &stored, dtype);
 }
@@ -178,9 +174,9 @@ driver_choices driver_type_inputs(ir_model *model, const driver_options *options
         int index = driver_find_input(model, "--const", setting.name);
         if (index < 0) continue;
         const ir_port *port = &model->inputs.items[index];
-        if (names_npy(setting.value)) IR_PUSH(context, model->files, setting.value);
+        if (ir_ends_with(setting.value, ".npy")) IR_PUSH(context, model->files, setting.value);
         values[index] = read_values(context, setting, port->dtype);
-        const char *shape = implied_shape(context, port, values[index].type, names_npy(setting.value));
+        const char *shape = implied_shape(context, port, values[index].type, ir_ends_with(setting.value, ".npy"));
         if (shape) IR_PUSH(context, implied, (driver_setting){setting.name, shape});
     }
     driver_choices choices = driver_size_inputs(model, options, implied, trial);

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "ir/strings.h"
 #include "passes/resolve/resolver.h"
 #include "script/script.h"
 
@@ -100,7 +101,7 @@ static void ask_rules(void *user) {
     const char *type = ir_format(context, "%s", self->given->name);
     const ir_op *op =
         ir_op_foreign(context, type, builder_opset_of(type, compiler->builder ? compiler->opset : INT_MAX));
-    bool is_internal = strncmp(type, "aotc.", strlen("aotc.")) == 0;
+    bool is_internal = ir_starts_with(type, "aotc.");
     *self->given->answer =
         !is_internal && (resolve_find_operator(op) || rules_know_operator(compiler->probe_rules, op));
 }

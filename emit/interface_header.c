@@ -70,12 +70,8 @@ static const char *describe_range(ir_context *context, const size_symbol *symbol
     return ir_format(context, "%" PRId64 " to %" PRId64 "%s", symbol->low, symbol->high, steps);
 }
 
-static int64_t largest_count(const ir_type *type) {
-    return ir_type_bytes(type) / ir_dtype_bytes(type->dtype);
-}
-
 static bool is_empty(const emit_tensor *tensor) {
-    return largest_count(tensor->type) == 0;
+    return ir_type_most_elements(tensor->type) == 0;
 }
 
 static void write_example_buffers(ir_buffer *out, const emit_interface *interface, emit_tensors tensors,
@@ -130,7 +126,7 @@ static void write_tensor_macros(ir_buffer *out, const emit_interface *interface,
         const char *macro = tensors.items[i].macro;
         const ir_type *type = tensors.items[i].type;
         emit_prefixed(out, interface, "\n#define NET_%s_COUNT %" PRId64 "%s\n#define NET_%s_RANK %d\n", macro,
-                      largest_count(type),
+                      ir_type_most_elements(type),
                       ir_type_is_static(type) ? "" : " /* at the largest sizes, like the dimensions */", macro,
                       type->rank);
         for (int axis = 0; axis < type->rank; axis++)
@@ -209,7 +205,7 @@ static void write_state(ir_buffer *out, const emit_interface *interface) {
     }
     for (int i = 0; i < interface->states.count; i++) {
         const emit_tensor *state = &interface->states.items[i];
-        int64_t count = is_empty(state) ? 1 : largest_count(state->type);
+        int64_t count = is_empty(state) ? 1 : ir_type_most_elements(state->type);
         add_line(&fields,
                  ir_format(context, "%s %s[%" PRId64 "];", ir_dtype_c_name(state->type->dtype), state->field, count),
                  describe_tensor(interface, state));

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "ir/buffer.h"
+#include "ir/strings.h"
 
 /* Generated headers depend on this list: a word that is added to it renames a field in somebody's program. */
 static const char reserved_words[] =
@@ -86,7 +87,7 @@ bool emit_is_reserved(const char *identifier, const char *prefix) {
         return has_prefix && (!strcmp(identifier + length, "_inputs") || !strcmp(identifier + length, "_outputs") ||
                               !strcmp(identifier + length, "_pool") || !strcmp(identifier + length, "_state"));
     for (int i = 0; i < IR_COUNT(reserved_starts); i++)
-        if (strncmp(identifier, reserved_starts[i], strlen(reserved_starts[i])) == 0) return true;
+        if (ir_starts_with(identifier, reserved_starts[i])) return true;
     return has_prefix;
 }
 

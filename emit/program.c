@@ -1,10 +1,10 @@
 #include "emit/program.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "emit/names.h"
 #include "emit/schedule.h"
+#include "emit/tokens.h"
 
 typedef struct {
     ir_context *context;
@@ -45,13 +45,10 @@ static void write_signature(ir_buffer *text, const schedule_function *function, 
     ir_buffer_append(text, ")");
 }
 
-static bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool mentions(const char *text, const char *word) {
     for (const char *found = strstr(text, word); found; found = strstr(found + 1, word))
-        if ((found == text || !is_word_character(found[-1])) && !is_word_character(found[strlen(word)])) return true;
+        if ((found == text || !emit_is_word_character(found[-1])) && !emit_is_word_character(found[strlen(word)]))
+            return true;
     return false;
 }
 

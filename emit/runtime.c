@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ir/embedded.h"
+#include "ir/embedded_find.h"
 #include "ir/map.h"
+#include "ir/strings.h"
 
 #define VECTOR_FOLDER "runtime_min/vector/"
 #define LIBRARY_FOLDER "runtime_min/ops/"
@@ -33,16 +34,12 @@ struct emit_runtime {
     IR_LIST(const char *) headers; /* of the parts in use; only the shared runtime keeps them */
 };
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The end of the paragraph that starts here, after the newline of its last line. */
 static const char *paragraph_end(const char *next) {
     int depth = 0;
     for (bool starts_line = true; *next;) {
         if (starts_line && *next == '\n' && depth == 0) break;
-        if (starts_line) depth += starts_with(next, "#if") - starts_with(next, "#endif");
+        if (starts_line) depth += ir_starts_with(next, "#if") - ir_starts_with(next, "#endif");
         depth += (*next == '{') - (*next == '}');
         starts_line = *next == '\n';
         const char *after = emit_skip_literal(next);
@@ -59,8 +56,8 @@ static const char *read_opening(emit_runtime *runtime, source_file *file, const 
     const char *next = emit_skip_literal(text);
     for (;; next += strcspn(next, "\n")) {
         next += strspn(next, "\n");
-        if (starts_with(next, "#pragma once")) continue;
-        if (!starts_with(next, include)) return next;
+        if (ir_starts_with(next, "#pragma once")) continue;
+        if (!ir_starts_with(next, include)) return next;
         const char *name = next + strlen(include);
         int length = (int)strcspn(name + 1, "\">");
         if (*name == '"')
@@ -74,7 +71,7 @@ static const char *read_opening(emit_runtime *runtime, source_file *file, const 
 static emit_span function_head(emit_span text) {
     const char *start = emit_skip_literal(text.start);
     start += strspn(start, "\n");
-    if (!starts_with(start, FUNCTION_MARK)) return (emit_span){0};
+    if (!ir_starts_with(start, FUNCTION_MARK)) return (emit_span){0};
     const char *body = strstr(start, " {\n"), *end = strstr(start, "\n}\n");
     if (!body || !end || end + strlen("\n}\n") != text.start + text.length) return (emit_span){0};
     start += strlen(FUNCTION_MARK);
@@ -96,12 +93,11 @@ static void add_part(emit_runtime *runtime, const source_file *file, emit_span t
 
 /* Passes over a file that belongs to the other kind of runtime, or that a target does not have. */
 static void read_file(emit_runtime *runtime, const char *path) {
-    if (starts_with(path, VECTOR_FOLDER) != (runtime->shared != NULL) || ir_map_get(&runtime->files, path)) return;
-    const embedded_file *embedded = embedded_runtime;
-    while (embedded->path && strcmp(embedded->path, path) != 0) embedded++;
-    if (!embedded->path) return;
+    if (ir_starts_with(path, VECTOR_FOLDER) != (runtime->shared != NULL) || ir_map_get(&runtime->files, path)) return;
+    const embedded_file *embedded = embedded_find(embedded_runtime, path);
+    if (!embedded) return;
     source_file *file = IR_NEW(runtime->context, source_file);
-    file->is_in_library = starts_with(path, LIBRARY_FOLDER);
+    file->is_in_library = ir_starts_with(path, LIBRARY_FOLDER);
     ir_map_set(&runtime->files, embedded->path, file);
     for (const char *next = read_opening(runtime, file, embedded->text); *next; next += strspn(next, "\n")) {
         const char *start = next;
@@ -120,7 +116,7 @@ static emit_runtime *new_runtime(ir_context *context, emit_runtime *shared) {
 static const char *library_prefix(ir_context *context) {
     uint64_t hash = 0;
     for (const embedded_file *file = embedded_runtime; file->path; file++)
-        if (!starts_with(file->path, VECTOR_FOLDER)) hash = ir_hash(hash, file->text, file->length);
+        if (!ir_starts_with(file->path, VECTOR_FOLDER)) hash = ir_hash(hash, file->text, file->length);
     return ir_format(context, "aotc_%08" PRIx32, (uint32_t)hash);
 }
 

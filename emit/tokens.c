@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "ir/strings.h"
+
 const char *emit_skip_literal(const char *text) {
     if (text[0] == '/' && text[1] == '/') return text + strcspn(text, "\n");
     if (text[0] == '/' && text[1] == '*') {
@@ -16,7 +18,7 @@ const char *emit_skip_literal(const char *text) {
     return *end == *text ? end + 1 : end;
 }
 
-static bool is_word_character(char character) {
+bool emit_is_word_character(char character) {
     return isalnum((unsigned char)character) || character == '_';
 }
 
@@ -30,15 +32,14 @@ static emit_placeholder classify(emit_span word) {
     };
     if (word.length == 3 && memcmp(word.start, "vec", 3) == 0) return EMIT_VECTOR;
     for (int i = 0; i < IR_COUNT(starts); i++)
-        if (*word.start == *starts[i].start && strncmp(word.start, starts[i].start, strlen(starts[i].start)) == 0)
-            return starts[i].kind;
+        if (*word.start == *starts[i].start && ir_starts_with(word.start, starts[i].start)) return starts[i].kind;
     return EMIT_PLAIN;
 }
 
 emit_placeholder emit_next_placeholder(emit_span *text, emit_span *word) {
     const char *next = text->start, *end = text->start + text->length;
     while (next < end) {
-        if (!is_word_character(*next)) {
+        if (!emit_is_word_character(*next)) {
             const char *after = emit_skip_literal(next);
             next = after == next ? next + 1 : after;
             continue;
@@ -46,7 +47,7 @@ emit_placeholder emit_next_placeholder(emit_span *text, emit_span *word) {
         ptrdiff_t place = next - text->start;
         bool is_field = (place > 0 && next[-1] == '.') || (place > 1 && next[-2] == '-' && next[-1] == '>');
         word->start = next;
-        while (is_word_character(*next)) next++;
+        while (emit_is_word_character(*next)) next++;
         word->length = (size_t)(next - word->start);
         emit_placeholder kind = is_field ? EMIT_PLAIN : classify(*word);
         if (kind == EMIT_PLAIN) continue;

@@ -19,6 +19,9 @@ typedef enum {
     EMIT_VECTOR,  /* vec, vec_x, VEC_X */
 } emit_placeholder;
 
+/* Whether it can stand in an identifier. */
+bool emit_is_word_character(char character);
+
 /* The end of the comment, string or character constant that starts here, or `text` itself if none does. */
 const char *emit_skip_literal(const char *text);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/map.h"
+#include "ir/numbers.h"
 
 enum {
     CACHE_LINE = 64,
@@ -42,7 +43,7 @@ int64_t emit_weights_add(emit_weights *weights, const void *data, size_t bytes) 
     if (*slot) return ((const piece *)*slot)->offset;
     int64_t alignment = bytes < CACHE_LINE ? WIDEST_ELEMENT : CACHE_LINE;
     piece *added = *slot = IR_NEW(weights->context, piece);
-    *added = (piece){data, bytes, (weights->bytes + alignment - 1) / alignment * alignment};
+    *added = (piece){data, bytes, ir_round_up(weights->bytes, alignment)};
     IR_PUSH(weights->context, weights->pieces, added);
     weights->bytes = added->offset + (int64_t)bytes;
     if (weights->has_fingerprint) weights->hash = ir_hash(weights->hash, data, bytes);

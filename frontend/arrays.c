@@ -1,26 +1,20 @@
 #include "frontend/arrays.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "frontend/npy.h"
+#include "ir/strings.h"
 
 static bool is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, extension) == 0;
-}
-
 static bool holds_arrays(const char *path) {
-    return (has_extension(path, ".npy") || has_extension(path, ".npz") || has_extension(path, ".pb")) &&
-           !is_folder(path);
+    return (ir_ends_with(path, ".npy") || ir_ends_with(path, ".npz") || ir_ends_with(path, ".pb")) && !is_folder(path);
 }
 
 static const char *stem_of(ir_context *context, const char *path) {
@@ -28,35 +22,11 @@ static const char *stem_of(ir_context *context, const char *path) {
     return ir_format(context, "%.*s", (int)(strrchr(name, '.') - name), name);
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-typedef struct {
-    ir_context *context;
-    const char *folder;
-    DIR *stream;
-    frontend_paths paths;
-} listing;
-
-static void read_entries(void *argument) {
-    listing *self = argument;
-    const char *slash = self->folder[strlen(self->folder) - 1] == '/' ? "" : "/";
-    for (const struct dirent *entry; (entry = readdir(self->stream));) {
-        if (entry->d_name[0] == '.') continue;
-        const char *path = ir_format(self->context, "%s%s%s", self->folder, slash, entry->d_name);
-        IR_PUSH(self->context, self->paths, path);
-    }
-}
-
 static frontend_paths entries_of(ir_context *context, const char *folder) {
-    listing self = {context, folder, opendir(folder), {0}};
-    if (!self.stream) ir_fail(context, "cannot read the folder %s: %s", folder, strerror(errno));
-    ir_status status = ir_protect(context, read_entries, &self);
-    closedir(self.stream);
-    if (status != IR_OK) ir_rethrow(context);
-    if (self.paths.count) qsort((void *)self.paths.items, (size_t)self.paths.count, sizeof(char *), compare_paths);
-    return self.paths;
+    ir_paths paths;
+    if (!ir_list_folder(context, folder, &paths))
+        ir_fail(context, "cannot read the folder %s: %s", folder, strerror(errno));
+    return paths;
 }
 
 static frontend_paths files_of_arrays(ir_context *context, const char *folder) {
@@ -68,7 +38,7 @@ static frontend_paths files_of_arrays(ir_context *context, const char *folder) {
 
 /* The N of a name that reads `prefix` and then N, or -1. */
 static int position_in(const char *name, const char *prefix) {
-    if (!name || strncmp(name, prefix, strlen(prefix)) != 0) return -1;
+    if (!name || !ir_starts_with(name, prefix)) return -1;
     const char *number = name + strlen(prefix);
     size_t digits = strspn(number, "0123456789");
     return digits > 0 && digits < 7 && !number[digits] ? (int)strtol(number, NULL, 10) : -1;
@@ -82,12 +52,12 @@ static void place_array(frontend_array *array, const char *name) {
 
 static void read_file(ir_context *context, const char *path, bool is_in_folder, frontend_arrays *arrays) {
     int first = arrays->count;
-    if (has_extension(path, ".npz")) {
+    if (ir_ends_with(path, ".npz")) {
         npz_read(context, path, arrays);
         for (int i = first; i < arrays->count; i++) place_array(&arrays->items[i], arrays->items[i].name);
         return;
     }
-    if (has_extension(path, ".pb"))
+    if (ir_ends_with(path, ".pb"))
         onnx_read_array(context, path, arrays);
     else
         IR_PUSH(context, *arrays, (frontend_array){path, .tensor = npy_read(context, path)});
@@ -110,7 +80,7 @@ frontend_paths frontend_list_samples(ir_context *context, const char *path) {
     for (int i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i];
         is_one_sample |=
-            has_extension(entry, ".pb") && holds_arrays(entry) && strcmp(stem_of(context, entry), "input_0") == 0;
+            ir_ends_with(entry, ".pb") && holds_arrays(entry) && strcmp(stem_of(context, entry), "input_0") == 0;
         if (holds_arrays(entry) || (is_folder(entry) && files_of_arrays(context, entry).count > 0))
             IR_PUSH(context, samples, entry);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/file.h"
+#include "ir/folder.h"
 #include "ir/type.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
 } frontend_array;
 
 typedef IR_LIST(frontend_array) frontend_arrays;
-typedef IR_LIST(const char *) frontend_paths;
+typedef ir_paths frontend_paths;
 
 /* The arrays in a file, or in the files directly inside a folder. */
 frontend_arrays frontend_read_arrays(ir_context *context, const char *path);

@@ -5,6 +5,7 @@
 
 #include "frontend/onnx_reader.h"
 #include "ir/limits.h"
+#include "ir/strings.h"
 
 enum { IR_VERSION = 10, ML_OPSET = 5 };
 
@@ -55,7 +56,7 @@ static void import_domain(frontend_builder *builder, char *domain, int version) 
 
 int builder_opset_of(const char *type, int opset) {
     static const char ml[] = "ai.onnx.ml.";
-    return !strchr(type, '.') ? opset : strncmp(type, ml, strlen(ml)) == 0 ? ML_OPSET : 1;
+    return !strchr(type, '.') ? opset : ir_starts_with(type, ml) ? ML_OPSET : 1;
 }
 
 frontend_builder *builder_create(ir_context *context, int opset) {

@@ -1,12 +1,13 @@
 #include "frontend/caffe_weights.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "frontend/caffe.pb-c.h"
 #include "frontend/protobuf.h"
+#include "ir/folder.h"
 #include "ir/limits.h"
+#include "ir/strings.h"
 #include "ir/suggest.h"
 
 #define EXTENSION ".caffemodel"
@@ -25,21 +26,15 @@ bool caffe_is_weights_file(frontend_bytes bytes) {
     return place && (bytes.data[place] == OLD_LAYER_TAG || bytes.data[place] == INPUT_TAG);
 }
 
-static void close_folder(void *folder) {
-    closedir(folder);
-}
-
 /* The folder's one .caffemodel, or NULL. `folder` is empty or ends with a slash. */
 static const char *only_weights_in(caffe_weights *weights, const char *folder) {
-    DIR *listing = opendir(*folder ? folder : ".");
+    ir_paths paths;
     const char *found = NULL;
     int count = 0;
-    if (!listing) return NULL;
-    ir_defer(weights->context, close_folder, listing);
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        const char *dot = strrchr(entry->d_name, '.');
-        if (!dot || entry->d_name[0] == '.' || strcmp(dot, EXTENSION) != 0) continue;
-        found = ir_format(weights->context, "%s%s", folder, entry->d_name);
+    if (!ir_list_folder(weights->context, folder, &paths)) return NULL;
+    for (int i = 0; i < paths.count; i++) {
+        if (!ir_ends_with(paths.items[i], EXTENSION)) continue;
+        found = paths.items[i];
         count++;
     }
     if (count == 1) ir_note(weights->context, "taking the weights from %s", found);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frontend/frontend.h"
+#include "ir/strings.h"
 #include "ir/tensor.h"
 
 /* The value of a key of the header, which is a Python dictionary. "" if there is none. */
@@ -25,7 +26,7 @@ static ir_dtype dtype_of(const char *code) {
         {"u8'", IR_UINT64}, {"f2'", IR_FLOAT16}, {"f4'", IR_FLOAT32}, {"f8'", IR_FLOAT64},
     };
     for (int i = 0; i < IR_COUNT(codes); i++)
-        if (strncmp(code, codes[i].code, strlen(codes[i].code)) == 0) return codes[i].dtype;
+        if (ir_starts_with(code, codes[i].code)) return codes[i].dtype;
     return IR_UNTYPED;
 }
 

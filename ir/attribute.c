@@ -15,10 +15,6 @@ static ir_attribute_kind list_kind(ir_attribute_kind kind) {
     return kind == IR_INT ? IR_INTS : kind == IR_FLOAT ? IR_FLOATS : kind == IR_STRING ? IR_STRINGS : kind;
 }
 
-static bool is_list(ir_attribute_kind kind) {
-    return kind == IR_INTS || kind == IR_FLOATS || kind == IR_STRINGS || kind == IR_SIZES;
-}
-
 static bool get_integer(const ir_attribute *attribute, int index, int64_t *number) {
     switch (list_kind(attribute->kind)) {
     case IR_INTS: *number = attribute->ints[index]; return true;
@@ -52,8 +48,8 @@ static bool convert_elements(ir_context *context, ir_attribute *attribute, ir_at
 
 static bool convert(ir_context *context, ir_attribute *attribute, ir_attribute_kind kind) {
     if (attribute->kind == kind) return true;
-    if (!is_list(list_kind(kind)) || !is_list(list_kind(attribute->kind))) return false;
-    if (!is_list(kind) && attribute->count != 1) return false;
+    if (!ir_kind_is_list(list_kind(kind)) || !ir_kind_is_list(list_kind(attribute->kind))) return false;
+    if (!ir_kind_is_list(kind) && attribute->count != 1) return false;
     if (list_kind(attribute->kind) != list_kind(kind) && !convert_elements(context, attribute, list_kind(kind)))
         return false;
     attribute->kind = kind;
@@ -76,7 +72,7 @@ void ir_check_attributes(ir_context *context, ir_node *node) {
         if (!spec) fail_unknown(context, node, attribute.name);
         if (!convert(context, &attribute, spec->kind))
             ir_node_fail(context, node, "attribute \"%s\" must be %s", spec->name, kind_names[spec->kind]);
-        if (!is_list(spec->kind) || attribute.count > 0 || spec->required || spec->keeps_default)
+        if (!ir_kind_is_list(spec->kind) || attribute.count > 0 || spec->required || spec->keeps_default)
             node->attributes[kept++] = attribute;
     }
     node->attribute_count = kept;
@@ -117,7 +113,7 @@ void ir_tidy_attributes(ir_node *node) {
 
 static rt_attribute call_attribute(ir_context *context, const ir_node *node, const ir_attribute_spec *spec) {
     const ir_attribute *stated = ir_find_attribute(node, spec->name);
-    int count = stated ? stated->count : !is_list(spec->kind);
+    int count = stated ? stated->count : !ir_kind_is_list(spec->kind);
     switch (spec->kind) {
     case IR_INT:
     case IR_INTS:

@@ -120,10 +120,6 @@ static bool attributes_are_constant(const ir_node *node) {
     return true;
 }
 
-static int64_t most_elements(const ir_type *type) {
-    return type->dtype == IR_UNTYPED ? 0 : ir_type_bytes(type) / ir_dtype_bytes(type->dtype);
-}
-
 static bool is_foldable(const ir_node *node) {
     if (ir_has_class(node, IR_CLASS_EFFECT | IR_CLASS_LAZY) || node->op->execute || !ir_op_can_evaluate(node->op))
         return false;
@@ -132,13 +128,13 @@ static bool is_foldable(const ir_node *node) {
         const ir_value *input = ir_input(node, i);
         if (input && !input->data) return false;
         /* The latest use comes first in a value's list, so an input that is repeated counts once. */
-        if (input && input->uses == &node->inputs[i]) given += most_elements(&input->type);
+        if (input && input->uses == &node->inputs[i]) given += ir_type_most_elements(&input->type);
     }
     for (int i = 0; i < node->output_count; i++) {
         const ir_type *type = &node->outputs[i]->type;
         for (int axis = 0; axis < type->rank; axis++)
             if (!size_is_constant(type->dims[axis]) && !ir_node_sets_dimension(node, i, axis)) return false;
-        made += most_elements(type);
+        made += ir_type_most_elements(type);
     }
     return attributes_are_constant(node) && (made <= FREE_FOLD_COUNT || made < 2 * given);
 }

@@ -42,6 +42,10 @@ typedef enum {
     IR_GRAPH,
 } ir_attribute_kind;
 
+static inline bool ir_kind_is_list(ir_attribute_kind kind) {
+    return kind == IR_INTS || kind == IR_FLOATS || kind == IR_STRINGS || kind == IR_SIZES;
+}
+
 /* A single number or string is an array of one. The arrays are shared between nodes, and never change. */
 typedef struct {
     const char *name;

@@ -96,6 +96,10 @@ int64_t ir_type_bytes(const ir_type *type) {
     return bytes.constant;
 }
 
+int64_t ir_type_most_elements(const ir_type *type) {
+    return type->dtype == IR_UNTYPED ? 0 : ir_type_bytes(type) / ir_dtype_bytes(type->dtype);
+}
+
 void ir_dense_strides(const ir_type *type, ir_size *strides) {
     ir_size stride = size_of(1);
     for (int axis = type->rank - 1; axis >= 0; axis--) {

@@ -54,7 +54,8 @@ bool ir_same_type(const ir_type *a, const ir_type *b);
 /* The product of dimensions first..end-1. */
 ir_size ir_type_span(const ir_type *type, int first, int end);
 ir_size ir_type_count(const ir_type *type);
-/* At the largest sizes. */
+/* These two take each dimension at its largest. */
+int64_t ir_type_most_elements(const ir_type *type);
 int64_t ir_type_bytes(const ir_type *type);
 /* In elements. */
 void ir_dense_strides(const ir_type *type, ir_size *strides);

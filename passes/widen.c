@@ -16,7 +16,7 @@ typedef struct {
 } widener;
 
 static bool is_narrow(const ir_value *value) {
-    return value && (value->type.dtype == IR_FLOAT16 || value->type.dtype == IR_BFLOAT16);
+    return value && ir_dtype_is_half(value->type.dtype);
 }
 
 /* The conversion stands right after the value, where every reader can see it. */

@@ -1,5 +1,6 @@
 /* A look at the source graph before anything is typed, so that one error can name every unknown operator. */
 #include "passes/survey.h"
+#include "ir/strings.h"
 #include "passes/resolve/resolver.h"
 
 typedef struct {
@@ -25,7 +26,7 @@ static bool is_among(const char *name, const char *words) {
 
 /* The compiler trusts these operators' operands, so a file may not hold them. */
 static bool is_lowered(const char *name) {
-    return strncmp(name, "aotc.", strlen("aotc.")) == 0;
+    return ir_starts_with(name, "aotc.");
 }
 
 /* Why an operator is left out on purpose, or NULL. */
