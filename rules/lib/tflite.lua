@@ -101,7 +101,8 @@ function tflite.operator(name)
     for key, default in pairs(definition.attributes or {}) do attributes[key] = default end
     local function expand(n)
       local list, activation = quantisations(n), definition.fuses and n.activation or 0
-      local zero = definition.moves and activation == 0 and shared_zero(list)
+      local gives_floats = find(n.result_types, dtype_number "float32")
+      local zero = definition.moves and activation == 0 and not gives_floats and shared_zero(list)
       if zero then list = {} end
       make_inputs_real(n, definition, list)
       local results, perm = { definition.expand(n, zero or 0) }, (definition.perms or {}).result

@@ -127,6 +127,14 @@ def test_shapes(tmp_path):
     check(net, tmp_path)
 
 
+def test_float_rows_of_a_quantised_table(tmp_path):
+    net = Graph()
+    table = net.constant(random_array([3, 4], np.int8, -127, 127), (0.01, 0))
+    rows = net.add("EMBEDDING_LOOKUP", [2, 0, 2], table, dtype=np.float32)
+    net.add("ADD", rows, net.input([3, 4]))
+    check(net, tmp_path)
+
+
 def test_layers(tmp_path):
     net = Graph()
     x, weights = net.input([1, 7, 6, 4]), net.weights
