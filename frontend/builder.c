@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 #include "ir/limits.h"
 #include "ir/strings.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "frontend/onnx.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/ports.h"
 #include "ir/limits.h"
 #include "ir/model_hash.h"

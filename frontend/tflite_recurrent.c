@@ -1,5 +1,5 @@
 /* TensorFlow Lite's recurrent layers over sequences, as a Scan around the definition of one step. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 /* How a recurrent operator's inputs make up those of its step, for one direction. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* TensorFlow Lite's tensors: their types, constants and quantisation. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* TensorFlow Lite's operators as nodes. A subgraph is read afresh at each place that uses it. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 #include <string.h>
 

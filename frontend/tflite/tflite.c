@@ -1,5 +1,5 @@
 /* A TensorFlow Lite file as a model: its first subgraph, with its ports and its variables. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "frontend/caffe_weights.h"
+#include "frontend/caffe/weights.h"
 
 #include <string.h>
 #include <unistd.h>

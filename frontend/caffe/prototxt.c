@@ -1,4 +1,4 @@
-#include "frontend/prototxt.h"
+#include "frontend/caffe/prototxt.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A file that holds one ONNX tensor. */
 #include "frontend/arrays.h"
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 #include "ir/tensor.h"
 
 void onnx_read_array(ir_context *context, const char *path, frontend_arrays *arrays) {

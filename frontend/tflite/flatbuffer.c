@@ -1,4 +1,4 @@
-#include "frontend/flatbuffer.h"
+#include "frontend/tflite/flatbuffer.h"
 
 #include <limits.h>
 #include <string.h>

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "frontend/flatbuffer.h"
 #include "frontend/frontend.h"
+#include "frontend/tflite/flatbuffer.h"
 #include "ir/map.h"
 
 enum { TFLITE_ONNX_OPSET = 21 }; /* of the nodes that are ONNX's */

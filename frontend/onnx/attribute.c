@@ -1,5 +1,5 @@
 /* ONNX's attributes. */
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* ONNX's graphs. Names are resolved from the outputs backwards, so that nothing is read, or refused, that they do not
  * need; then the nodes are put in running order. */
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* TensorFlow Lite's built-in operators: their names, and how their options become attributes. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 #include <string.h>
 

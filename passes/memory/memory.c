@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
+#include "passes/memory/view.h"
 #include "passes/pass.h"
-#include "passes/view.h"
 
 kernel_buffer *memory_new_buffer(memory_plan *plan, int64_t bytes) {
     kernel_buffer *buffer = IR_NEW(plan->context, kernel_buffer);

@@ -3,8 +3,8 @@
  * the definition declares them. */
 #include <ctype.h>
 
-#include "frontend/caffe_weights.h"
-#include "frontend/prototxt.h"
+#include "frontend/caffe/prototxt.h"
+#include "frontend/caffe/weights.h"
 #include "ir/limits.h"
 #include "ir/op.h"
 #include "ir/strings.h"

@@ -1,4 +1,4 @@
-#include "passes/view.h"
+#include "passes/memory/view.h"
 
 kernel_view view_dense(kernel_buffer *buffer, const ir_type *type) {
     kernel_view view = {.buffer = buffer};

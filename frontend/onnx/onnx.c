@@ -1,5 +1,5 @@
 /* An ONNX file as a whole: unpacking, opsets, the declarations of inputs and outputs, and functions. */
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 
 #include <inttypes.h>
 #include <limits.h>

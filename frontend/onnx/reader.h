@@ -1,8 +1,8 @@
 /* What the files of the ONNX reader share. protobuf-c's types go no further. */
 #pragma once
 
-#include "frontend/onnx.h"
 #include "frontend/onnx.pb-c.h"
+#include "frontend/onnx/onnx.h"
 #include "ir/map.h"
 
 /* The kinds of attribute. */

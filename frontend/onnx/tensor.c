@@ -1,5 +1,5 @@
 /* ONNX's tensors, in each of the ways that they are stored, to constants. */
-#include "frontend/onnx_reader.h"
+#include "frontend/onnx/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* TensorFlow Lite's variables. One that is read before it is written becomes a state of the model. */
-#include "frontend/tflite_reader.h"
+#include "frontend/tflite/reader.h"
 
 #include "ir/build.h"
 #include "ir/tensor.h"
