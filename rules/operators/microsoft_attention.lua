@@ -36,9 +36,12 @@ local function score_bias(n, scores, past_length)
   return bias and bias + n.attention_bias or n.attention_bias
 end
 
+local function refuse_shared_cache(n)
+  check(not n.past_sequence_length, "a cache that past and present share is not supported")
+end
+
 -- Takes operands by head. Returns the joined heads, all keys and values, and the scores.
 local function attend(n, q, k, v, past_key, past_value)
-  check(not n.past_sequence_length, "a cache that past and present share is not supported")
   check((past_key and past_value) or not (past_key or past_value), "needs both past keys and past values, or neither")
   if past_key then k, v = Concat { past_key, k, axis = 2 }, Concat { past_value, v, axis = 2 } end
   check(is_fixed(q:dim(3)), "needs a fixed head size, not %s", q:dim(3))
@@ -60,26 +63,43 @@ local function attention_attributes(attributes)
   return attributes
 end
 
+-- Attention on queries, keys and values that lie side by side.
+local function attend_joined(n, joined)
+  check(n.do_rotary == 0, "do_rotary is not supported")
+  local sizes = n.qkv_hidden_sizes or repeated(define.quotient(joined:dim(-1), 3, "the weights' width"), 3)
+  check(#sizes == 3, "qkv_hidden_sizes needs three sizes")
+  local q, k, v = thirds(n.bias and joined + n.bias or joined, sizes[1], sizes[2])
+  local function past(index) return n.past and Gather { n.past, index } end
+  local heads = n.num_heads
+  local y, keys, values = attend(n, by_head(q, heads), by_head(k, heads), by_head(v, heads), past(0), past(1))
+  return y, n.outputs > 1 and Concat { Unsqueeze { keys, { 0 } }, Unsqueeze { values, { 0 } }, axis = 0 } or nil
+end
+
+local joined_attributes = attention_attributes {
+  do_rotary = 0,
+  past_present_share_buffer = 0,
+  qkv_hidden_sizes = optional "ints",
+  rotary_embedding_dim = 0,
+}
+
 operator "com.microsoft.Attention" {
   doc = "One product for queries, keys and values, then attention. No rotary embedding, and no shared cache.",
   inputs = "x weights bias? mask? past? attention_bias? past_sequence_length?",
-  attributes = attention_attributes {
-    do_rotary = 0,
-    past_present_share_buffer = 0,
-    qkv_hidden_sizes = optional "ints",
-    rotary_embedding_dim = 0,
-  },
+  attributes = joined_attributes,
   expand = define.in_float32("x weights bias past attention_bias", function(n)
-    check(n.do_rotary == 0, "do_rotary is not supported")
-    local joined = MatMul { n.x, n.weights }
-    local sizes = n.qkv_hidden_sizes or repeated(define.quotient(joined:dim(-1), 3, "the weights' width"), 3)
-    check(#sizes == 3, "qkv_hidden_sizes needs three sizes")
-    local q, k, v = thirds(n.bias and joined + n.bias or joined, sizes[1], sizes[2])
-    local function past(index) return n.past and Gather { n.past, index } end
-    local heads = n.num_heads
-    local y, keys, values = attend(n, by_head(q, heads), by_head(k, heads), by_head(v, heads), past(0), past(1))
-    return y, n.outputs > 1 and Concat { Unsqueeze { keys, { 0 } }, Unsqueeze { values, { 0 } }, axis = 0 } or nil
+    refuse_shared_cache(n)
+    return attend_joined(n, MatMul { n.x, n.weights })
   end),
+}
+
+operator "com.microsoft.QAttention" {
+  doc = "com.microsoft.Attention, with an 8-bit first product.",
+  inputs = "x weights bias x_scale weight_scale mask? x_zero? weight_zero? past? attention_bias?",
+  attributes = joined_attributes,
+  expand = function(n)
+    local sums = MatMulInteger { n.x, n.weights, n.x_zero, n.weight_zero }
+    return attend_joined(n, sums:cast "float32" * (n.x_scale * n.weight_scale))
+  end,
 }
 
 -- One of the tensors packed as [batch, sequence, heads, tensors, size].
@@ -93,6 +113,7 @@ operator "com.microsoft.MultiHeadAttention" {
   inputs = "q k? v? bias? mask? attention_bias? past_key? past_value? past_sequence_length? cache_indirection?",
   attributes = attention_attributes {},
   expand = define.in_float32("q k v bias attention_bias past_key past_value", function(n)
+    refuse_shared_cache(n)
     local operands = not n.k and { unpacked(n.q, 0), unpacked(n.q, 1), unpacked(n.q, 2) }
       or not n.v and { n.q, unpacked(n.k, 0), unpacked(n.k, 1) }
       or { n.q, n.k, n.v }
@@ -102,5 +123,71 @@ operator "com.microsoft.MultiHeadAttention" {
       return by_head(biases[position] and x + biases[position] or x, n.num_heads)
     end))
     return attend(n, q, k, v, n.past_key, n.past_value)
+  end),
+}
+
+operator "com.microsoft.RotaryEmbedding" {
+  doc = "RotaryEmbedding. A single position is that of the first token.",
+  inputs = "x positions cos sin",
+  attributes = { interleaved = 0, num_heads = 0, rotary_embedding_dim = 0, scale = 1.0 },
+  expand = function(n)
+    check(n.scale == 1, "scale must be 1")
+    define.check_rank(n.x, "input", 3, 4)
+    local positions = n.positions
+    if positions.rank < 2 then positions = positions:reshape {} + define.iota(n.x:dim(-2), 1, 2) end
+    local heads = n.num_heads
+    if n.x.rank == 3 and heads == 0 then heads = define.quotient(n.x:dim(2), 2 * n.cos:dim(-1), "the hidden size") end
+    return RotaryEmbedding {
+      n.x, n.cos, n.sin, positions,
+      interleaved = n.interleaved, num_heads = heads, rotary_embedding_dim = n.rotary_embedding_dim,
+    }
+  end,
+}
+
+-- The new tokens' positions, after the cached ones. If a sequence ends anywhere else, the lookup gives a status.
+local function positions_after(past_length, count, last_positions)
+  local gaps = Abs { last_positions:reshape { last_positions.count, 1 }:cast "int64" - (past_length + count - 1) }
+  return Gather { constant { 0 }, gaps } + (define.iota(count, 1, 2) + past_length)
+end
+
+operator "com.microsoft.GroupQueryAttention" {
+  doc = "Causal Attention, perhaps after RotaryEmbedding. Padded sequences or a cache with spare room give a status.",
+  inputs = "q k? v? past_key? past_value? last_positions total_length cos? sin? positions? attention_bias?",
+  attributes = {
+    do_rotary = 0,
+    kv_num_heads = required "int",
+    local_window_size = -1,
+    num_heads = required "int",
+    rotary_interleaved = 0,
+    scale = 0.0,
+    softcap = 0.0,
+  },
+  expand = define.in_float32("q k v past_key past_value cos sin attention_bias", function(n)
+    check(n.outputs <= 3, "cannot give its scores")
+    check(not n.positions, "position_ids is not supported")
+    local q, k, v = n.q, n.k, n.v
+    if not k then
+      local size = define.quotient(q:dim(-1), n.num_heads + 2 * n.kv_num_heads, "the packed size")
+      q, k, v = thirds(q, n.num_heads * size, n.kv_num_heads * size)
+    end
+    local past_length, count = n.past_key and n.past_key:dim(2) or 0, q:dim(1)
+    local positions = positions_after(past_length, count, n.last_positions)
+    local function rotated(x, heads)
+      if n.do_rotary == 0 then return x end
+      check(n.cos and n.sin, "do_rotary needs cos_cache and sin_cache")
+      return RotaryEmbedding {
+        x, n.cos, n.sin, positions,
+        interleaved = n.rotary_interleaved, num_heads = heads, rotary_embedding_dim = 2 * n.cos:dim(-1),
+      }
+    end
+    local distances = Unsqueeze { positions, { 1, 3 } } - define.iota(past_length + count, 3, 4)
+    local visible = GreaterOrEqual { distances, 0 }
+    if n.local_window_size > 0 then visible = And { visible, Less { distances, n.local_window_size } } end
+    local bias = Where { visible, n.attention_bias or constant(0.0), -math.huge }
+    return Attention {
+      rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, bias, n.past_key, n.past_value,
+      q_num_heads = n.num_heads, kv_num_heads = n.kv_num_heads, scale = n.scale ~= 0 and n.scale or nil,
+      softcap = n.softcap, outputs = 3,
+    }
   end),
 }

@@ -122,3 +122,31 @@ operator "com.microsoft.DynamicQuantizeMatMul" {
   inputs = "a b b_scale b_zero? bias?",
   expand = function(n) return product_as_floats(n, DynamicQuantizeLinear { n.a, outputs = 3 }) end,
 }
+
+-- [directions, inputs, gates], with a scale for each direction or each gate, as the weights of an LSTM.
+local function recurrent_weights(w, scale, zero)
+  local function by_gate(x) return x:reshape { w:dim(0), 1, x.count // w:dim(0) } end
+  return ((w:cast "float32" - by_gate(zero):cast "float32") * by_gate(scale)):transpose { 0, 2, 1 }
+end
+
+operator "com.microsoft.DynamicQuantizeLSTM" {
+  doc = "LSTM with the weights dequantised. Unlike ONNX Runtime, it does not round the input and the state to 8 bits.",
+  inputs = "x w r b? sequence_lens? initial_h? initial_c? p? w_scale w_zero r_scale r_zero",
+  attributes = {
+    activation_alpha = optional "floats",
+    activation_beta = optional "floats",
+    activations = optional "strings",
+    clip = optional "float",
+    direction = "forward",
+    hidden_size = optional "int",
+    input_forget = 0,
+  },
+  expand = function(n)
+    return LSTM {
+      n.x, recurrent_weights(n.w, n.w_scale, n.w_zero), recurrent_weights(n.r, n.r_scale, n.r_zero),
+      n.b, n.sequence_lens, n.initial_h, n.initial_c, n.p,
+      activation_alpha = n.activation_alpha, activation_beta = n.activation_beta, activations = n.activations,
+      clip = n.clip, direction = n.direction, hidden_size = n.hidden_size, input_forget = n.input_forget, outputs = 3,
+    }
+  end,
+}
