@@ -2,10 +2,16 @@
 local origin = {}
 
 local SEARCH_LIMIT = 16
+local PRODUCT = any_of(MatMul, aotc.Conv)
+local WINDOW = any_of(aotc.Conv, aotc.MaxPool, aotc.AveragePool)
+local KEEPS_ORDER = any_of(Concat, Pad, Resize, Gather)
 
-function origin.is(value, operator) return value.producer ~= nil and value.producer:is(operator) end
+function origin.is(value, operator)
+  local node = value.producer
+  return node ~= nil and node:is(operator)
+end
 
-function origin.is_product(value) return origin.is(value, MatMul) or origin.is(value, aotc.Conv) end
+function origin.is_product(value) return origin.is(value, PRODUCT) end
 
 local function variables(node)
   return filter(node.inputs, function(value) return value and not value.is_known end)
@@ -35,18 +41,15 @@ function origin.follows_product(value)
   return origin.is_product(value)
 end
 
-local function is_one_of(value, operators)
-  return not all(operators, function(operator) return not origin.is(value, operator) end)
-end
-
 -- Whether a convolution or a pool decided the order of the value's elements.
 function origin.is_channels_last(value)
   local queue = { value }
   for i = 1, SEARCH_LIMIT do
     if not queue[i] then break end
-    if is_one_of(queue[i], { aotc.Conv, aotc.MaxPool, aotc.AveragePool }) then return true end
-    if is_one_of(queue[i], { Elementwise, View, Concat, Pad, Resize, Gather }) then
-      queue = join(queue, sublist(variables(queue[i].producer), 1, SEARCH_LIMIT))
+    local node = queue[i].producer
+    if node and node:is(WINDOW) then return true end
+    if node and (node:is(Elementwise) or node:is(View) or node:is(KEEPS_ORDER)) then
+      table.move(variables(node), 1, SEARCH_LIMIT, #queue + 1, queue)
     end
   end
   return false
@@ -54,13 +57,15 @@ end
 
 local function weight(value)
   local base, is_private = base_of(value)
-  if not base.producer or origin.is(base, Expand) then return base.is_known and 0 or 1 end
+  if not base.producer or origin.is(base, Expand) then return 1 end
   return 2 + (origin.is_channels_last(base) and 2 or 0) + (is_private and origin.follows_product(base) and 1 or 0)
 end
 
--- The operand whose layout a node should take on: a convolution's result before any other, an input or a constant
--- last. The choice ignores views, so it still holds after a rewrite has moved them, and such rewrites cannot cycle.
+-- The operand whose layout a node should take on: a convolution's result before any other, and an input last. The
+-- choice ignores views, so it still holds after a rewrite has moved them, and such rewrites cannot cycle.
 function origin.leader(operands)
+  operands = filter(operands, function(value) return not value.is_known end)
+  if #operands < 2 then return operands[1] end
   local best, best_weight = nil, 0
   for _, value in ipairs(operands) do
     local value_weight = weight(value)
