@@ -5,7 +5,7 @@
 
 enum {
     IR_MAX_NODES = 1000000,  /* in a file, with those of its subgraphs and functions */
-    IR_MAX_NESTING = 32,     /* of subgraphs, and of calls to functions */
+    IR_MAX_NESTING = 32,     /* of subgraphs in a file */
     IR_MAX_PORTS = 1024,     /* inputs of a model; likewise outputs */
     IR_MAX_ATTRIBUTES = 256, /* of one node */
     IR_MAX_THREADS = 64,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/strings.h"
 #include "ir/suggest.h"
 
 #define HEADING "aotc-calibration"
@@ -158,7 +159,7 @@ void quantize_read_table(quantize_plan *plan, uint64_t model_hash, const char *p
     char *line = memcpy(ir_allocate(plan->context, length + 1, 1), text, length);
     if (strlen(line) != length)
         refuse(&self, "this is not a calibration table in UTF-8\n  make one with aotc calibrate");
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0) line += strlen(byte_order_mark);
+    if (ir_starts_with(line, byte_order_mark)) line += strlen(byte_order_mark);
     for (char *end; line; line = end ? end + 1 : NULL, self.line += line != NULL) {
         end = strchr(line, '\n');
         if (end) *end = '\0';

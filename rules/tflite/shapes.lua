@@ -3,6 +3,7 @@ language(1)
 
 local define = import "define"
 local tflite = import "tflite"
+local views = import "views"
 
 local function mover(name, doc, inputs, expand, attributes)
   tflite.operator(name) { doc = doc, inputs = inputs, attributes = attributes, moves = true, expand = expand }
@@ -103,11 +104,9 @@ mover("STRIDED_SLICE", "Slice and Reshape, as the masks say.", "x begin ends str
   return x:reshape(join(dims, sublist(x.dims, axis + 1, x.rank)))
 end, { begin_mask = 0, ellipsis_mask = 0, end_mask = 0, new_axis_mask = 0, offset = 0, shrink_mask = 0 })
 
-local function reversed(x, axis) return x:slice(axis, -1, math.mininteger, -1) end
-
 mover("REVERSE_V2", "Slice with a step of -1.", "x axes", function(n)
   local x = n.x
-  for _, axis in ipairs(define.values(n.axes, "axis")) do x = reversed(x, axis) end
+  for _, axis in ipairs(define.values(n.axes, "axis")) do x = views.reverse(x, axis) end
   return x
 end)
 
@@ -140,7 +139,7 @@ mover("MIRROR_PAD", "Concat of reversed slices.", "x paddings", function(n)
     if before[i] ~= 0 or after[i] ~= 0 then
       require_at_least(size - skip, max(before[i], after[i]), "the padding is too long for an axis of %s", size)
       local head, tail = x:slice(i - 1, skip, skip + before[i]), x:slice(i - 1, size - skip - after[i], size - skip)
-      x = Concat { reversed(head, i - 1), x, reversed(tail, i - 1), axis = i - 1 }
+      x = Concat { views.reverse(head, i - 1), x, views.reverse(tail, i - 1), axis = i - 1 }
     end
   end
   return x
@@ -171,7 +170,7 @@ mover("BATCH_TO_SPACE_ND", "Reshape, Transpose and Slice.", "x block crops", fun
   local batch, order = define.quotient(n.x:dim(0), product(block), "the batch"), blocks_first(#block)
   local sizes, rest = sublist(n.x.dims, 2, #block + 1), sublist(n.x.dims, #block + 2, n.x.rank)
   local x = n.x:reshape(join(block, { batch }, sizes, { product(rest) }))
-  x = x:transpose(map(range(#order), function(axis) return find(order, axis) - 1 end))
+  x = x:transpose(views.inverse(order))
   x = x:reshape(join({ batch }, map(sizes, function(size, i) return size * block[i] end), rest))
   for axis = 1, #block do x = x:slice(axis, before[axis], x:dim(axis) - after[axis]) end
   return x
@@ -207,6 +206,5 @@ end, { axis = 0 })
 mover("REVERSE_SEQUENCE", "ReverseSequence.", "x lengths", function(n)
   local leading = define.axes({ n.sequence_axis, n.batch_axis }, n.x.rank)
   local perm = join(leading, filter(range(n.x.rank), function(axis) return not find(leading, axis) end))
-  return ReverseSequence({ n.x:transpose(perm), wide(n.lengths) })
-    :transpose(map(range(n.x.rank), function(axis) return find(perm, axis) - 1 end))
+  return ReverseSequence({ n.x:transpose(perm), wide(n.lengths) }):transpose(views.inverse(perm))
 end, { batch_axis = 0, sequence_axis = 0 })
