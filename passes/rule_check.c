@@ -68,6 +68,15 @@ static bool comes_from_above(const trial *self, const ir_value *value, int reach
     return false;
 }
 
+/* Such a value is a constant to a rule, though it has been left unfolded: quantised weights are. */
+static bool comes_from_constants(const ir_value *value, int reach) {
+    const ir_node *node = value->producer;
+    if (!node || reach == 0 || node->op->execute || ir_has_class(node, IR_CLASS_EFFECT)) return ir_is_known(value);
+    for (int i = 0; i < node->input_count; i++)
+        if (ir_input(node, i) && !comes_from_constants(ir_input(node, i), reach - 1)) return false;
+    return true;
+}
+
 static void make_up(trial *self, const ir_value *value) {
     ir_type type = ir_evaluator_type(self->evaluator, &value->type);
     bool is_float = ir_dtype_is_float(type.dtype);
@@ -81,7 +90,8 @@ static void run_node(trial *self, const ir_node *node);
 static void provide(trial *self, const ir_value *value) {
     if (!value || ir_evaluator_has(self->evaluator, value)) return;
     const ir_node *node = value->producer;
-    if (node && (contains(&self->inside, &node->id) || comes_from_above(self, value, FURTHEST_ANCESTOR)))
+    if (node && (contains(&self->inside, &node->id) || comes_from_above(self, value, FURTHEST_ANCESTOR) ||
+                 comes_from_constants(value, FURTHEST_ANCESTOR)))
         run_node(self, node);
     else
         make_up(self, value);

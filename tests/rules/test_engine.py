@@ -65,6 +65,19 @@ def test_check_rules_follows_a_rule_that_looks_above_its_match(tmp_path):
     assert "0 could not be run" in said(generate(NEGATIONS, *rules(tmp_path, text), "--check-rules"))
 
 
+def test_check_rules_computes_weights_that_were_left_unfolded(tmp_path):
+    text = """rule "mine" { match = Add { "x", "w" },
+      rewrite = function(m) return m.w.producer:is(Expand) and m.x - -m.w.producer.inputs[1] or nil end }"""
+    model = graph(
+        "(float[600,600] x) => (y) { e = Exp(x) w = Expand(row, dims) y = Add(e, w) }",
+        row=random_array([600]),
+        dims=[600, 600],
+    )
+    report = said(generate(model, *rules(tmp_path, text), "--check-rules", "--report-rules"))
+    assert "1  mine" in report
+    assert "0 could not be run" in report
+
+
 def test_a_cycle_names_all_its_rules(tmp_path):
     text = """rule "there" { match = Exp { "x" }, rewrite = function(m) return Tanh { m.x } end }
               rule "back" { match = Tanh { "x" }, rewrite = function(m) return Exp { m.x } end }"""
