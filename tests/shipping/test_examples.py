@@ -57,17 +57,19 @@ def test_voice(tmp_path):
 
 
 def test_embeddings():
-    import transformers
+    import tokenizers
 
     out = built("embeddings", "FLAGS=--target native")
     sentences = ["How do I bake bread?", "Knead the dough, then let it rise.", "The 9:15 isn't unremarkably late.", ""]
     sentences.append("flour and water " * 200)
-    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    tokenizer = tokenizers.BertWordPieceTokenizer(str(out / "vocab.txt"))
+    tokenizer.enable_truncation(512)
     session = reference_session(out / "onnx" / "model.onnx")
 
     def embedding(sentence):
-        tokens = tokenizer(sentence, truncation=True, max_length=512, return_tensors="np", return_token_type_ids=True)
-        mean = session(dict(tokens))["last_hidden_state"][0].mean(0)
+        ids = np.array([tokenizer.encode(sentence).ids])
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = session(inputs)["last_hidden_state"][0].mean(0)
         return mean / np.linalg.norm(mean)
 
     lines = succeed([out / "similar", out / "vocab.txt", *sentences]).splitlines()
