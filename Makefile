@@ -33,7 +33,7 @@ SAY = $(if $(V),,@echo "  $(1) $@";)
 find = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f -name '$(2)' ! -name '.*')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-COMMAND_SOURCES := $(wildcard driver/main.c driver/cli*.c)
+COMMAND_SOURCES := $(wildcard driver/cli/*.c)
 LIBRARY_SOURCES := $(filter-out $(COMMAND_SOURCES) emit/kernels/%,$(call find,ir frontend script passes emit driver,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support*.c)

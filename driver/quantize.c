@@ -8,7 +8,7 @@
 typedef struct {
     const char *table_path, *data_path;
     const ir_model *model;
-    frontend_paths samples;
+    ir_paths samples;
 } quantize_settings;
 
 static const driver_flag flags[] = {

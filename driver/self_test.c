@@ -7,6 +7,7 @@
 
 #include "driver/feature.h"
 #include "driver/reference.h"
+#include "ir/numbers.h"
 
 enum { TABLE_LENGTH = 32, MOST_SAMPLES = 64, SMALL_SIZE = 16, ALIGNMENT = 16 };
 
@@ -58,7 +59,7 @@ static void find_answer(driver_run *run, void *settings, const char *pass) {
 }
 
 static int64_t aligned(int64_t bytes) {
-    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return ir_round_up(bytes, ALIGNMENT);
 }
 
 /* An output whose size depends on the data needs room for its bound. */

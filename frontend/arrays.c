@@ -22,15 +22,15 @@ static const char *stem_of(ir_context *context, const char *path) {
     return ir_format(context, "%.*s", (int)(strrchr(name, '.') - name), name);
 }
 
-static frontend_paths entries_of(ir_context *context, const char *folder) {
+static ir_paths entries_of(ir_context *context, const char *folder) {
     ir_paths paths;
     if (!ir_list_folder(context, folder, &paths))
         ir_fail(context, "cannot read the folder %s: %s", folder, strerror(errno));
     return paths;
 }
 
-static frontend_paths files_of_arrays(ir_context *context, const char *folder) {
-    frontend_paths entries = entries_of(context, folder), files = {0};
+static ir_paths files_of_arrays(ir_context *context, const char *folder) {
+    ir_paths entries = entries_of(context, folder), files = {0};
     for (int i = 0; i < entries.count; i++)
         if (holds_arrays(entries.items[i])) IR_PUSH(context, files, entries.items[i]);
     return files;
@@ -68,14 +68,14 @@ static void read_file(ir_context *context, const char *path, bool is_in_folder, 
 
 frontend_arrays frontend_read_arrays(ir_context *context, const char *path) {
     frontend_arrays arrays = {0};
-    frontend_paths files = is_folder(path) ? files_of_arrays(context, path) : (frontend_paths){0};
+    ir_paths files = is_folder(path) ? files_of_arrays(context, path) : (ir_paths){0};
     if (!is_folder(path)) read_file(context, path, false, &arrays);
     for (int i = 0; i < files.count; i++) read_file(context, files.items[i], true, &arrays);
     return arrays;
 }
 
-frontend_paths frontend_list_samples(ir_context *context, const char *path) {
-    frontend_paths entries = is_folder(path) ? entries_of(context, path) : (frontend_paths){0}, samples = {0};
+ir_paths frontend_list_samples(ir_context *context, const char *path) {
+    ir_paths entries = is_folder(path) ? entries_of(context, path) : (ir_paths){0}, samples = {0};
     bool is_one_sample = !is_folder(path);
     for (int i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i];

@@ -14,14 +14,13 @@ typedef struct {
 } frontend_array;
 
 typedef IR_LIST(frontend_array) frontend_arrays;
-typedef ir_paths frontend_paths;
 
 /* The arrays in a file, or in the files directly inside a folder. */
 frontend_arrays frontend_read_arrays(ir_context *context, const char *path);
 
 /* The samples at a path, sorted, each a path for frontend_read_arrays: the files of arrays in a folder and the folders
  * that hold such files. A file, or a folder with an input_0.pb, is one sample. Fails if there is none. */
-frontend_paths frontend_list_samples(ir_context *context, const char *path);
+ir_paths frontend_list_samples(ir_context *context, const char *path);
 
 /* The readers behind these, which append what they find. */
 void npz_read(ir_context *context, const char *path, frontend_arrays *arrays);

@@ -22,10 +22,6 @@ ir_value **script_inputs_of(ir_context *context, const ir_node *node) {
     return inputs;
 }
 
-static bool is_list(ir_attribute_kind kind) {
-    return kind == IR_INTS || kind == IR_FLOATS || kind == IR_STRINGS || kind == IR_SIZES;
-}
-
 static void push_attribute_element(lua_State *lua, const ir_attribute *attribute, int index) {
     switch (attribute->kind) {
     case IR_INT:
@@ -41,7 +37,7 @@ static void push_attribute_element(lua_State *lua, const ir_attribute *attribute
 }
 
 static void push_stated_attribute(lua_State *lua, const ir_attribute *attribute) {
-    if (!is_list(attribute->kind)) {
+    if (!ir_kind_is_list(attribute->kind)) {
         push_attribute_element(lua, attribute, 0);
         return;
     }
@@ -118,7 +114,7 @@ static bool read_attribute(lua_State *lua, int index, ir_attribute *attribute) {
         attribute->graph = object ? *object : NULL;
         return object != NULL;
     }
-    if (is_list(attribute->kind) != lua_istable(lua, index)) return false;
+    if (ir_kind_is_list(attribute->kind) != lua_istable(lua, index)) return false;
     if (lua_istable(lua, index)) attribute->count = (int)lua_rawlen(lua, index);
     void *elements = IR_NEW_ARRAY(script_context(lua), ir_size, attribute->count); /* the widest kind */
     attribute->sizes = elements;

@@ -67,7 +67,7 @@ static int modulo(lua_State *lua) {
 }
 
 static int negate(lua_State *lua) {
-    script_push_size(lua, size_subtract(size_of(0), script_to_size(lua, 1)));
+    script_push_size(lua, size_negate(script_to_size(lua, 1)));
     return 1;
 }
 

@@ -14,4 +14,4 @@ $(REGISTRIES): $(BUILD)/gen/registries/%.inc: $(BUILD)/gen/%.list
 
 $(call objects,driver/feature.c) tidy/driver/feature.c: $(BUILD)/gen/registries/features.inc
 $(call objects,frontend/frontend.c) tidy/frontend/frontend.c: $(BUILD)/gen/registries/formats.inc
-$(call objects,driver/main.c) tidy/driver/main.c: $(BUILD)/gen/registries/commands.inc
+$(call objects,driver/cli/main.c) tidy/driver/cli/main.c: $(BUILD)/gen/registries/commands.inc

@@ -1,5 +1,5 @@
 /* `aotc runtime`. */
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 
 #include "driver/output.h"
 

@@ -1,7 +1,7 @@
 /* From a rule's Lua tables to the structures that the matcher walks. */
 #include <math.h>
 
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
 
 enum { DEEPEST_PATTERN = 100 };
 

@@ -1,7 +1,7 @@
 /* --check-rules: runs the nodes that a rewrite replaces and those that it built on the same random inputs. */
 #include "ir/eval.h"
 #include "ir/sample.h"
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
 
 enum {
     FURTHEST_ANCESTOR = 6,    /* how far above its match a rule is expected to look */

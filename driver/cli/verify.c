@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "driver/cli_trace.h"
+#include "driver/cli/trace.h"
 #include "emit/kernel.h"
 #include "emit/names.h"
 

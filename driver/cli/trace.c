@@ -1,4 +1,4 @@
-#include "driver/cli_trace.h"
+#include "driver/cli/trace.h"
 
 #include <math.h>
 

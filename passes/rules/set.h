@@ -5,7 +5,7 @@
 #include "passes/rules.h"
 #include "script/binding.h"
 
-/* In the order of their names in rule_compile.c. docs/rules.md says what each matches. */
+/* In the order of their names in compile.c. docs/rules.md says what each matches. */
 typedef enum {
     PATTERN_VALUE,
     PATTERN_CONSTANT,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 #include "driver/output.h"
 #include "driver/samples.h"
 #include "ir/tensor.h"
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     const ir_model *model;
-    frontend_paths paths;
+    ir_paths paths;
     int stride; /* between the samples that are taken */
     int done, total;
     const char *current;
@@ -64,7 +64,7 @@ static ir_tensor *load_sample(void *user, int index) {
 }
 
 /* A bad sample should not wait for its turn in a long run. */
-static void check_samples(const ir_model *model, frontend_paths paths) {
+static void check_samples(const ir_model *model, ir_paths paths) {
     for (int i = 0; i < paths.count; i++) {
         ir_tensor *inputs = driver_read_sample(model, paths.items[i]);
         for (int j = 0; j < model->inputs.count; j++) ir_tensor_release(model->context, &inputs[j]);
@@ -123,7 +123,7 @@ static void calibrate(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     calibration self = {.settings = invocation->settings};
     check_settings(context, self.settings);
-    frontend_paths paths = frontend_list_samples(context, self.settings->data_path);
+    ir_paths paths = frontend_list_samples(context, self.settings->data_path);
     self.run = driver_start(context, &invocation->options, &invocation->report);
     driver_plan(self.run, QUANTIZE_STAGE);
     self.plan = quantize_plan_create(self.run->passes.model->graph);

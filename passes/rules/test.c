@@ -1,8 +1,8 @@
 /* Runs the examples and misses that rules carry. */
 #include "ir/eval.h"
 #include "ir/sample.h"
-#include "passes/rule_set.h"
-#include "passes/rule_tools.h"
+#include "passes/rules/set.h"
+#include "passes/rules/tools.h"
 
 enum { LARGEST_SIZE = 16, TRIALS = 3 };
 

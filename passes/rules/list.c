@@ -1,6 +1,6 @@
 /* Listings of rules and operators. */
-#include "passes/rule_set.h"
-#include "passes/rule_tools.h"
+#include "passes/rules/set.h"
+#include "passes/rules/tools.h"
 
 void rules_list(const rule_set *rules, ir_buffer *out) {
     for (int i = 0; i < rules->rules.count; i++) {
@@ -19,7 +19,7 @@ typedef struct {
 static void run_listing(lua_State *lua, void *argument) {
     const listing *request = argument;
     script_push_core(lua);
-    script_run_embedded(lua, "passes/listings.lua", 1);
+    script_run_embedded(lua, "passes/rules/listings.lua", 1);
     lua_getfield(lua, 1, request->function);
     lua_call(lua, 0, 1);
     ir_buffer_append(request->out, lua_tostring(lua, -1));

@@ -1,4 +1,4 @@
-#include "driver/cli_data.h"
+#include "driver/cli/data.h"
 
 #include <inttypes.h>
 
@@ -114,7 +114,7 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
     const ir_model *model = cli_read_model(invocation);
     sample blank = {"the data", {.context = context}, {.context = context}};
     for (int i = 1; i < options->operands.count; i++) {
-        frontend_paths paths = frontend_list_samples(context, options->operands.items[i]);
+        ir_paths paths = frontend_list_samples(context, options->operands.items[i]);
         for (int j = 0; j < paths.count; j++) {
             sample found = blank;
             found.label = paths.items[j];

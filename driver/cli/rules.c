@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "driver/cli.h"
-#include "passes/rule_tools.h"
+#include "driver/cli/cli.h"
+#include "passes/rules/tools.h"
 #include "script/script.h"
 
 static const char usage[] =

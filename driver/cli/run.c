@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "driver/cli_harness.h"
+#include "driver/cli/harness.h"
 #include "driver/output.h"
 #include "emit/names.h"
 

@@ -1,7 +1,7 @@
 /* Building a model with the user's C compiler, and running it: what aotc verify, run and bench share. */
 #pragma once
 
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 #include "driver/reference.h"
 
 /* The settings of all three commands. */

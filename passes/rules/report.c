@@ -1,5 +1,5 @@
 /* What a compilation says about its rules: how often each fired, and for --explain where, and why not elsewhere. */
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
 
 enum { MOST_PLACES = 20, MOST_MISSES = 5 };
 

@@ -1,7 +1,7 @@
 /* What aotc inspect finds out about a model, and its forms for scripts and for browsers. */
 #pragma once
 
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 #include "passes/memory.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * step's node on those same inputs, so that no step is blamed for the errors of those before it. */
 #pragma once
 
-#include "driver/cli_harness.h"
+#include "driver/cli/harness.h"
 
 typedef struct {
     const emit_step *culprit; /* the first that departs or crashes, or NULL */

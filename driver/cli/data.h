@@ -1,7 +1,7 @@
 /* The data that a command line names, matched to the model's ports before the model is compiled. */
 #pragma once
 
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 #include "driver/reference.h"
 
 /* The model as its file has it, apart from any compilation. A failure is blamed on the file. */

@@ -4,7 +4,7 @@
  * down the graph takes one sweep however far it goes. Sweeps repeat until one changes nothing. */
 #include <limits.h>
 
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
 
 /* A chain of rewrites this long, each consuming only what the ones before it built, is taken for a cycle. */
 enum { LONGEST_LINEAGE = 500 };

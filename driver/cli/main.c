@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "driver/cli.h"
+#include "driver/cli/cli.h"
 #include "include/aotc.h"
 
 #define ENTRY(name) extern const cli_command name;

@@ -1,10 +1,10 @@
 /* aotc inspect: what is in a model, and what aotc makes of it. */
-#include "driver/cli_inspect.h"
+#include "driver/cli/inspect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "driver/cli_data.h"
+#include "driver/cli/data.h"
 #include "driver/output.h"
 #include "emit/names.h"
 #include "ir/embedded_find.h"
@@ -212,7 +212,7 @@ static void write_text(ir_buffer *out, const inspection *facts) {
 
 static void write_page(const char *path, const inspection *facts) {
     static const char mark[] = "FACTS_GO_HERE";
-    const embedded_file *page = embedded_find(embedded_scripts, "driver/inspect.html.in");
+    const embedded_file *page = embedded_find(embedded_scripts, "driver/cli/inspect.html.in");
     const char *place = strstr(page->text, mark);
     ir_buffer text = {.context = facts->context};
     ir_buffer_write(&text, page->text, (size_t)(place - page->text));

@@ -1,12 +1,13 @@
 /* Loading a rule set, and building foreign nodes with it. */
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "ir/embedded_find.h"
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
+#include "ir/folder.h"
+#include "ir/strings.h"
 
 enum { LARGEST_FILE_MB = 16 };
 
@@ -84,31 +85,13 @@ static void run_file(lua_State *lua, const char *path, bool is_users) {
     script_call(lua, "run_file", 3, 0);
 }
 
-static void close_folder(void *holder) {
-    DIR **folder = holder;
-    if (*folder) closedir(*folder);
-    *folder = NULL;
-}
-
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void run_users_path(lua_State *lua, rule_set *rules, const char *path) {
     ir_context *context = rules->context;
-    DIR **folder = IR_NEW(context, DIR *);
-    ir_defer(context, close_folder, folder);
-    *folder = opendir(path);
-    IR_LIST(const char *) files = {0};
-    if (!*folder) IR_PUSH(context, files, path);
-    for (const struct dirent *entry; *folder && (entry = readdir(*folder));) {
-        const char *extension = strrchr(entry->d_name, '.'), *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-        if (entry->d_name[0] != '.' && extension && strcmp(extension, ".lua") == 0)
-            IR_PUSH(context, files, ir_format(context, "%s%s%s", path, slash, entry->d_name));
-    }
-    close_folder(folder);
+    ir_paths entries = {0}, files = {0};
+    if (!*path || !ir_list_folder(context, path, &entries)) IR_PUSH(context, files, path);
+    for (int i = 0; i < entries.count; i++)
+        if (ir_ends_with(entries.items[i], ".lua")) IR_PUSH(context, files, entries.items[i]);
     if (!files.count) ir_fail(context, "the rule folder %s has no .lua file", path);
-    qsort(files.items, (size_t)files.count, sizeof *files.items, compare_paths);
     for (int i = 0; i < files.count; i++) {
         push_file_text(lua, rules, files.items[i]);
         run_file(lua, files.items[i], true);
@@ -118,7 +101,7 @@ static void run_users_path(lua_State *lua, rule_set *rules, const char *path) {
 static void open_language(lua_State *lua, rule_set *rules) {
     static const luaL_Reg primitives[] = {
         {"find_module", find_module}, {"note_upgrade", note_upgrade}, {"decline", decline}, {NULL, NULL}};
-    static const char *const files[] = {"passes/patterns.lua", "passes/rules.lua"};
+    static const char *const files[] = {"passes/rules/patterns.lua", "passes/rules/rules.lua"};
     script_open_language(lua);
     script_push_core(lua);
     lua_pushlightuserdata(lua, rules);
@@ -158,7 +141,7 @@ static void load(lua_State *lua, void *argument) {
     lua_gc(lua, LUA_GCSTOP); /* nearly all that the built-in files make stays */
     open_language(lua, rules);
     for (const embedded_file *file = embedded_rules; file->path; file++) {
-        if (strncmp(file->path, "rules/lib/", strlen("rules/lib/")) == 0) continue;
+        if (ir_starts_with(file->path, "rules/lib/")) continue;
         lua_pushlstring(lua, file->text, file->length);
         run_file(lua, file->path, false);
     }

@@ -1,7 +1,7 @@
 /* An inspection as JSON. docs/tools.md lists the fields. */
 #include <inttypes.h>
 
-#include "driver/cli_inspect.h"
+#include "driver/cli/inspect.h"
 #include "ir/map.h"
 
 /* The length of the well-formed UTF-8 sequence here, or 0. */

@@ -1,4 +1,4 @@
--- The words that patterns are written in. They make plain trees, which passes/rule_load.c turns into C.
+-- The words that patterns are written in. They make plain trees, which passes/rules/compile.c turns into C.
 --
 -- A pattern has a `kind`, its parts at 1, 2, ..., and perhaps a `name` to capture under.
 local core = ...

@@ -1,5 +1,5 @@
 /* What follows when a pattern's shape fits: its attributes, the two safety checks, and the captures that Lua gets. */
-#include "passes/rule_matcher.h"
+#include "passes/rules/matcher.h"
 
 void rule_marks_clear(rule_matcher *self) {
     self->mark++;

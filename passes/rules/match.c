@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "passes/rule_matcher.h"
+#include "passes/rules/matcher.h"
 
 /* To match `pattern` against a value; or, with `next_input` set, against the inputs of `reader` from that one on. */
 typedef struct goal {

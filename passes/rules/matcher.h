@@ -1,7 +1,7 @@
-/* The matcher's state, shared by its search (rule_match.c) and by what follows when a shape fits (rule_accept.c). */
+/* The matcher's state, shared by its search (match.c) and by what follows when a shape fits (accept.c). */
 #pragma once
 
-#include "passes/rule_set.h"
+#include "passes/rules/set.h"
 
 /* One of: a slot's value; a slot's node, with its pattern; a slot's attribute of a node; the length of a list. */
 typedef struct {

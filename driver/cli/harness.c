@@ -1,4 +1,4 @@
-#include "driver/cli_harness.h"
+#include "driver/cli/harness.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "driver/cli_data.h"
+#include "driver/cli/data.h"
 #include "driver/output.h"
 #include "ir/embedded_find.h"
 
@@ -143,7 +143,7 @@ static void write_sources(const cli_harness *harness) {
     bind_outputs(&binding, interface);
     ir_buffer_append(&binding, "\n");
     write_file(harness, "binding.h", binding.data, binding.length);
-    const embedded_file *source = embedded_find(embedded_scripts, "driver/harness.c.in");
+    const embedded_file *source = embedded_find(embedded_scripts, "driver/cli/harness.c.in");
     write_file(harness, "harness.c", source->text, source->length);
 }
 

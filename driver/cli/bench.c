@@ -2,10 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "driver/cli_harness.h"
+#include "driver/cli/harness.h"
 #include "driver/profile.h"
 #include "emit/kernel.h"
 #include "emit/names.h"
+#include "ir/numbers.h"
 
 typedef struct {
     const emit_step *step;
@@ -13,7 +14,7 @@ typedef struct {
 } step_time;
 
 static int compare_words(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return ir_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static int slowest_first(const void *a, const void *b) {
