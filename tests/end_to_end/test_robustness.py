@@ -1,6 +1,7 @@
 """Damaged files and huge graphs, under caps on memory and processor time."""
 
 import functools
+import os
 
 import onnx
 import pytest
@@ -63,7 +64,14 @@ BLOCKS = {
 
 @pytest.mark.wide
 @pytest.mark.parametrize("kind", BLOCKS)
-def test_a_hundred_thousand_nodes(kind, tmp_path):
-    onnx.save(long_graph(100_000, BLOCKS[kind]), tmp_path / "model.onnx")
-    done = execute([AOTC, "model.onnx", "-o", "net.c"], tmp_path, cpu_seconds=20, memory_bytes=4 << 30)
-    assert done.returncode == 0, done.stderr
+def test_time_grows_in_step_with_the_nodes(kind, tmp_path):
+    """Ten times the nodes would take a quadratic pass a hundred times as long."""
+
+    def cpu_seconds(node_count):
+        onnx.save(long_graph(node_count, BLOCKS[kind]), tmp_path / "model.onnx")
+        before = os.times().children_user
+        done = execute([AOTC, "model.onnx", "-o", "net.c"], tmp_path, cpu_seconds=120, memory_bytes=4 << 30)
+        assert done.returncode == 0, done.stderr
+        return os.times().children_user - before
+
+    assert cpu_seconds(100_000) < 30 * cpu_seconds(10_000)

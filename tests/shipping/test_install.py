@@ -1,9 +1,7 @@
 """aotc as a user gets it: installed from a clone that is then deleted, and unpacked from the Debian package."""
 
-import os
 import re
 import shutil
-import time
 
 import pytest
 
@@ -68,7 +66,7 @@ def check_cmake(prefix, folder):
     assert sorted(compiled_models()) == ["classifier", "encoder", "ruled"]
     assert b"Picture 1 is a 1.\nPicture 2 is a 7.\n" in succeed([folder / "built" / "two_models"])
     assert compiled_models() == []
-    os.utime(project / "mine.lua", (time.time() + 2,) * 2)
+    (project / "mine.lua").touch()
     assert compiled_models() == ["ruled"]
 
 
