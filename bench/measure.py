@@ -65,6 +65,14 @@ def calls_in_a_turn(engine: Engine) -> int:
     return max(1, round(TURN_SECONDS / seconds))
 
 
+def steady_medians(rounds: list[list[float]]) -> list[float]:
+    """Each engine's median, once every round is scaled to the median round's pace. A shared machine changes speed
+    from second to second, and plain medians could then come from different rounds."""
+    paces = [statistics.geometric_mean(turns) for turns in rounds]
+    scaled = [[turn * statistics.median(paces) / pace for turn in turns] for turns, pace in zip(rounds, paces)]
+    return [statistics.median(turns) for turns in zip(*scaled)]
+
+
 def take_turns(engines: dict[str, Engine], seconds: float, threads: int) -> dict[str, float]:
     """The median over turns. A turn starts with a call that is not timed, to bring the engine back into the caches."""
     counts = {label: calls_in_a_turn(engine) for label, engine in engines.items()}
@@ -76,7 +84,7 @@ def take_turns(engines: dict[str, Engine], seconds: float, threads: int) -> dict
             time.sleep(SETTLE_SECONDS if threads > 1 else 0)
             engine.time(max(1, counts[label] // 8))
             samples[-1].append(engine.time(counts[label]))
-    return {label: statistics.median(turns) for label, turns in zip(engines, zip(*samples))}
+    return dict(zip(engines, steady_medians(samples)))
 
 
 def profile(engine: Aotc, turns: int) -> list[Kernel]:

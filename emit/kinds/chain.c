@@ -1,4 +1,4 @@
-/* A window kernel with the pointwise convolutions before and after it, run row by row. What passes between them is
+/* A window kernel with the convolutions before and after it, run row by row. What passes between them is
  * then a few rows in the cache, and never a whole tensor in memory. */
 #include "emit/kinds/chain.h"
 
@@ -7,7 +7,7 @@
 #include "ir/numbers.h"
 
 /* Shorter rows leave too much of a product to its last, low tiles. */
-enum { SHORTEST_ROW = 24 };
+enum { SHORTEST_ROW = 24, MOST_STEM_CHANNELS = 4 };
 
 static bool uses_template(const kernel_plan *plan, const char *name) {
     return plan && plan->element == IR_FLOAT32 && strcmp(plan->template_name, name) == 0;
@@ -28,11 +28,18 @@ bool chain_is_centre(const kernel_plan *plan) {
     return shape.count == 2 && size_is_constant(shape.axes[0].taps) && size_high(shape.axes[1].output) >= 4;
 }
 
+/* Only a convolution of very few channels can afford to copy its padded input for each row on its own. */
+static bool can_be_stage(const kernel_plan *stage, const ir_value *between) {
+    if (uses_template(stage, "product"))
+        return ir_is(stage->anchor, "aotc.Conv") && !ir_find_attribute(stage->anchor, "strides");
+    if (!uses_template(stage, "convolution") || stage->node->outputs[0] != between) return false;
+    window_shape shape = window_shape_of(stage->anchor);
+    return size_high(shape.channels) <= MOST_STEM_CHANNELS && size_high(shape.axes[1].output) >= SHORTEST_ROW;
+}
+
 /* The stage's weights pass by once for each row, so they must stay in the cache beside the rows. */
 bool chain_pays(const kernel_plan *window, const kernel_plan *stage, const ir_value *between) {
-    if (!uses_template(stage, "product") || !ir_is(stage->anchor, "aotc.Conv") ||
-        ir_find_attribute(stage->anchor, "strides"))
-        return false;
+    if (!can_be_stage(stage, between)) return false;
     if (window->options->optimize_size)
         return ir_type_bytes(&between->type) > 2 * ring_rows(window) * row_bytes(&between->type);
     return ir_type_bytes(&between->type) > 2 * (int64_t)TILE_L2_BYTES &&
@@ -49,6 +56,10 @@ static void add_stage(kernel_plan *plan, kernel_plan *stage, const char *name, b
     plan->flops += stage->flops;
     stage->has_tasks = false;
     if (uses_template(stage, "product")) tile_block_row(stage, stage->anchor->outputs[0]->type.dims[2]);
+    if (uses_template(stage, "convolution")) {
+        kernel_set_int(stage, "band_rows", 1);
+        kernel_set_int(stage, "column_groups", 1);
+    }
     kernel_set(stage, ir_string_attribute(plan->context, "role", name));
     IR_PUSH(plan->context, plan->stages, stage);
     for (int i = 0; i < stage->operands.count; i++) {
@@ -74,8 +85,10 @@ kernel_plan *chain_plan(kernel_plan *before, kernel_plan *window, kernel_plan *a
     if (after) add_stage(plan, after, "after", false, true);
 
     int64_t ring_bytes = before ? ir_round_up(ring_rows(window) * row_bytes(&before->node->outputs[0]->type), 64) : 0;
-    plan->scratch_bytes = ring_bytes + (after ? row_bytes(&window->node->outputs[0]->type) : 0);
+    int64_t rows_bytes = ring_bytes + (after ? (row_bytes(&window->node->outputs[0]->type) + 63) / 64 * 64 : 0);
+    plan->scratch_bytes = rows_bytes + (before ? before->scratch_bytes : 0);
     kernel_set_int(plan, "ring_rows", ring_rows(window));
     kernel_set_int(plan, "ring_bytes", ring_bytes);
+    kernel_set_int(plan, "rows_bytes", rows_bytes);
     return plan;
 }

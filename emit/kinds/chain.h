@@ -1,4 +1,5 @@
-/* Kernels that run as one, a row at a time: a depthwise convolution or a pool, between pointwise convolutions. */
+/* Kernels that run as one, a row at a time: a depthwise convolution or a pool, between pointwise convolutions
+ * or after a stem. */
 #pragma once
 
 #include "emit/kernel.h"

@@ -99,3 +99,16 @@ def test_a_block_runs_row_by_row(window, height, width, threads):
     assert '"chain_' in program.source
     inputs = random_inputs(model, H=41, W=50)
     assert_agree(program.run(inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize(("size", "threads"), [("122", 2), ("30..130", 1)])
+def test_a_stem_and_its_pool_run_row_by_row(size, threads):
+    text = """(float[2,3,S,S] x) => (y) {
+        a = Conv<strides=[2,2], pads=[2,2,2,2]>(x, w, b) c = Relu(a)
+        y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)
+    }"""
+    model = graph(text, w=random_array([20, 3, 5, 5]), b=random_array([20]))
+    program = build(model, "--dim", f"S={size}", "--threads", threads, toolchain=NATIVE.but("-O0"))
+    assert '"chain_' in program.source
+    inputs = random_inputs(model, S=122)
+    assert_agree(program.run(inputs), reference(model, inputs))
