@@ -3,7 +3,7 @@
 #include "ir/symbolic.h"
 #include "passes/resolve/resolver.h"
 
-enum { MOST_ELEMENTS = 2 * IR_MAX_RANK, MOST_STEPS = 64, UNBOUNDED = -1 };
+enum { MOST_ELEMENTS = 2 * IR_MAX_RANK, MOST_STEPS = 64 };
 
 static bool decides_shape(const ir_node *node, int input) {
     static const struct {
@@ -24,24 +24,6 @@ static bool is_integer(const ir_value *value) {
     return IR_INTEGER_TYPES >> value->type.dtype & 1;
 }
 
-/* A bound on the elements of a value that counts truths, such as the sum of a mask. */
-static int64_t count_bound(const ir_value *value) {
-    ir_size terms = size_of(1);
-    for (int step = 0; value->type.dtype != IR_BOOL; step++) {
-        const ir_node *node = value->producer;
-        if (ir_is(node, "ReduceSum")) {
-            int64_t summed = size_high(size_divide(ir_type_count(ir_input_type(node, 0)), ir_type_count(&value->type)));
-            terms = size_multiply(terms, size_of(summed));
-        } else if (!ir_has_class(node, IR_CLASS_VIEW) && !ir_is(node, "Cast") && !ir_is(node, "Gather") &&
-                   !ir_is(node, "ReduceMax") && !ir_is(node, "ReduceMin")) {
-            return UNBOUNDED;
-        }
-        if (step == MOST_STEPS) return UNBOUNDED;
-        value = ir_input(node, 0);
-    }
-    return terms.constant;
-}
-
 /* An element that is read twice is one size, so shapes that come from it are provably equal. */
 static ir_size read_element(resolver *self, ir_value *value, int64_t index, int64_t most) {
     for (const ir_use *use = value->uses; use; use = use->next)
@@ -54,9 +36,9 @@ static ir_size read_element(resolver *self, ir_value *value, int64_t index, int6
 }
 
 static ir_value *read_elements(resolver *self, ir_value *value) {
-    int64_t most = count_bound(value), given = self->model->max_size;
-    if (given && (most == UNBOUNDED || given < most)) most = given;
-    if (most == UNBOUNDED || !is_integer(value)) return value;
+    int64_t most = resolve_upper_bound(value), given = self->model->max_size;
+    if (given && (most == RESOLVE_UNBOUNDED || given < most)) most = given;
+    if (most == RESOLVE_UNBOUNDED || !is_integer(value)) return value;
     ir_size sizes[MOST_ELEMENTS];
     for (int i = 0; i < ir_type_count(&value->type).constant; i++) sizes[i] = read_element(self, value, i, most);
     ir_type type = value->type;

@@ -84,6 +84,13 @@ const ir_graph *resolve_subgraph(resolver *self, const char *name, int input_cou
 /* The model's own functions, by name. */
 ir_map resolve_functions(const ir_model *model);
 
+/* bounds.c */
+
+enum { RESOLVE_UNBOUNDED = -1 };
+
+/* A number, at least 0, that no element of an integer tensor exceeds, if the arithmetic that made it shows one. */
+int64_t resolve_upper_bound(const ir_value *value);
+
 /* read_sizes.c */
 
 /* An input of the node at hand. If it decides a shape and depends on the data, it is made of sizes where it can be. */

@@ -21,10 +21,29 @@ upgrade "Resize" {
   end,
 }
 
+-- Normalises by the batch's own statistics, which is how networks such as BiT and NFNet standardise their weights.
+local function normalised_by_batch(n)
+  define.check_rank(n[1], "X", 2, math.huge)
+  local x, axes = n[1]:cast(n[1].dtype == "float64" and "float64" or "float32"), join({ 0 }, range(2, n[1].rank))
+  local function by_channel(vector) return vector:cast(x.dtype):along(1, x.rank) end
+  local function running(old, new)
+    return (by_channel(old) * n.momentum + new * (1 - n.momentum)):reshape(old.dims):cast(old.dtype)
+  end
+  local mean = ReduceMean { x, axes }
+  local centred = x - mean
+  local variance = ReduceMean { centred * centred, axes }
+  local y = centred * (by_channel(n[2]) / Sqrt { variance + n.epsilon }) + by_channel(n[3])
+  return y:cast(n[1].dtype), running(n[4], mean), running(n[5], variance)
+end
+
 upgrade "BatchNormalization" {
-  drop = "momentum",
+  defaults = { epsilon = 1e-5, momentum = 0.9 },
   rewrite = function(n, node)
-    check(n.training_mode ~= 1 and not find(sublist(node.used, 2), true), "training mode is not supported")
+    if n.training_mode == 1 or node.opset >= 7 and node.opset < 14 and n.outputs > 1 then
+      check(not find(sublist(node.used, 4), true), "cannot give the saved mean and variance")
+      return normalised_by_batch(n)
+    end
+    check(not find(sublist(node.used, 2), true), "gives statistics only in training mode")
     return BatchNormalization { n[1], n[2], n[3], n[4], n[5], epsilon = n.epsilon }
   end,
 }

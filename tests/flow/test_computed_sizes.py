@@ -59,3 +59,23 @@ def test_a_count_of_truths_needs_no_flag():
     program = build(model, "--dim", "N=1..9")
     for x in (random_array([2, 5]), random_array([2, 9], low=0.5), random_array([2, 1], high=-0.5)):
         assert_agree(program.run({"x": x}), reference(model, {"x": x}))
+
+
+def test_inexact_arithmetic_on_a_range_needs_no_flag():
+    model = graph(
+        """(float[N] x) => (scaled, side) {
+            shape = Shape(x)
+            length = Cast <to = 1> (shape)
+            stretched = Mul(length, factor)
+            sizes = Cast <to = 7> (stretched)
+            scaled = Resize(x, "", "", sizes)
+            root = Sqrt(length)
+            count = Cast <to = 7> (root)
+            side = Tile(x, count)
+        }""",
+        factor=1.3,
+    )
+    program = build(model, "--dim", "N=1..100")
+    for length in (1, 10, 24, 25, 90, 100):
+        inputs = {"x": random_array([length])}
+        assert_agree(program.run(inputs), reference(model, inputs))

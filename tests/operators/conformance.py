@@ -65,7 +65,7 @@ def exclusion(model: onnx.ModelProto) -> str | None:
     if operators & RANDOM:
         return "random answers"
     trains = any(node.domain.endswith("training") or node.op_type == "Dropout" and node.input[2:] for node in nodes)
-    return "training" if trains or any(a.name == "training_mode" and a.i for a in attributes) else None
+    return "training" if trains else None
 
 
 def shape_sources(graph: onnx.GraphProto) -> set[str]:

@@ -52,7 +52,6 @@ def test_listed_failures_differ_from_the_stored_answer_and_agree_with_the_refere
         ("test_string_concat", "string"),
         ("test_adam", "Adam"),
         ("test_training_dropout", "training mode"),
-        ("test_batchnorm_example_training_mode", "training mode"),
         ("test_cast_FLOAT_to_FLOAT8E4M3FN", "float8e4m3fn"),
         ("test_quantizelinear_float4e2m1", "float4e2m1"),
         ("test_dequantizelinear_int4", "int4"),
