@@ -193,7 +193,7 @@ static void fill_report(const driver_run *run, const emit_interface *interface) 
     enum { MOST_TO_EMBED = 32000000 };
     driver_report *report = run->report;
     report->source_nodes = interface->model->source_node_count;
-    report->kernels = interface->program->kernel_count;
+    report->kernels = interface->program->steps.count;
     report->weight_bytes = emit_weights_bytes(interface->weights);
     report->workspace_bytes = emit_workspace_bytes(interface);
     report->peak_live_bytes = interface->program->peak_live_bytes;

@@ -103,7 +103,7 @@ static const driver_flag core_flags[] = {
     {"--max-size", "N", driver_read_count, OPTION(max_size),
      .help = "bound the sizes that the model computes from its data"},
     {"--target", "LIST", driver_read_text, OPTION(target),
-     .help = "any (default), native, or avx512,avx2,sse2,neon,portable", .heading = "Code"},
+     .help = "any (default), native, or avx512,avx2,sse2,neon,wasm,portable", .heading = "Code"},
     {"--optimize", "speed|size", read_optimize, OPTION(optimize_size), .help = "size: least flash and RAM"},
     {"--threads", "N", driver_read_count, OPTION(threads), .help = "the most threads that a call can use (default: 1)"},
     {"--strict-math", NULL, driver_read_switch, OPTION(strict_math),

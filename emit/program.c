@@ -241,7 +241,6 @@ emit_program *emit_program_create(pass_state *state, const emit_links *links) {
                      ir_buffer_text(&out.schedule.text));
 
     program->steps = out.schedule.steps;
-    program->kernel_count = program->steps.count;
     program->workspace_bytes = state->memory->workspace_bytes;
     program->peak_live_bytes = state->memory->peak_live_bytes;
     return program;

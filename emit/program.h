@@ -42,8 +42,7 @@ typedef struct {
      *                           const char *weights, char *workspace);
      * The caller sets and checks the sizes that it was given, and aligns the workspace to 64 bytes. */
     ir_buffer schedule;
-    emit_steps steps; /* by their number in NET_STEP */
-    int kernel_count;
+    emit_steps steps;                         /* by their number in NET_STEP */
     int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
 } emit_program;
 

@@ -19,6 +19,7 @@ bool narrow_applies(const kernel_options *options, const float *weights, int64_t
 /* A float32 constant in 16 bits if the options ask for anything narrow, and else the constant itself. */
 ir_value *narrow_to_half(ir_context *context, const kernel_options *options, ir_value *weights);
 /* Symmetric int8 codes, with a scale for each of `count` lines. Element i of line j is at j * across + i * along. */
-int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count, int64_t length, int64_t across, int64_t along, float *scales);
+int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count, int64_t length, int64_t across,
+                       int64_t along, float *scales);
 /* Four bits. False if the rows do not divide into blocks of a useful size. */
 bool narrow_to_int4(ir_context *context, const float *weights, int64_t rows, int64_t columns, narrow_blocks *blocks);

@@ -1,5 +1,7 @@
 #include "emit/kinds/tile.h"
 
+#include "ir/numbers.h"
+
 enum {
     MOST_VECTORS = 12,
     MOST_HEIGHT = 14,
@@ -7,13 +9,9 @@ enum {
     ROWS_WORTH_A_PASS = 56, /* over weights that come from beyond L2 */
 };
 
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 /* The accumulators, the narrower of the two operands' slices, and one value of the other must all be in registers. */
 static bool fits(const emit_target *target, int64_t height, int64_t vectors) {
-    int64_t operands = target->hoists_loads ? height + vectors : smaller(height, vectors) + 1;
+    int64_t operands = target->hoists_loads ? height + vectors : ir_min(height, vectors) + 1;
     return height * vectors <= target->registers * 3 / 4 &&
            height * vectors + operands + !target->has_fma <= target->registers;
 }

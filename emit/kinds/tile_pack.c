@@ -1,5 +1,6 @@
 /* A product's constant operand, in the order in which tiles read it. */
 #include "emit/kinds/tile.h"
+#include "ir/numbers.h"
 
 enum { PREFETCH_FROM_BYTES = 32 * 1024 };
 
@@ -55,7 +56,7 @@ void tile_pack_blocks(kernel_plan *plan, const narrow_blocks *blocks) {
     const uint8_t *codes = blocks->bits == 4 ? pair_rows(plan->context, blocks->codes, rows, columns) : blocks->codes;
     kernel_read(plan, "w", pack(plan, &(tile_matrices){codes, 1, 0, columns}, IR_UINT8, rows, false), KERNEL_DENSE);
 
-    int64_t count = depth / blocks->block_rows, padded = (columns + TILE_PANEL - 1) / TILE_PANEL * TILE_PANEL;
+    int64_t count = depth / blocks->block_rows, padded = ir_round_up(columns, TILE_PANEL);
     ir_type type = ir_type_of(IR_FLOAT32, 3, (const int64_t[]){count, 2, padded});
     float *factors = IR_NEW_ARRAY(plan->context, float, count * 2 * padded);
     for (int64_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
  * The transforms are Toom-Cook's, at zero, infinity, and pairs of points of either sign. */
 #include "emit/kinds/convolution.h"
 #include "emit/kinds/tile.h"
+#include "ir/numbers.h"
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
 enum { MOST_TAPS = 5, MOST_SPAN = 8, LEAST_BLOCK = 24, MOST_BLOCK = 96 };
@@ -107,7 +108,7 @@ static int64_t block_of(const kernel_plan *plan, ir_size tiles, int64_t tile_byt
     block = block < LEAST_BLOCK ? LEAST_BLOCK : block > MOST_BLOCK ? MOST_BLOCK : block;
     if (!size_is_constant(tiles)) return LEAST_BLOCK;
     int64_t blocks = (tiles.constant + block / 2) / block;
-    if (blocks > 1) blocks = (blocks + threads - 1) / threads * threads;
+    if (blocks > 1) blocks = ir_round_up(blocks, threads);
     return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
 }
 

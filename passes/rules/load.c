@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "ir/embedded_find.h"
-#include "passes/rules/set.h"
 #include "ir/folder.h"
 #include "ir/strings.h"
+#include "passes/rules/set.h"
 
 enum { LARGEST_FILE_MB = 16 };
 

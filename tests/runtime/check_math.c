@@ -38,8 +38,16 @@ static double mish(double x) {
 /* An error is relative to the exact answer, or to `floor` where that is larger. */
 #define FUNCTIONS(X)                                                                                                   \
     X(exp, 5e-7, 1e-30)                                                                                                \
-    X(expm1, 5e-7, 1e-30) X(log, 5e-7, 1e-30) X(sigmoid, 1e-6, 1e-30) X(silu, 1e-6, 1e-28) X(tanh, 5e-7, 1e-30)        \
-        X(erf, 1e-6, 1e-30) X(gelu, 2e-6, 0.5) X(gelu_tanh, 1e-6, 0.1) X(softplus, 1e-6, 1e-30) X(mish, 1e-6, 1e-28)
+    X(expm1, 5e-7, 1e-30)                                                                                              \
+    X(log, 5e-7, 1e-30)                                                                                                \
+    X(sigmoid, 1e-6, 1e-30)                                                                                            \
+    X(silu, 1e-6, 1e-28)                                                                                               \
+    X(tanh, 5e-7, 1e-30)                                                                                               \
+    X(erf, 1e-6, 1e-30)                                                                                                \
+    X(gelu, 2e-6, 0.5)                                                                                                 \
+    X(gelu_tanh, 1e-6, 0.1)                                                                                            \
+    X(softplus, 1e-6, 1e-30)                                                                                           \
+    X(mish, 1e-6, 1e-28)
 
 #define KERNEL(name, bound, floor)                                                                                     \
     VEC_KERNEL void run_##name(const float *x, float *y) {                                                             \
