@@ -10,11 +10,21 @@
 
 #define STUB_ONE(name)                                                                                                 \
     double name(double);                                                                                               \
-    float name##f(float);
+    float name##f(float)
 #define STUB_TWO(name)                                                                                                 \
     double name(double, double);                                                                                       \
-    float name##f(float, float);
+    float name##f(float, float)
 
-STUB_ONE(fabs)
-STUB_ONE(sqrt) STUB_ONE(rint) STUB_ONE(floor) STUB_ONE(ceil) STUB_ONE(exp) STUB_ONE(log) STUB_ONE(tanh)
-    STUB_TWO(copysign) STUB_TWO(fmax) STUB_TWO(fmin) STUB_TWO(pow) double ldexp(double, int);
+STUB_ONE(fabs);
+STUB_ONE(sqrt);
+STUB_ONE(rint);
+STUB_ONE(floor);
+STUB_ONE(ceil);
+STUB_ONE(exp);
+STUB_ONE(log);
+STUB_ONE(tanh);
+STUB_TWO(copysign);
+STUB_TWO(fmax);
+STUB_TWO(fmin);
+STUB_TWO(pow);
+double ldexp(double, int);
