@@ -47,11 +47,13 @@ RT_FUNCTION double rt_resize_position(const rt_call *call, const rt_resize_axis 
     return rt_single(rt_single(axis->start * last) + rt_single(span / (axis->to - 1)));
 }
 
+/* As in ONNX Runtime, a position that misses a tie by a rounding error counts as one. */
 RT_FUNCTION double rt_resize_nearest(const rt_call *call, double position) {
+    const double half = 0.5 + 1e-6;
     if (rt_attribute_is(call, RT_RESIZE_ROUNDING, "floor")) return floor(position);
     if (rt_attribute_is(call, RT_RESIZE_ROUNDING, "ceil")) return ceil(position);
-    return rt_attribute_is(call, RT_RESIZE_ROUNDING, "round_prefer_ceil") ? floor(position + 0.5)
-                                                                          : ceil(position - 0.5);
+    return rt_attribute_is(call, RT_RESIZE_ROUNDING, "round_prefer_ceil") ? floor(position + half)
+                                                                          : ceil(position - half);
 }
 
 RT_INLINE double rt_cubic_weight(double a, double distance) {
