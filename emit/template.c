@@ -11,16 +11,6 @@ static int source(lua_State *lua) {
     return 1;
 }
 
-/* compile(text, name, globals): a function. */
-static int compile(lua_State *lua) {
-    size_t length;
-    const char *text = luaL_checklstring(lua, 1, &length);
-    script_load(lua, text, length, luaL_checkstring(lua, 2));
-    lua_pushvalue(lua, 3);
-    lua_setupvalue(lua, -2, 1);
-    return 1;
-}
-
 /* size_code(size): a C expression. */
 static int size_code(lua_State *lua) {
     const emit_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
@@ -35,7 +25,7 @@ static void load_library(lua_State *lua, void *argument) {
     lua_call(lua, 1, 1);
     script_load(lua, lua_tostring(lua, -1), lua_rawlen(lua, -1), "=template.lua");
     lua_pushcfunction(lua, source);
-    lua_pushcfunction(lua, compile);
+    lua_pushcfunction(lua, script_compile);
     lua_pushlightuserdata(lua, templates);
     lua_pushcclosure(lua, size_code, 1);
     lua_call(lua, 3, 1);

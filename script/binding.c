@@ -102,16 +102,6 @@ static int next(lua_State *lua) {
     return 1;
 }
 
-/* (text, name, globals) */
-static int load(lua_State *lua) {
-    size_t length;
-    const char *text = luaL_checklstring(lua, 1, &length);
-    script_load(lua, text, length, luaL_checkstring(lua, 2));
-    lua_pushvalue(lua, 3);
-    lua_setupvalue(lua, -2, 1);
-    return 1;
-}
-
 void script_open_language(lua_State *lua) {
     static const luaL_Reg primitives[] = {
         {"is_building", is_building},
@@ -125,7 +115,7 @@ void script_open_language(lua_State *lua) {
         {"depends_on_data", depends_on_data},
         {"nearest_name", nearest_name},
         {"next", next},
-        {"load", load},
+        {"load", script_compile},
         {NULL, NULL},
     };
     static const char *const files[] = {"script/language.lua", "script/build.lua", "script/objects.lua",

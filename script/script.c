@@ -347,3 +347,12 @@ script *script_create(ir_context *context) {
     script_protect(sandbox, open_libraries, NULL);
     return sandbox;
 }
+
+int script_compile(lua_State *lua) {
+    size_t length;
+    const char *text = luaL_checklstring(lua, 1, &length);
+    script_load(lua, text, length, luaL_checkstring(lua, 2));
+    lua_pushvalue(lua, 3);
+    lua_setupvalue(lua, -2, 1);
+    return 1;
+}

@@ -53,6 +53,9 @@ void *script_test_object(lua_State *lua, int index, const char *metatable);
 /* Makes the metatable of such objects, and leaves it on the stack. A class is known by the address of its name. */
 void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods);
 
+/* The same for Lua to call, as (text, name, globals). */
+int script_compile(lua_State *lua);
+
 /* A constant size is a Lua integer. Any other is an interned object with + - * // %, unary minus, ==, and < and <=
  * that mean "provably". The globals min, max, low, high and is_fixed take both. */
 void script_push_size(lua_State *lua, ir_size size);

@@ -2,6 +2,7 @@
  * float unless an operand is one. */
 #include "emit/kinds/convolution.h"
 #include "emit/kinds/kinds.h"
+#include "ir/numbers.h"
 #include "ir/tensor.h"
 
 enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
@@ -11,10 +12,6 @@ enum { PANEL = 16, GROUP = 4 };
 
 /* No target's tile takes more than this many bytes of patch, or has more rows, for each step of depth. */
 enum { PATCH_BYTES = 8, MOST_ROWS = 8 };
-
-static int64_t round_up(int64_t number, int64_t step) {
-    return (number + step - 1) / step * step;
-}
 
 static bool holds_bytes(const ir_value *value) {
     return value->type.dtype == IR_INT8 || value->type.dtype == IR_UINT8;
@@ -66,9 +63,9 @@ static layer layer_of(kernel_plan *plan, int64_t groups, int64_t depth_step) {
     const ir_value *w = ir_input(plan->anchor, WEIGHTS);
     layer matrix = {w->data, ir_type_span(&w->type, 0, w->type.rank - 1).constant,
                     .columns = w->type.dims[w->type.rank - 1].constant};
-    matrix.padded_depth = round_up(matrix.depth, depth_step);
+    matrix.padded_depth = ir_round_up(matrix.depth, depth_step);
     matrix.group_columns = matrix.columns / groups;
-    matrix.padded_group_columns = round_up(matrix.group_columns, PANEL);
+    matrix.padded_group_columns = ir_round_up(matrix.group_columns, PANEL);
     matrix.padded_columns = groups * matrix.padded_group_columns;
     find_zeros(plan, &matrix);
     return matrix;
@@ -207,7 +204,7 @@ static void select_binary(kernel_plan *plan) {
     window_shape shape = plan_window(plan, "binary", KERNEL_DENSE);
     int64_t channels = shape.channels.constant, columns = shape.filters.constant;
     int64_t taps = ir_type_span(&shape.w->type, 0, shape.count).constant;
-    int64_t word_bits = round_up(channels, 32) % 64 ? 32 : 64, tap_bits = round_up(channels, word_bits);
+    int64_t word_bits = ir_round_up(channels, 32) % 64 ? 32 : 64, tap_bits = ir_round_up(channels, word_bits);
     uint8_t *bits = IR_NEW_ARRAY(plan->context, uint8_t, columns * taps * tap_bits / 8);
     const uint8_t *negative = shape.w->data;
     for (int64_t row = 0; row < taps * channels; row++) {

@@ -52,13 +52,6 @@ function define.quotient(size, divisor, what)
   return size // divisor
 end
 
--- The dimensions of a value, with another size on one axis.
-function define.dims_with(value, axis, size)
-  local dims = value.dims
-  dims[axis + 1] = size
-  return dims
-end
-
 -- The int64 numbers 0, ..., count - 1; with `axis` and `rank`, shaped to broadcast along that axis.
 function define.iota(count, axis, rank)
   local numbers = Range { 0, count, 1 }

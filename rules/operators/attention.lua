@@ -2,6 +2,7 @@
 language(1)
 
 local define = import "define"
+local views = import "views"
 
 -- [batch, sequence, heads * size] as [batch, heads, sequence, size].
 local function split_heads(x, heads)
@@ -160,7 +161,7 @@ operator "CausalConvWithState" {
   expand = function(n)
     define.check_choice("activation", n.activation, { "none", "silu", "swish" })
     local history, length = (n.w:dim(2) - 1) * n.dilation, n.x:dim(2)
-    local state = n.state or define.filled(0, n.x.dtype, define.dims_with(n.x, 2, history))
+    local state = n.state or define.filled(0, n.x.dtype, views.resized(n.x, 2, history))
     local whole = Concat { state, n.x, axis = 2 }
     local y = length == 0 and n.x or Conv { whole, n.w, n.bias, group = n.w:dim(0), dilations = { n.dilation } }
     return n.activation == "none" and y or Swish { y }, whole:slice(2, length, length + history)

@@ -2,6 +2,7 @@
 language(1)
 
 local define = import "define"
+local views = import "views"
 
 -- Without an axis, an operator works on the flattened input.
 local function along_axis(n) return n.axis and n.x or n.x:reshape { n.x.count } end
@@ -133,6 +134,6 @@ operator "TfIdfVectorizer" {
       define.filled(0, "float32", { x:dim(0), width }), columns:expand(found.dims), found, axis = 1, reduction = "add",
     }
     if n.mode ~= "TF" then y = (n.mode == "IDF" and Min { y, 1 } or y) * constant(n.weights or 1, "float32") end
-    return y:reshape(define.dims_with(n.x, n.x.rank - 1, width))
+    return y:reshape(views.resized(n.x, n.x.rank - 1, width))
   end,
 }

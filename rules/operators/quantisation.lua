@@ -4,6 +4,7 @@ language(1)
 local define = import "define"
 local integer = import "integer"
 local spatial = import "spatial"
+local views = import "views"
 
 local ranges = { uint8 = { 0, 255 }, int8 = { -128, 127 }, uint16 = { 0, 65535 }, int16 = { -32768, 32767 } }
 
@@ -185,7 +186,7 @@ end
 
 local function to_digits(x, radix, count)
   local digits = Mod { Unsqueeze { x, { -1 } } / powers(radix, count), radix }
-  return digits:reshape(define.dims_with(x, x.rank - 1, x:dim(-1) * count))
+  return digits:reshape(views.resized(x, x.rank - 1, x:dim(-1) * count))
 end
 
 local word_bits = { uint8 = 8, uint32 = 32 }

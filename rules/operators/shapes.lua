@@ -2,6 +2,7 @@
 language(1)
 
 local define = import "define"
+local views = import "views"
 
 operator "Identity" { doc = "Its input.", inputs = "x", expand = function(n) return n.x end }
 
@@ -94,11 +95,11 @@ operator "Tile" {
     for axis = x.rank - 1, 0, -1 do
       local times, size = repeats[axis + 1], x:dim(axis)
       if size == 1 then
-        x = x:expand(define.dims_with(x, axis, times))
+        x = x:expand(views.resized(x, axis, times))
       elseif times ~= 1 then
         local before, rest = sublist(x.dims, 1, axis), sublist(x.dims, axis + 1)
         local copies = x:reshape(join(before, { 1 }, rest)):expand(join(before, { times }, rest))
-        x = copies:reshape(define.dims_with(x, axis, size * times))
+        x = copies:reshape(views.resized(x, axis, size * times))
       end
     end
     return x
