@@ -1,14 +1,14 @@
 """Damaged files and huge graphs, under caps on memory and processor time."""
 
 import functools
-import os
 
 import onnx
 import pytest
 
 from tests.end_to_end import samples
 from tests.end_to_end.damage import damaged
-from tests.support import AOTC, PORTABLE, ROOT, graph, random_array
+from tests.end_to_end.long_graphs import BLOCKS, long_graph
+from tests.support import AOTC, PORTABLE, ROOT
 from tests.support.compiler import execute
 
 BATCH = 50
@@ -43,35 +43,11 @@ def test_damaged_files_end_in_a_message_or_in_valid_code(first, tmp_path):
     assert not faults, "\n".join(faults)
 
 
-def long_graph(node_count, block):
-    """Repeats a block of (operator, inputs...), where an input counts back through the results or names a weight."""
-    helper, nodes = onnx.helper, []
-    for index in range(node_count):
-        operator, *operands = block[index % len(block)]
-        inputs = [operand if isinstance(operand, str) else f"v{max(index + 1 - operand, 0)}" for operand in operands]
-        nodes.append(helper.make_node(operator, inputs, [f"v{index + 1}"]))
-    model = graph("(float[8,8] v0) => (y) { }", w=random_array([8, 8]), b=random_array([8]))
-    model.graph.node.extend(nodes)
-    model.graph.output[0].name = f"v{node_count}"
-    return model
-
-
-BLOCKS = {
-    "elementwise": [("Tanh", 1), ("Add", 1, 2)],
-    "residual": [("MatMul", 1, "w"), ("Add", 1, "b"), ("Relu", 1), ("Transpose", 1), ("Add", 1, 5)],
-}
-
-
 @pytest.mark.wide
 @pytest.mark.parametrize("kind", BLOCKS)
-def test_time_grows_in_step_with_the_nodes(kind, tmp_path):
-    """Ten times the nodes would take a quadratic pass a hundred times as long."""
-
-    def cpu_seconds(node_count):
-        onnx.save(long_graph(node_count, BLOCKS[kind]), tmp_path / "model.onnx")
-        before = os.times().children_user
-        done = execute([AOTC, "model.onnx", "-o", "net.c"], tmp_path, cpu_seconds=120, memory_bytes=4 << 30)
-        assert done.returncode == 0, done.stderr
-        return os.times().children_user - before
-
-    assert cpu_seconds(100_000) < 30 * cpu_seconds(10_000)
+def test_a_graph_of_100_000_nodes_compiles(kind, tmp_path):
+    """`python -m bench.scaling` shows how long that takes."""
+    onnx.save(long_graph(100_000, BLOCKS[kind]), tmp_path / "model.onnx")
+    done = execute([AOTC, "model.onnx", "-o", "net.c"], tmp_path, cpu_seconds=120, memory_bytes=4 << 30)
+    assert done.returncode == 0, done.stderr
+    assert b"100000 nodes in" in done.stderr
