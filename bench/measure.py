@@ -96,12 +96,19 @@ def profile(engine: Aotc, turns: int) -> list[Kernel]:
     ]
 
 
+def task_of(build: Build, task: Task) -> Task:
+    """Narrow weights make a float16 or an int8 model of a float one, with that group's tolerance."""
+    if not any(flag.startswith(("--weight-type", "--quantize")) for flag in build.flags):
+        return task
+    return dataclasses.replace(task, model=dataclasses.replace(task.model, group="fp16"))
+
+
 def measure(
     cache: Path, model: Listed, builds: list[Build], peers: list[str], threads: int, seconds: float, kernels: bool
 ) -> Result:
     task = Task(model, cache / model.name, *load_data(cache, model), threads, load_timer(cache))
     makers: dict[str, Callable[[], Engine]] = {
-        build.label: functools.partial(Aotc, task, build.folder(cache, model)) for build in builds
+        build.label: functools.partial(Aotc, task_of(build, task), build.folder(cache, model)) for build in builds
     }
     makers |= {peer: functools.partial(PEERS[peer], task) for peer in peers}
     result = Result(model.name, model.group)

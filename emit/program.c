@@ -158,12 +158,14 @@ static const char sharing[] =
     "    const net_kernels *kernels;\n"
     "    net_sizes *size;\n"
     "    const void *const *operands;\n"
-    "    int parts;\n"
+    "    int threads;\n"
+    "    rt_share shares[%d];\n"
     "} net_job;\n\n"
     "static void net_share(const net_inputs *in, void (*task)(void *, int), const net_kernels *kernels,\n"
     "                      net_sizes *size, const void *const *operands) {\n"
-    "    net_job job = {kernels, size, operands, in->pool ? (int)rt_max(1, rt_min(in->pool->threads, %d)) : 1};\n"
-    "    if (job.parts > 1) in->pool->run(in->pool->context, task, &job, job.parts);\n"
+    "    net_job job = {kernels, size, operands, 1, {{0, {0}}}};\n"
+    "    if (in->pool) job.threads = (int)rt_max(1, rt_min(in->pool->threads, %d));\n"
+    "    if (job.threads > 1) in->pool->run(in->pool->context, task, &job, job.threads);\n"
     "    else task(&job, 0);\n"
     "}\n\n";
 
@@ -173,16 +175,19 @@ static void write_part(writer *out, const schedule_function *function) {
     const kernel_plan *plan = function->plan;
     parameter_list list = parameters_of(out->context, function);
     bool flushes = !out->options->strict_math;
-    ir_buffer_printf(text, "static void net_%s_part(void *argument, int part) {\n    const net_job *job = argument;\n",
+    ir_buffer_printf(text, "static void net_%s_part(void *argument, int thread) {\n    net_job *job = argument;\n",
                      function->name);
     if (flushes) ir_buffer_append(text, "    const rt_float_mode mode = rt_flush_denormals();\n");
-    ir_buffer_printf(text, "    %s(", schedule_callee(&out->schedule, function, "job->kernels"));
+    int pieces = plan->has_light_tasks ? KERNEL_PIECES : 1;
+    ir_buffer_printf(text, "    for (int part; (part = rt_take_piece(job->shares, thread, job->threads, %d)) >= 0;)\n",
+                     pieces);
+    ir_buffer_printf(text, "        %s(", schedule_callee(&out->schedule, function, "job->kernels"));
     for (int i = 0; i < plan->operands.count; i++)
         ir_buffer_printf(text, "(%s)job->operands[%d], ", list.items[i].type, i);
     if (plan->scratch)
-        ir_buffer_printf(text, "(char *)job->operands[%d] + (ptrdiff_t)part * %" PRId64 ", ", plan->operands.count,
+        ir_buffer_printf(text, "(char *)job->operands[%d] + (ptrdiff_t)thread * %" PRId64 ", ", plan->operands.count,
                          kernel_scratch_stride(plan));
-    ir_buffer_printf(text, "%spart, job->parts);\n%s}\n\n", function->takes_sizes ? "job->size, " : "",
+    ir_buffer_printf(text, "%spart, job->threads * %d);\n%s}\n\n", function->takes_sizes ? "job->size, " : "", pieces,
                      flushes ? "    rt_restore_float_mode(mode);\n" : "");
 }
 
@@ -191,7 +196,7 @@ static void write_parts(writer *out) {
     for (int i = 0; i < out->schedule.functions.count; i++) {
         const schedule_function *function = out->schedule.functions.items[i];
         if (kernel_threads(function->plan) == 1) continue;
-        if (is_first) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads);
+        if (is_first) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads, out->options->threads);
         is_first = false;
         write_part(out, function);
     }

@@ -58,6 +58,25 @@ RT_INLINE long rt_atomic_replace(rt_atomic *p, long expected, long value) {
 #error "The thread pool needs the atomic operations of gcc, clang or MSVC"
 #endif
 
+/* How many pieces of one thread's share are taken, on a cache line of its own. */
+typedef struct {
+    rt_atomic count;
+    char padding[64 - sizeof(rt_atomic)];
+} rt_share;
+
+/* The number of a piece to do, or -1 when none is left. A thread does its own `pieces`, then helps slower ones. */
+RT_FUNCTION int rt_take_piece(rt_share *shares, int thread, int threads, int pieces) {
+    for (int i = 0; i < threads; i++) {
+        const int owner = (thread + i) % threads;
+        for (long next = rt_atomic_load(&shares[owner].count); next < pieces;) {
+            const long found = rt_atomic_replace(&shares[owner].count, next, next + 1);
+            if (found == next) return owner * pieces + (int)next;
+            next = found;
+        }
+    }
+    return -1;
+}
+
 /* Tells the core that this thread is spinning. */
 RT_INLINE void rt_pause(void) {
 #if (defined(__GNUC__) || defined(__clang__)) && (defined(__x86_64__) || defined(__i386__))

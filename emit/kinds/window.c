@@ -62,7 +62,7 @@ void window_select(kernel_plan *plan) {
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     plan->detail = ir_copy(plan->context, &window_describe(plan, &shape)->taps, sizeof(ir_size));
     plan->tune = tune;
-    plan->has_tasks = true;
+    plan->has_tasks = plan->has_light_tasks = true;
     ir_size flops = size_of(kernel_largest(plan->anchor->outputs[0]) * 2);
     for (int i = 0; i < shape.count; i++) flops = size_multiply(flops, size_of(size_high(shape.axes[i].taps)));
     plan->flops = flops.constant;
