@@ -54,7 +54,7 @@ typedef struct kernel_plan {
     ir_dtype element;
     bool can_fail;          /* the template may `return` a status other than RT_OK */
     bool has_tasks;         /* the template's outer loop is each_task, so that threads can share it */
-    bool has_light_tasks;   /* a run of them costs nothing to start, so a thread's share can be cut into pieces */
+    bool has_light_tasks;   /* a run of them costs little to start, so a thread's share can be cut into pieces */
     bool can_work_in_place; /* each result is stored once, after the same element of each side was read */
     int64_t scratch_bytes;  /* for each thread, at the largest sizes; `char *scratch` is aligned to 64 */
     int64_t flops;          /* at the largest sizes; decides whether threads pay */

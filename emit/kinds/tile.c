@@ -60,7 +60,7 @@ static void tune(kernel_plan *plan, const emit_target *target) {
 void tile_plan(kernel_plan *plan, const tile_problem *problem) {
     plan->detail = ir_copy(plan->context, problem, sizeof *problem);
     plan->tune = tune;
-    plan->has_tasks = plan->can_work_in_place = true;
+    plan->has_tasks = plan->has_light_tasks = plan->can_work_in_place = true;
     kernel_set_size(plan, "depth", problem->depth);
     kernel_set_size(plan, "columns", problem->columns);
     kernel_set_int(plan, "column_groups", 1);
@@ -80,7 +80,6 @@ ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t oth
     const tile_problem *problem = plan->detail;
     int64_t threads = kernel_threads(plan);
     ir_size blocks = size_divide_up(extent, size_of(block));
-    plan->has_light_tasks = true;
     if (threads == 1 || size_low(size_multiply(blocks, size_of(other_tasks))) >= 8 * threads) return blocks;
     /* Threads that share a row of the result take its cache lines from each other, so that is the second choice. */
     bool has_rows_for_all = size_low(ir_type_count(&plan->anchor->outputs[0]->type)) >=
@@ -88,7 +87,6 @@ ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t oth
                             size_low(extent) >= threads;
     if (!has_rows_for_all && size_high(problem->columns) >= threads * 4 * TILE_PANEL) {
         kernel_set_int(plan, "column_groups", threads);
-        plan->has_light_tasks = false; /* each group may have to stage the same input */
         return blocks;
     }
     return size_multiply(size_divide_up(blocks, size_of(threads)), size_of(threads));
@@ -105,7 +103,6 @@ void tile_block_product(kernel_plan *plan, ir_size rows, int64_t batches) {
     int64_t groups = ir_min((int64_t)kernel_threads(plan) * KERNEL_PIECES / tasks,
                             size_high(problem->columns) / (2 * (int64_t)TILE_PANEL));
     kernel_set_int(plan, "column_groups", ir_max(groups, 1));
-    plan->has_light_tasks = true;
 }
 
 void tile_block_row(kernel_plan *plan, ir_size width) {

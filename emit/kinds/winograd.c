@@ -122,7 +122,6 @@ bool winograd_select(kernel_plan *plan, const window_shape *shape) {
     plan->flops = size_high(size_multiply(tiles, size_of(channels * filters * positions * 2)));
     int64_t block = block_of(plan, tiles, channels * positions * 4);
     tile_plan(plan, &(tile_problem){size_of(positions * channels), shape->filters, block, 0});
-    plan->has_light_tasks = true;
     if (size_high(tiles) <= block) tile_split(plan, size_of(1), 1, 1);
 
     kernel_read(plan, "x", shape->x, KERNEL_DENSE_ROWS);
