@@ -19,6 +19,7 @@ from .prepare import Build, load_data
 TURN_SECONDS = 0.02
 LEAST_TURNS = 3
 MOST_STEPS_APART = 3
+THREADED_TURNS = 16  # joined into one, since a core that has idled is slow for a while
 SETTLE_SECONDS = 0.1  # for the last engine's threads to stop spinning
 
 
@@ -58,11 +59,11 @@ def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> 
     return engines
 
 
-def calls_in_a_turn(engine: Engine) -> int:
+def calls_in_a_turn(engine: Engine, turns: int = 1) -> int:
     count = 1
     while (seconds := engine.time(count)) * count < TURN_SECONDS / 8:
         count *= 4
-    return max(1, round(TURN_SECONDS / seconds))
+    return max(1, round(turns * TURN_SECONDS / seconds))
 
 
 def steady_medians(rounds: list[list[float]]) -> list[float]:
@@ -75,14 +76,14 @@ def steady_medians(rounds: list[list[float]]) -> list[float]:
 
 def take_turns(engines: dict[str, Engine], seconds: float, threads: int) -> dict[str, float]:
     """The median over turns. A turn starts with a call that is not timed, to bring the engine back into the caches."""
-    counts = {label: calls_in_a_turn(engine) for label, engine in engines.items()}
+    counts = {label: calls_in_a_turn(engine, THREADED_TURNS if threads > 1 else 1) for label, engine in engines.items()}
     samples: list[list[float]] = []
     end = time.monotonic() + seconds
     while engines and (len(samples) < LEAST_TURNS or time.monotonic() < end):
         samples.append([])
         for label, engine in engines.items():
             time.sleep(SETTLE_SECONDS if threads > 1 else 0)
-            engine.time(max(1, counts[label] // 8))
+            engine.time(max(1, counts[label] // (2 if threads > 1 else 8)))
             samples[-1].append(engine.time(counts[label]))
     return dict(zip(engines, steady_medians(samples)))
 
