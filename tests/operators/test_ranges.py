@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, generate, graph, random_array, random_inputs, reference, refusal
+from tests.support import NATIVE, assert_agree, build, generate, graph, random_array, random_inputs, reference
 
 QUICK = NATIVE.but("-O0")
 CONSTANTS = {
@@ -82,7 +82,12 @@ def test_without_a_step_the_program_checks():
             assert program.status(inputs) == 3
 
 
-def test_inexact_float_arithmetic_is_not_followed():
-    body = "a = Mul(real, tenth) c = Cast<to = 7>(a) s = Unsqueeze(c, first) y = ConstantOfShape(s)"
-    model = graph(f"(float[N,6] x) => (y) {{ {PRELUDE} {body} }}", tenth=0.1, **CONSTANTS)
-    assert "only known at run time" in refusal(model, "--dim", "N=1..40")
+@pytest.mark.parametrize("factor", [0.1, 0.7])
+def test_inexact_float_arithmetic_is_done_at_run_time(factor):
+    """In float32, 10 * 0.7 rounds up to 7; worked out exactly, it would be cut down to 6."""
+    body = "a = Mul(real, factor) c = Cast<to = 7>(a) s = Unsqueeze(c, first) y = ConstantOfShape(s)"
+    model = graph(f"(float[N,6] x) => (y) {{ {PRELUDE} {body} }}", factor=factor, **CONSTANTS)
+    program = build(model, "--dim", "N=1..40", toolchain=QUICK)
+    for count in (1, 9, 10, 11, 20, 30, 40):
+        inputs = random_inputs(model, N=count)
+        assert_agree(program.run(inputs), reference(model, inputs))
