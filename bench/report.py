@@ -131,7 +131,7 @@ def chart(results: list[Result], caption: str) -> str:
     low = math.floor(min([0, *(math.log2(ratio) for _, ratio in bars)]))
     high = math.ceil(max([1, *(math.log2(ratio) for _, ratio in bars)]))
     title = "aotc's speed over the faster of ONNX Runtime and OpenVINO"
-    title += " (TFLite models: over LiteRT)" * any("ai-edge-litert" in result.seconds for result, _ in bars)
+    caption += "; TFLite models over LiteRT" * any("ai-edge-litert" in result.seconds for result, _ in bars)
     left, span, top, row = 240, 460, 60, 18
     bottom = top + row * len(bars)
 
