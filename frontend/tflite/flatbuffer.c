@@ -138,10 +138,10 @@ static void read_flexible_value(ir_node *node, const char *name, const flat_file
     }
 }
 
-void flat_read_flexible_map(ir_node *node, flat_vector bytes) {
+bool flat_read_flexible_map(ir_node *node, flat_vector bytes) {
     size_t length = (size_t)bytes.count;
     const flat_file own = {bytes.file->context, {bytes.file->bytes.data + bytes.place, length}}, *file = &own;
-    if (length < 3 || own.bytes.data[length - 2] >> 2 != FLEX_MAP) return;
+    if (length < 3 || own.bytes.data[length - 2] >> 2 != FLEX_MAP) return false;
     size_t root_width = own.bytes.data[length - 1], width = (size_t)1 << (own.bytes.data[length - 2] & 3);
     size_t values = follow_back(file, length - 2 - root_width, root_width);
     uint64_t count = flat_unsigned_at(file, values - width, width);
@@ -153,4 +153,5 @@ void flat_read_flexible_map(ir_node *node, flat_vector bytes) {
         unsigned type = (unsigned)flat_unsigned_at(file, values + (size_t)count * width + i, 1);
         read_flexible_value(node, text_at(file, key, length - key), file, values + i * width, width, type);
     }
+    return true;
 }

@@ -44,5 +44,6 @@ int64_t flat_integer_item(flat_vector vector, int64_t index);
 double flat_float_item(flat_vector vector, int64_t index);
 flat_table flat_table_item(flat_vector vector, int64_t index);
 
-/* Gives the node an attribute for each number, boolean and string in a FlexBuffers map. Other bytes give none. */
-void flat_read_flexible_map(ir_node *node, flat_vector bytes);
+/* Gives the node an attribute for each number, boolean and string in a FlexBuffers map. Returns false for other bytes.
+ */
+bool flat_read_flexible_map(ir_node *node, flat_vector bytes);

@@ -38,7 +38,7 @@ static ir_value *scan_steps(const tflite_operation *self, direction cell, int64_
     ir_graph_set_outputs(body, cell.state_count + 1, outputs);
 
     ir_node *scan =
-        tflite_add_node(self, self->scope->graph, "Scan", cell.state_count + 1, inputs, cell.state_count + 1);
+        tflite_add_node(self->scope->graph, self->origin, "Scan", cell.state_count + 1, inputs, cell.state_count + 1);
     const ir_attribute attributes[] = {
         ir_graph_attribute("body", body),
         ir_int_attribute(self->context, "num_scan_inputs", 1),
@@ -49,7 +49,7 @@ static ir_value *scan_steps(const tflite_operation *self, direction cell, int64_
     };
     for (int i = 0; i < IR_COUNT(attributes); i++) ir_set_attribute(self->context, scan, attributes[i]);
     for (int i = 0; i < cell.state_count; i++)
-        if (tflite_is_variable(self, tensors[first_state + i]))
+        if (tflite_is_state(self->scope, tensors[first_state + i]))
             tflite_bind_result(self, tensors[first_state + i], scan->outputs[i]);
     return scan->outputs[cell.state_count];
 }
@@ -68,7 +68,7 @@ static void scan_both_ways(const tflite_operation *self, direction forward, dire
     for (int side = 0; side < 2; side++)
         results[side] = scan_steps(self, side ? backward : forward, outputs[side], is_time_major, side);
     if (merges) {
-        ir_node *joined = tflite_add_node(self, self->scope->graph, "Concat", 2, results, 1);
+        ir_node *joined = tflite_add_node(self->scope->graph, self->origin, "Concat", 2, results, 1);
         ir_set_attribute(self->context, joined, ir_int_attribute(self->context, "axis", -1));
         results[0] = joined->outputs[0];
     }

@@ -59,7 +59,7 @@ static void read_model(ir_model *model, const frontend_source *source) {
     tflite_reader reader = {
         .file = {model->context, source->bytes},
         .model = model,
-        .variables_by_name = {.context = model->context},
+        .handles = {.context = model->context},
         .bytes_left = FREE_BYTES + BYTES_PER_FILE_BYTE * (int64_t)source->bytes.length,
     };
     flat_table root = flat_root(&reader.file);

@@ -1,7 +1,8 @@
 -- Declares TensorFlow Lite's operators, and keeps quantisation and layout out of their definitions.
 --
 -- A node's operands have their stored types. For its inputs and then its results, `scale_counts` says how many of
--- `scales` and `zero_points` are each one's, and `scale_axes` along which axis. `result_types` has ONNX's numbers.
+-- `scales` and `zero_points` are each one's, and `scale_axes` along which axis. `result_types` has the schema's names.
+-- `complex_inputs` has positions from 1. A complex tensor is float32 here, with one more axis for its two parts.
 language(1)
 
 local define = import "define"
@@ -52,7 +53,16 @@ local function real(value, quantisation, perm)
   return DequantizeLinear { value, scale, zero, axis = perm and (find(perm, axis) or 1) - 1 or axis }
 end
 
+-- The types that are held in a byte, with their limits.
+local narrow = { int2 = { "int8", -2, 1 }, int4 = { "int8", -8, 7 }, uint4 = { "uint8", 0, 15 } }
+local unsupported = { "complex128", "float8e4m3fn", "float8e5m2", "resource", "string", "variant" }
+
 local function stored(value, quantisation, dtype)
+  if narrow[dtype] then
+    local byte, least, most = table.unpack(narrow[dtype])
+    return Clip { stored(value, quantisation, byte), constant(least, byte), constant(most, byte) }
+  end
+  check(not find(unsupported, dtype) and not tonumber(dtype), "the type %s is not supported", dtype)
   if not (quantisation and value.is_float) then return value:cast(dtype) end
   local scale, zero = parameters(quantisation, dtype)
   return QuantizeLinear { value:cast "float32", scale, zero, axis = quantisation.axis }
@@ -66,61 +76,105 @@ local function shared_zero(list)
   return first and #first.scales == 1 and all(quantised, is_alike) and first.zeros[1] or nil
 end
 
-local function make_inputs_real(n, definition, list)
+-- Replaces each input in `n` by f(value, name, position).
+local function map_inputs(n, definition, f)
   local position = 0
-  local function converted(value, name)
-    position = position + 1
-    return real(value, list[position], (definition.perms or {})[name])
-  end
   for name, mark in definition.inputs:gmatch "([%w_]+)(%S*)" do
-    if mark == "..." then
-      n[name] = map(n[name], function(value) return converted(value, name) end)
-    elseif n[name] then
-      n[name] = converted(n[name], name)
-    else
+    local function converted(value)
       position = position + 1
+      return value and f(value, name, position)
+    end
+    n[name] = mark == "..." and map(n[name], converted) or converted(n[name])
+  end
+end
+
+local COMPLEX = "complex64"
+
+function tflite.parts(z)
+  local function part(index) return z:slice(-1, index, index + 1):reshape(sublist(z.dims, 1, -2)) end
+  return part(0), part(1)
+end
+
+local function complex(re, im) return Concat { Unsqueeze { re, { -1 } }, Unsqueeze { im, { -1 } }, axis = -1 } end
+
+local function result_list(first, ...) return type(first) == "table" and first or { first, ... } end
+
+-- Runs a definition on the real parts of its inputs. Complex results then need a run on the imaginary parts too.
+local function expand_by_parts(n, definition)
+  local imaginary = setmetatable({}, getmetatable(n))
+  for key, content in pairs(n) do imaginary[key] = content end
+  local function keep(part)
+    return function(value, _, position)
+      return find(n.complex_inputs, position) and select(part, tflite.parts(value)) or value
     end
   end
+  map_inputs(n, definition, keep(1))
+  map_inputs(imaginary, definition, keep(2))
+  local results = result_list(definition.expand(n, 0))
+  if not find(n.result_types, COMPLEX) then return results end
+  return map(result_list(definition.expand(imaginary, 0)), function(im, i) return complex(results[i], im) end)
+end
+
+local function expand_complex(n, definition)
+  check(definition.complex or definition.moves and n.complex_inputs, "complex numbers are not supported here")
+  local results = definition.complex and result_list(definition.expand(n)) or expand_by_parts(n, definition)
+  return map(sublist(results, 1, #n.result_types), function(value, i)
+    return n.result_types[i] == COMPLEX and value or stored(value, false, n.result_types[i])
+  end)
+end
+
+local function expand_real(n, definition)
+  local list, activation = quantisations(n), definition.fuses and n.activation or 0
+  local gives_floats = find(n.result_types, "float32")
+  local zero = definition.moves and activation == 0 and not gives_floats and shared_zero(list)
+  if zero then list = {} end
+  local perms = definition.perms or {}
+  map_inputs(n, definition, function(value, name, position) return real(value, list[position], perms[name]) end)
+  return map(sublist(result_list(definition.expand(n, zero or 0)), 1, #n.result_types), function(value, position)
+    local quantisation = #list > 0 and list[#list - #n.result_types + position]
+    value = stored(tflite.activate(value, activation), quantisation, n.result_types[position])
+    return perms.result and value:transpose(perms.result) or value
+  end)
 end
 
 -- As `operator`, for "tflite." .. name. `expand` gets real numbers, and its results are stored as the file says.
 --   perms: permutations for inputs, by name, and for the results as `result`.
 --   fuses: the attribute `activation` applies to the result.
 --   moves: it only moves or picks elements, so with one quantisation throughout it runs on the stored integers. The
---          second argument of `expand` is then what stands for 0.
+--          second argument of `expand` is then what stands for 0. It takes complex numbers too.
+--   complex: it takes or gives complex numbers.
 function tflite.operator(name)
   return function(definition)
     local attributes = {
-      result_types = required "ints",
+      complex_inputs = optional "ints",
+      result_types = required "strings",
       scale_axes = optional "ints",
       scale_counts = optional "ints",
       scales = optional "floats",
+      words = name:find "^custom%." and optional "ints" or nil,
       zero_points = optional "ints",
       activation = definition.fuses and 0 or nil,
     }
     for key, default in pairs(definition.attributes or {}) do attributes[key] = default end
-    local function expand(n)
-      local list, activation = quantisations(n), definition.fuses and n.activation or 0
-      local gives_floats = find(n.result_types, dtype_number "float32")
-      local zero = definition.moves and activation == 0 and not gives_floats and shared_zero(list)
-      if zero then list = {} end
-      make_inputs_real(n, definition, list)
-      local results, perm = { definition.expand(n, zero or 0) }, (definition.perms or {}).result
-      results = type(results[1]) == "table" and results[1] or results
-      return map(sublist(results, 1, #n.result_types), function(value, position)
-        local quantisation = #list > 0 and list[#list - #n.result_types + position]
-        value = stored(tflite.activate(value, activation), quantisation, define.dtype(n.result_types[position]))
-        return perm and value:transpose(perm) or value
-      end)
-    end
     operator("tflite." .. name) {
       doc = definition.doc,
       inputs = definition.inputs,
       attributes = attributes,
-      expand = expand,
+      expand = function(n)
+        return ((n.complex_inputs or find(n.result_types, COMPLEX)) and expand_complex or expand_real)(n, definition)
+      end,
     }
   end
 end
+
+-- The short form for an operator that `moves`.
+function tflite.mover(name, doc, inputs, expand, attributes)
+  tflite.operator(name) { doc = doc, inputs = inputs, attributes = attributes, moves = true, expand = expand }
+end
+
+function tflite.plus(x, addend) return addend and x + addend or x end
+
+function tflite.wide(indices) return indices:cast "int64" end
 
 -- The two columns of an input of [before, after] pairs.
 function tflite.pairs_of(value, name, rows)

@@ -37,6 +37,20 @@ define_binary("FLOOR_DIV", "Div, rounded down.", floor_quotient)
 define_binary("FLOOR_MOD", "The remainder of FLOOR_DIV.", function(pair)
   return pair[1] - floor_quotient(pair) * pair[2]
 end)
+define_binary("RIGHT_SHIFT", "BitShift.", function(pair)
+  local a, places = table.unpack(pair)
+  local most = tonumber(a.dtype:match "%d+") - 1
+  return BitShift { a, Min { Max { places, 0 }, most }, direction = "RIGHT" }
+end)
+define_binary("ATAN2", "Atan in the first octant, then mirrored.", function(pair)
+  local y, x = table.unpack(pair)
+  local up, across = Abs { y }, Abs { x }
+  local longer = Max { up, across }
+  local angle = Atan { Min { up, across } / Where { Equal { longer, 0 }, 1, longer } }
+  angle = Where { Greater { up, across }, math.pi / 2 - angle, angle }
+  angle = Where { Less { x, 0 }, math.pi - angle, angle }
+  return Where { Less { y, 0 }, -angle, angle }
+end)
 define_binary("SQUARED_DIFFERENCE", "Sub and Mul.", function(pair)
   local difference = Sub(pair)
   return difference * difference
@@ -51,7 +65,7 @@ local function define_unary(name, doc, build, attributes)
   }
 end
 
-for _, name in ipairs { "CAST", "DEQUANTIZE", "QUANTIZE" } do
+for _, name in ipairs { "DENSIFY", "DEQUANTIZE", "QUANTIZE" } do
   define_unary(name, "The same numbers in the result's type.", function(x) return x end)
 end
 for name, limits in pairs { RELU6 = { 0, 6 }, RELU_0_TO_1 = { 0, 1 }, RELU_N1_TO_1 = { -1, 1 } } do
@@ -71,6 +85,42 @@ end, { beta = 0.0 })
 define_unary("L2_NORMALIZATION", "Div by the norm along the last axis.", function(x, n)
   return tflite.activate(x / Max { Sqrt { ReduceSum { x * x, { -1 } } }, 1e-6 }, n.activation)
 end, { activation = 0 })
+
+define_unary("BITCAST", "BitCast between types of one width.", function(x, n)
+  return BitCast { x, to = dtype_number(n.result_types[1]) }
+end)
+define_unary("BUCKETIZE", "Counts the boundaries that are not above x.", function(x, n)
+  local reached = GreaterOrEqual { Unsqueeze { x:cast "float64", { -1 } }, constant(n.boundaries or {}, "float64") }
+  return ReduceSum { reached:cast "int32", { -1 }, keepdims = 0 }
+end, { boundaries = optional "floats" })
+define_unary("FAKE_QUANT", "Clip, and rounding to a grid that has 0 on it.", function(x, n)
+  check(n.min < n.max and n.bits >= 2 and n.bits <= 16, "cannot have %s bits for %s to %s", n.bits, n.min, n.max)
+  local steps = (1 << n.bits) - 1 - (n.is_narrow ~= 0 and 1 or 0)
+  local scale = constant(n.max - n.min, "float32") / steps
+  local zero = Clip { Floor { 0.5 - n.min / scale }, 0.0, steps + 0.0 }
+  return (Clip { Floor { (x + zero * scale) / scale + 0.5 }, 0.0, steps + 0.0 } - zero) * scale
+end, { bits = 0, is_narrow = 0, max = 0.0, min = 0.0 })
+
+tflite.operator "CAST" {
+  doc = "The same numbers in the result's type; of complex ones, the real part.",
+  inputs = "x",
+  complex = true,
+  expand = function(n)
+    check(n.result_types[1] ~= "complex64", "cannot make complex numbers")
+    return n.complex_inputs and tflite.parts(n.x) or n.x
+  end,
+}
+
+operator "tflite.blocks" {
+  doc = "DequantizeLinear, for weights with a scale for each block along their last axis.",
+  inputs = "x scales zeros?",
+  attributes = { block_size = required "int" },
+  expand = function(n)
+    local dims = join(sublist(n.x.dims, 1, -2), { define.quotient(n.x:dim(-1), n.block_size, "the last axis") })
+    local zeros = n.zeros and n.zeros:reshape(dims):cast(n.x.dtype)
+    return DequantizeLinear { n.x, n.scales:reshape(dims):cast "float32", zeros, axis = -1, block_size = n.block_size }
+  end,
+}
 
 tflite.operator "ADD_N" { doc = "Sum.", inputs = "parts...", expand = function(n) return Sum(n.parts) end }
 
@@ -128,4 +178,18 @@ tflite.operator "TOPK_V2" {
   inputs = "x k",
   moves = true,
   expand = function(n) return TopK { n.x, { define.number(n.k, "k") }, outputs = 2 } end,
+}
+
+for name, onnx in pairs { RANDOM_STANDARD_NORMAL = "RandomNormal", RANDOM_UNIFORM = "RandomUniform" } do
+  tflite.operator(name) {
+    doc = onnx .. ".",
+    inputs = "shape",
+    expand = function(n) return op(onnx) { shape = define.values(n.shape, "shape") } end,
+  }
+end
+
+tflite.operator "MULTINOMIAL" {
+  doc = "Multinomial.",
+  inputs = "x count",
+  expand = function(n) return Multinomial { n.x, sample_size = define.number(n.count, "num_samples") } end,
 }

@@ -1,4 +1,4 @@
--- The last operator of TensorFlow Lite's SSD detectors.
+-- TensorFlow Lite's suppression of overlapping boxes, and the last operator of its SSD detectors.
 language(1)
 
 local define = import "define"
@@ -74,5 +74,34 @@ tflite.operator "custom.TFLite_Detection_PostProcess" {
     local anchors, classes, found, count = detect(n, boxes, scores)
     local function result(x) return Unsqueeze { filled_up(x:cast "float32", rows), { 0 } } end
     return result(Gather { boxes, anchors }), result(classes), result(found), constant({ count }):cast "float32"
+  end,
+}
+
+-- The indices and the scores of the boxes that are kept, filled up with zeros, and their count.
+local function kept_boxes(n)
+  local limit = define.number(n.limit, "max_output_size")
+  local kept = NonMaxSuppression {
+    Unsqueeze { n.boxes, { 0 } }, Unsqueeze { n.scores, { 0, 1 } }, { limit },
+    n.overlap:reshape { 1 }, n.threshold:reshape { 1 },
+  }
+  local indices = Gather { kept, 2, axis = 1 }
+  return filled_up(indices, limit), filled_up(Gather { n.scores, indices }, limit), constant(indices:dim(0))
+end
+
+tflite.operator "NON_MAX_SUPPRESSION_V4" {
+  doc = "NonMaxSuppression.",
+  inputs = "boxes scores limit overlap threshold",
+  expand = function(n)
+    local indices, _, count = kept_boxes(n)
+    return indices, count
+  end,
+}
+
+tflite.operator "NON_MAX_SUPPRESSION_V5" {
+  doc = "NonMaxSuppression, for a sigma of 0.",
+  inputs = "boxes scores limit overlap threshold sigma",
+  expand = function(n)
+    check(n.sigma:all(0), "soft suppression is not supported\n  export with a soft_nms_sigma of 0")
+    return kept_boxes(n)
   end,
 }

@@ -2,14 +2,11 @@
 language(1)
 
 local define = import "define"
+local origin = import "origin"
 local tflite = import "tflite"
 local views = import "views"
 
-local function mover(name, doc, inputs, expand, attributes)
-  tflite.operator(name) { doc = doc, inputs = inputs, attributes = attributes, moves = true, expand = expand }
-end
-
-local function wide(indices) return indices:cast "int64" end
+local mover, wide = tflite.mover, tflite.wide
 
 mover("RESHAPE", "Reshape.", "x shape?", function(n)
   local shape = n.shape and n.shape.rank == 1 and define.values(n.shape, "shape") or n.new_shape or {}
@@ -35,7 +32,13 @@ mover("ZEROS_LIKE", "Zeros.", "x", function(n, zero) return define.filled(zero, 
 mover("SHAPE", "Shape.", "x", function(n) return Shape { n.x } end)
 mover("RANK", "A constant.", "x", function(n) return constant(n.x.rank) end)
 mover("RANGE", "Range.", "start limit delta", function(n) return Range { n.start, n.limit, n.delta } end)
-mover("WHERE", "NonZero and Transpose.", "x", function(n) return NonZero({ n.x }):transpose { 1, 0 } end)
+
+mover("BROADCAST_ARGS", "The shape that two broadcast to.", "a b", function(n)
+  local count = max(n.a.count, n.b.count)
+  local function padded(shape) return join(repeated(1, count - shape.count), define.values(shape, "shape")) end
+  local a, b = padded(n.a), padded(n.b)
+  return constant(map(a, function(size, i) return size == 1 and b[i] or b[i] == 1 and size or max(size, b[i]) end))
+end)
 
 local function concatenated(parts, axis)
   parts.axis = axis
@@ -72,16 +75,40 @@ mover("SPLIT_V", "Split. A size of -1 takes the rest.", "x sizes axis", function
   return Split { n.x, sizes, axis = axis, outputs = n.outputs }
 end)
 
-mover("SLICE", "Slice. A size of -1 takes the rest.", "x begin size", function(n)
-  local x, starts, sizes = n.x, define.values(n.begin, "begin"), define.values(n.size, "size")
+-- A vector's elements: a size for each that is known, even where the others are not, and else a scalar value.
+local function elements(vector)
+  if vector.is_known then return vector.values end
+  check(vector.rank == 1 and is_fixed(vector.count), "needs a vector of positions, not %s", vector)
+  if origin.is(vector, Concat) then return join(table.unpack(map(vector.producer.inputs, elements))) end
+  return map(range(vector.count), function(i) return wide(vector:slice(0, i, i + 1):reshape {}) end)
+end
+
+local function is_computed(position) return getmetatable(position) == "value" end
+
+local function sliced(x, axis, start, stop, step)
+  if not (is_computed(start) or is_computed(stop)) then return x:slice(axis, start, stop, step) end
+  local function vector(position) return is_computed(position) and position:reshape { 1 } or { position } end
+  return Slice { x, vector(start), vector(stop), { axis }, { step } }
+end
+
+mover("SLICE", "Slice, or Gather from a computed start. A size of -1 takes the rest.", "x begin size", function(n)
+  local x, starts, sizes = n.x, elements(n.begin), elements(n.size)
   check(#starts == x.rank and #sizes == x.rank, "needs a start and a size for each of %s axes", x.rank)
-  for i, start in ipairs(starts) do x = x:slice(i - 1, start, sizes[i] == -1 and x:dim(i - 1) or start + sizes[i]) end
+  for i, start in ipairs(starts) do
+    local size, rest = sizes[i], x:dim(i - 1)
+    if is_computed(size) then
+      x = sliced(x, i - 1, start, Where { Less { size, 0 }, rest, size + start }, 1)
+    elseif is_computed(start) and size ~= -1 then
+      x = Gather { x, define.iota(size) + start, axis = i - 1 }
+    else
+      x = sliced(x, i - 1, start, size == -1 and rest or start + size, 1)
+    end
+  end
   return x
 end)
 
 mover("STRIDED_SLICE", "Slice and Reshape, as the masks say.", "x begin ends strides", function(n)
-  local starts, ends = define.values(n.begin, "begin"), define.values(n.ends, "end")
-  local steps = define.values(n.strides, "strides")
+  local starts, ends, steps = elements(n.begin), elements(n.ends), define.values(n.strides, "strides")
   check(#ends == #starts and #steps == #starts, "begin, end and strides differ in length")
   local function has(mask, i) return n[mask .. "_mask"] >> (i - 1) & 1 == 1 end
   local taken = #filter(starts, function(_, i) return not has("ellipsis", i) and not has("new_axis", i) end)
@@ -92,12 +119,13 @@ mover("STRIDED_SLICE", "Slice and Reshape, as the masks say.", "x begin ends str
     elseif has("new_axis", i) then
       dims[#dims + 1] = 1
     elseif has("shrink", i) then
-      x, axis = Gather { x, { has("begin", i) and 0 or start }, axis = axis }, axis + 1
+      x = Gather { x, has("begin", i) and 0 or start, axis = axis }
+      x, axis = Unsqueeze { x, { axis } }, axis + 1
     else
       local before, beyond = math.mininteger, math.maxinteger
       if steps[i] < 0 then before, beyond = beyond, before end
       local stop = n.offset ~= 0 and start + ends[i] or ends[i]
-      x = x:slice(axis, has("begin", i) and before or start, has("end", i) and beyond or stop, steps[i])
+      x = sliced(x, axis, has("begin", i) and before or start, has("end", i) and beyond or stop, steps[i])
       dims[#dims + 1], axis = x:dim(axis), axis + 1
     end
   end
@@ -108,21 +136,6 @@ mover("REVERSE_V2", "Slice with a step of -1.", "x axes", function(n)
   local x = n.x
   for _, axis in ipairs(define.values(n.axes, "axis")) do x = views.reverse(x, axis) end
   return x
-end)
-
-mover("DYNAMIC_UPDATE_SLICE", "Gather and Where, with the start clamped.", "x update starts", function(n)
-  local update, is_inside = n.update, constant(1, "bool")
-  check(update.rank == n.x.rank, "the update has rank %s, not %s", update.rank, n.x.rank)
-  for axis = 0, n.x.rank - 1 do
-    local size, length = n.x:dim(axis), update:dim(axis)
-    if size ~= length then
-      local places = define.iota(size) - Min { Max { wide(Gather { n.starts, axis }), 0 }, size - length }
-      local nearest = Min { Max { places, 0 }, length - 1 }
-      is_inside = And { is_inside, Equal({ places, nearest }):along(axis, n.x.rank) }
-      if length ~= 1 then update = Gather { update, nearest, axis = axis } end
-    end
-  end
-  return Where { is_inside, update, n.x }
 end)
 
 for _, name in ipairs { "PAD", "PADV2" } do
@@ -176,35 +189,27 @@ mover("BATCH_TO_SPACE_ND", "Reshape, Transpose and Slice.", "x block crops", fun
   return x
 end)
 
-mover("GATHER", "Gather, or GatherND over batch axes.", "x indices", function(n)
-  local axis, batch = n.x:axis(n.axis), n.batch_dims < 0 and n.batch_dims + n.indices.rank or n.batch_dims
-  if batch == 0 then return Gather { n.x, n.indices, axis = axis } end
-  check(batch > 0 and batch <= axis, "batch_dims %s does not fit axis %s", n.batch_dims, n.axis)
-  local y = GatherND { define.move_axis(n.x, axis, batch), Unsqueeze { wide(n.indices), { -1 } }, batch_dims = batch }
-  for i = 0, axis - batch - 1 do y = define.move_axis(y, n.indices.rank + i, batch + i) end
-  return y
-end, { axis = 0, batch_dims = 0 })
+mover("DILATE", "Pad between neighbours.", "x dilations filler", function(n)
+  local x = n.x
+  for i, step in ipairs(define.values(n.dilations, "dilations")) do
+    local dims = x.dims
+    dims[i] = x:dim(i - 1) * step
+    x = define.pad(Unsqueeze { x, { i } }, i, 0, step - 1, n.filler:reshape {})
+    x = x:reshape(dims):slice(i - 1, 0, dims[i] - step + 1)
+  end
+  return x
+end)
 
-mover("EMBEDDING_LOOKUP", "Gather.", "indices x", function(n) return Gather { n.x, n.indices } end)
-mover("GATHER_ND", "GatherND.", "x indices", function(n) return GatherND { n.x, wide(n.indices) } end)
+local function with_diagonal(x, diagonal)
+  local rows, columns = x:dim(-2), x:dim(-1)
+  local entries = Unsqueeze { define.pad(diagonal, -1, 0, rows - diagonal:dim(-1)), { -1 } }
+  return Where { Equal { define.iota(rows, 0, 2), define.iota(columns, 1, 2) }, entries, x }
+end
 
-tflite.operator "SCATTER_ND" {
-  doc = "ScatterND that adds to zeros.",
-  inputs = "indices updates shape",
-  expand = function(n)
-    local zeros = define.filled(0, n.updates.dtype, define.values(n.shape, "shape"))
-    return ScatterND { zeros, wide(n.indices), n.updates, reduction = "add" }
-  end,
-}
+mover("MATRIX_SET_DIAG", "Where the row is the column.", "x diagonal", function(n)
+  return with_diagonal(n.x, n.diagonal)
+end)
 
-mover("ONE_HOT", "Equal and Where.", "indices depth on off", function(n)
-  local indices = Unsqueeze { wide(n.indices), { n.axis } }
-  local classes = define.iota(define.number(n.depth, "depth"), indices:axis(n.axis), indices.rank)
-  return Where { Equal { indices, classes }, n.on, n.off }
-end, { axis = 0 })
-
-mover("REVERSE_SEQUENCE", "ReverseSequence.", "x lengths", function(n)
-  local leading = define.axes({ n.sequence_axis, n.batch_axis }, n.x.rank)
-  local perm = join(leading, filter(range(n.x.rank), function(axis) return not find(leading, axis) end))
-  return ReverseSequence({ n.x:transpose(perm), wide(n.lengths) }):transpose(views.inverse(perm))
-end, { batch_axis = 0, sequence_axis = 0 })
+mover("MATRIX_DIAG", "MATRIX_SET_DIAG in zeros.", "diagonal", function(n, zero)
+  return with_diagonal(define.filled(zero, n.diagonal.dtype, join(n.diagonal.dims, { n.diagonal:dim(-1) })), n.diagonal)
+end)

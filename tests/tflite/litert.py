@@ -11,7 +11,7 @@ import numpy.typing as npt
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
-from tests.support import Tensors, assert_close, random_array
+from tests.support import Program, Tensors, assert_close, build, random_array
 
 Quantisation = tuple[Any, int] | tuple[Any, int, int] | None  # the scale or scales, the zero point, and their axis
 
@@ -170,7 +170,7 @@ def litert_session(path: Path, is_plain: bool = False) -> Callable[[Tensors], Te
 def seeded_inputs(path: Path, seed: int = 0) -> Tensors:
     """Bytes take any value, and other numbers lie from -1 to 1."""
     inputs = {}
-    for detail in open_model(path, is_plain=True).get_input_details():
+    for detail in interpreter.Interpreter(str(path)).get_input_details():
         is_byte = detail["dtype"] in (np.int8, np.uint8)
         limits = (np.iinfo(detail["dtype"]).min, np.iinfo(detail["dtype"]).max) if is_byte else (-1, 1)
         inputs[detail["name"]] = random_array(
@@ -192,3 +192,15 @@ def assert_within_steps(actual: Tensors, expected: Tensors, steps: int, slack: f
         except AssertionError as error:
             faults.append(str(error))
     assert not faults, "\n".join(faults)
+
+
+def check(
+    net: Graph, folder: Path, calls: int = 1, steps: int = 1, slack: float = 1e-4, is_plain: bool = True
+) -> Program:
+    """Asserts that the generated code agrees with LiteRT, over a stream of calls."""
+    path = net.save(folder)
+    session, program = litert_session(path, is_plain), build(path)
+    for call in range(calls):
+        inputs = seeded_inputs(path, call)
+        assert_within_steps(program.run(inputs), session(inputs), steps, slack)
+    return program

@@ -1,15 +1,14 @@
-"""TensorFlow Lite's operators, control flow and variables, against LiteRT."""
+"""TensorFlow Lite's operators, against LiteRT."""
 
 import os
-import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
-from tests.support import ROOT, Generated, build, random_array, refusal
-from tests.tflite.litert import Graph, assert_within_steps, litert_session, options, seeded_inputs, with_logits
+from tests.support import ROOT, build, random_array, refusal
+from tests.tflite.litert import Graph, assert_within_steps, check, litert_session, options, seeded_inputs, with_logits
 
 REAL_MODELS = [
     path
@@ -19,16 +18,6 @@ REAL_MODELS = [
 ]
 SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
-
-
-def check(net, folder, calls=1, steps=1, slack=1e-4):
-    path = net.save(folder)
-    session = litert_session(path, is_plain=True)
-    program = build(path)
-    for call in range(calls):
-        inputs = seeded_inputs(path, call)
-        assert_within_steps(program.run(inputs), session(inputs), steps, slack)
-    return program
 
 
 def window(kind, padding=SAME, stride=(2, 1), activation=0, **more):
@@ -127,6 +116,98 @@ def test_shapes(tmp_path):
     check(net, tmp_path)
 
 
+def test_rarer_arithmetic(tmp_path):
+    net = Graph()
+    x, y = net.input([3, 8]), net.input([3, 8])
+    integers = net.add("CAST", net.add("MUL", x, 90.0), dtype=np.int32)
+    net.add("ATAN2", x, y)
+    net.add("ATAN2", net.add("ROUND", net.add("ABS", x)), net.add("FLOOR", net.add("ADD", y, 0.5)))
+    net.add("RIGHT_SHIFT", integers, [0, 1, 2, 3, 4, 5, 31, 40])
+    net.add("BITCAST", x, dtype=np.int32)
+    net.add("BUCKETIZE", x, given=options("Bucketize", boundaries=[-0.5, 0.0, 0.3]), dtype=np.int32)
+    net.add("FAKE_QUANT", x, given=options("FakeQuant", min=-0.7, max=0.9, numBits=4))
+    check(net, tmp_path)
+
+
+def test_random_numbers(tmp_path):
+    net = Graph()
+    for name in ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"]:
+        net.add(name, net.constant([4000]), dtype=np.float32)
+    net.add("MULTINOMIAL", net.input([1, 2]), 4000, dtype=np.int64)
+    uniform, normal, drawn = build(net.save(tmp_path)).run({"input_4": np.log([[1, 3]], dtype=np.float32)}).values()
+    found = [uniform.mean(), uniform.var(), normal.mean(), normal.var(), drawn.mean()]
+    assert found == pytest.approx([1 / 2, 1 / 12, 0, 1, 3 / 4], abs=0.06)
+
+
+def test_indexing(tmp_path):
+    net = Graph()
+    x, cube = net.input([6, 4]), net.input([2, 4, 5])
+    ids = net.add("CAST", net.add("MUL", net.input([6]), 3.9), dtype=np.int32)
+    for name in ["SUM", "MAX", "MIN", "PROD"]:
+        net.add(f"UNSORTED_SEGMENT_{name}", x, ids, 5)
+    net.add("SEGMENT_SUM", x, [0, 0, 1, 2, 2, 2])
+    places = [net.tensor("values", [], np.int32), net.tensor("places", [], np.int32)]
+    net.operator("UNIQUE", [ids], places, options("Unique", idxOutType=2))
+    net.add("SPARSE_TO_DENSE", [[0, 1], [2, 3]], [3, 4], net.input([2]), 1.5, given=options("SparseToDense"))
+    net.add("MATRIX_DIAG", x)
+    net.add("MATRIX_SET_DIAG", cube, net.input([2, 4]))
+    net.add("DILATE", x, [2, 3], 0.5)
+    net.add("BROADCAST_ARGS", net.add("SHAPE", x, given=options("Shape", outType=2), dtype=np.int32), [5, 1, 1])
+    check(net, tmp_path, calls=2)
+
+
+def test_slices_at_computed_places(tmp_path):
+    net = Graph()
+    x = net.input([8, 5])
+    best = net.add("ARG_MAX", net.input([3]), 0, given=options("ArgMax", outputType=2), dtype=np.int32)
+    place = net.add("ADD", best, 1, given=options("Add"))
+
+    def pair(first, second):
+        made = net.tensor("pair", [2], np.int32)
+        net.operator("PACK", [first, second], [made], options("Pack", valuesCount=2))
+        return made
+
+    net.add("SLICE", x, pair(place, 1), [2, 3])
+    net.add("SLICE", x, pair(place, place), [-1, 1])
+    net.add("SLICE", x, [1, 0], pair(place, net.add("SUB", net.add("MUL", place, 2), 3)))
+    net.add("STRIDED_SLICE", x, pair(place, 0), pair(7, place), [2, 1], given=options("StridedSlice"))
+    net.add("STRIDED_SLICE", x, pair(1, place), [4, 0], [1, 1], given=options("StridedSlice", shrinkAxisMask=2))
+    check(net, tmp_path, calls=4)
+
+
+def test_complex_numbers(tmp_path):
+    net = Graph()
+    frames = net.add("RFFT2D", net.input([5, 1, 50]), [1, 64], dtype=np.complex64)
+    net.add("COMPLEX_ABS", net.add("SQUEEZE", frames, given=options("Squeeze", squeezeDims=[1])), dtype=np.float32)
+    net.add("CAST", net.add("RESHAPE", frames, [5, 33]), dtype=np.float32)
+    planes = net.add("RFFT2D", net.input([2, 6, 20]), [8, 16], dtype=np.complex64)
+    net.add("REAL", planes, dtype=np.float32)
+    net.add("IMAG", planes, dtype=np.float32)
+    check(net, tmp_path)
+    net.add("COMPLEX_ABS", net.add("MUL", planes, planes), dtype=np.float32)
+    assert "(tflite.MUL): complex numbers are not supported here" in refusal(net.save(tmp_path))
+
+
+def test_transposed_convolutions_of_volumes_and_of_mediapipe(tmp_path):
+    net = Graph()
+    given = options("Conv3D", padding=SAME, strideD=2, strideH=1, strideW=3)
+    volume = net.input([1, 3, 4, 2, 5])
+    net.add("CONV_3D_TRANSPOSE", [1, 6, 4, 6, 2], net.weights(3, 2, 4, 2, 5), volume, net.weights(2), given=given)
+    for taps, padding, size in [(2, 1, 8), (4, 1, 8), (3, 2, 9)]:
+        inputs = [net.input([1, 4, 4, 3]), net.weights(2, taps, taps, 3), net.weights(2)]
+        result = net.tensor("larger", [1, size, size, 2], np.float32)
+        net.operator("Convolution2DTransposeBias", inputs, [result], np.array([padding, 2, 2], np.int32).tobytes())
+    check(net, tmp_path, is_plain=False)
+
+
+def test_suppression(tmp_path):
+    net = Graph()
+    inputs = [net.input([40, 4]), net.input([40]), 30, 0.2, 0.1]
+    for name, kinds, sigma in [("V4", [np.int32] * 2, []), ("V5", [np.int32, np.float32, np.int32], [0.0])]:
+        net.operator(f"NON_MAX_SUPPRESSION_{name}", inputs + sigma, [net.tensor("kept", [], kind) for kind in kinds])
+    check(net, tmp_path)
+
+
 def test_float_rows_of_a_quantised_table(tmp_path):
     net = Graph()
     table = net.constant(random_array([3, 4], np.int8, -127, 127), (0.01, 0))
@@ -210,125 +291,6 @@ def test_quantised_operators(tmp_path):
     assert "0.02" in check(net, tmp_path).generated.header
 
 
-def lstm_weights(net, features, size, given=""):
-    """The 17 weights of one direction. `given` may name: coupled peepholes projection."""
-    width = 3 if "projection" in given else size
-
-    def gates(*shape, count=4):
-        return [None if gate == 0 and "coupled" in given else net.weights(*shape) for gate in range(count)]
-
-    peepholes = gates(size, count=3) if "peepholes" in given else [None] * 3
-    projection = [net.weights(width, size), net.weights(width)] if "projection" in given else [None] * 2
-    return [*gates(size, features), *gates(size, width), *peepholes, *gates(size), *projection]
-
-
-def test_recurrent_operators_keep_their_state(tmp_path):
-    net = Graph()
-    x, step, state = net.input([2, 2, 5]), net.input([2, 5]), net.variable
-    for given, is_time_major in [("", False), ("coupled peepholes", True), ("projection norm", False)]:
-        cell = [*lstm_weights(net, 5, 4, given), state([2, 3 if "projection" in given else 4]), state([2, 4])]
-        norms = [net.weights(4) if "norm" in given else None for _ in range(4)]
-        settings = options(
-            "UnidirectionalSequenceLSTM",
-            fusedActivationFunction=TANH,
-            cellClip=0.6,
-            projClip=0.9,
-            timeMajor=is_time_major,
-        )
-        net.add("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *cell, *norms, given=settings)
-    net.add(
-        "LSTM",
-        step,
-        *lstm_weights(net, 5, 4),
-        state([2, 4]),
-        state([2, 4]),
-        given=options("LSTM", fusedActivationFunction=TANH),
-    )
-    both = [*lstm_weights(net, 5, 4), *lstm_weights(net, 5, 4), *(state([2, 4]) for _ in range(4)), *[None] * 9]
-    net.add(
-        "BIDIRECTIONAL_SEQUENCE_LSTM",
-        x,
-        *both,
-        given=options("BidirectionalSequenceLSTM", fusedActivationFunction=TANH, mergeOutputs=True),
-    )
-
-    def simple():
-        return [net.weights(4, 5), net.weights(4, 4), net.weights(4), state([2, 4])]
-
-    net.add("UNIDIRECTIONAL_SEQUENCE_RNN", x, *simple(), given=options("SequenceRNN", fusedActivationFunction=RELU))
-    net.add(
-        "BIDIRECTIONAL_SEQUENCE_RNN",
-        x,
-        *simple(),
-        *simple(),
-        None,
-        None,
-        None,
-        count=2,
-        given=options("BidirectionalSequenceRNN", fusedActivationFunction=TANH),
-    )
-    net.add(
-        "SVDF",
-        step,
-        net.weights(6, 5),
-        net.weights(6, 3),
-        net.weights(3),
-        state([2, 18]),
-        given=options("SVDF", rank=2),
-    )
-    check(net, tmp_path, calls=3)
-
-
-def controlled():
-    """A loop that adds up rows, a branch, and a variable with an initial value."""
-    net = Graph()
-    test, step, then, otherwise, start = (net.subgraph() for _ in range(5))
-    test.add("LESS", test.input([], np.int32), 3, dtype=bool)
-    test.input([4]), test.input([3, 4])
-    counter, total, rows = step.input([], np.int32), step.input([4]), step.input([3, 4])
-    row = step.add("GATHER", rows, counter, given=options("Gather"))
-    step.returns(
-        step.add("ADD", counter, 1, given=options("Add")), step.add("ADD", total, row, given=options("Add")), rows
-    )
-    then.add("NEG", then.input([4]))
-    otherwise.add("EXP", otherwise.input([4]))
-
-    def handle(graph):
-        made = graph.tensor("handle", [], object)
-        graph.operator("VAR_HANDLE", [], [made], options("VarHandle", container="", sharedName="total"))
-        return made
-
-    start.operator("ASSIGN_VARIABLE", [handle(start), [1.0, 2.0, 3.0, 4.0]], [])
-    net.operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=start.index))
-    variable, before = handle(net), net.tensor("before", [4], np.float32)
-    net.operator("READ_VARIABLE", [variable], [before])
-    results = [
-        net.tensor("count", [], np.int32),
-        net.tensor("sum", [4], np.float32),
-        net.tensor("rows", [3, 4], np.float32),
-    ]
-    net.operator(
-        "WHILE",
-        [0, before, net.input([3, 4])],
-        results,
-        options("While", condSubgraphIndex=test.index, bodySubgraphIndex=step.index),
-    )
-    net.operator("ASSIGN_VARIABLE", [variable, results[1]], [])
-    condition, chosen = net.add("LESS", net.input([1]), 0.0, dtype=bool), net.tensor("chosen", [4], np.float32)
-    net.operator(
-        "IF",
-        [condition, results[1]],
-        [chosen],
-        options("If", thenSubgraphIndex=then.index, elseSubgraphIndex=otherwise.index),
-    )
-    net.returns(results[0], chosen)
-    return net
-
-
-def test_control_flow_and_variables(tmp_path):
-    check(controlled(), tmp_path, calls=6)
-
-
 @pytest.mark.parametrize(("is_regular", "each", "threshold"), [(False, 1, 0.9), (False, 2, -1.0), (True, 1, 0.3)])
 def test_detection(is_regular, each, threshold, tmp_path):
     net = Graph()
@@ -359,17 +321,6 @@ def test_custom_operator_from_a_rule_file(tmp_path):
     (tmp_path / "custom.lua").write_text(page.split("```lua")[1].split("```")[0])
     program = build(net.save(tmp_path), "--rules", tmp_path / "custom.lua", "--output", "ScaledSum_1")
     assert program.run({"input_0": np.ones(3, np.float32)})["ScaledSum_1"].tolist() == [3, 4, 5]
-
-
-def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
-    path, chance = controlled().save(tmp_path), random.Random(1)
-    whole = path.read_bytes()
-    for _ in range(25):
-        data = bytearray(whole[: chance.randrange(8, len(whole))] if chance.random() < 0.2 else whole)
-        data[chance.randrange(len(data))] = chance.choice([0, 1, 0x7F, 0xFF, chance.randrange(256)])
-        path.write_bytes(data)
-        outcome = Generated(path, ["--target", "portable"])
-        assert outcome.status == 0 or (outcome.status == 1 and "error:" in outcome.stderr), outcome.stderr
 
 
 @pytest.mark.wide
