@@ -78,12 +78,11 @@ static void run_features(driver_run *run, size_t step) {
     }
 }
 
-static ir_model *read_model(driver_run *run) {
-    const driver_options *options = run->options;
-    if (!run->bytes.data) run->bytes = frontend_map_file(run->context, options->model_path, "the file");
-    frontend_source source = {run->bytes, options->model_path, options->outputs.items, options->outputs.count,
+ir_model *driver_read_model(ir_context *context, const driver_options *options, frontend_bytes *bytes) {
+    if (!bytes->data) *bytes = frontend_map_file(context, options->model_path, "the file");
+    frontend_source source = {*bytes, options->model_path, options->outputs.items, options->outputs.count,
                               options->weights_path};
-    return frontend_read(run->context, &source);
+    return frontend_read(context, &source);
 }
 
 /* Loads the rules and the model, and types the model's inputs. */
@@ -96,7 +95,7 @@ static void load(driver_run *run) {
     };
     run->passes.rules = rules_load(run->passes.script, &run->options->rules);
     run->report->culprit = run->options->model_path;
-    ir_model *model = run->passes.model = read_model(run);
+    ir_model *model = run->passes.model = driver_read_model(run->context, run->options, &run->bytes);
     model->max_iterations = run->options->max_iterations;
     model->max_size = run->options->max_size;
     run->choices = driver_type_inputs(model, run->options, run->trial);

@@ -66,6 +66,9 @@ typedef struct {
     const int64_t *trial; /* in a search for sizes that work: one in place of each choice */
 } driver_run;
 
+/* The model as its file has it. Maps the file into `bytes`, unless those are set. */
+ir_model *driver_read_model(ir_context *context, const driver_options *options, frontend_bytes *bytes);
+
 /* The stages, in order, for a caller that wants to look between them. They fail through ir_fail. */
 
 /* Checks the options, loads the rules and the model, and types its inputs. `report` must have a log. */

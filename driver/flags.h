@@ -22,6 +22,7 @@ struct driver_flag {
 driver_flag_reader driver_read_switch;  /* bool */
 driver_flag_reader driver_read_text;    /* const char * */
 driver_flag_reader driver_read_count;   /* int64_t, above 0 */
+driver_flag_reader driver_read_number;  /* double, above 0 */
 driver_flag_reader driver_read_choice;  /* int or an enumeration: the place of the value among "one|two|three" */
 driver_flag_reader driver_read_item;    /* IR_LIST(const char *): a flag that can be repeated */
 driver_flag_reader driver_read_setting; /* driver_settings: NAME=VALUE, and can be repeated */

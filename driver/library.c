@@ -179,7 +179,7 @@ static void run_stages(void *user) {
     aotc *compiler = user;
     ir_context *context = compiler->compilation;
     if (!compiler->model_path && !compiler->model_bytes.data)
-        ir_fail_usage(context, "no model was named\n  usage: aotc MODEL.onnx -o NET.c [flags]");
+        ir_fail_usage(context, "no model was named\n  usage: aotc MODEL -o NET.c [flags]");
     driver_options *options = library_options(compiler, context);
     options->model_path = compiler->model_path;
     options->model_bytes = compiler->builder ? builder_pack(compiler->builder, context) : compiler->model_bytes;

@@ -4,9 +4,6 @@
 #include "driver/feature.h"
 #include "passes/memory.h"
 
-/* What net_run may skip to align the workspace. */
-enum { ALIGNMENT_SLACK = 64 };
-
 typedef struct {
     memory_plan *plan;
     ir_buffer text;
@@ -43,13 +40,13 @@ static void list_node(ir_node *node, void *user) {
 static void check(driver_run *run, void *settings, const char *pass) {
     int64_t most = *(const int64_t *)settings;
     memory_plan *plan = run->passes.memory;
-    if (strcmp(pass, "plan") != 0 || plan->workspace_bytes + ALIGNMENT_SLACK <= most) return;
+    if (strcmp(pass, "plan") != 0 || plan->workspace_bytes + KERNEL_ALIGNMENT <= most) return;
     peak_report report = {plan, {.context = plan->context}, {0}};
     ir_graph_walk(run->passes.model->graph, list_node, &report);
     ir_fail(plan->context,
             "the workspace needs %" PRId64 " bytes, and --max-workspace allows %" PRId64
             "\n  live at the peak, in bytes:%s\n  %s",
-            plan->workspace_bytes + ALIGNMENT_SLACK, most, ir_buffer_text(&report.text),
+            plan->workspace_bytes + KERNEL_ALIGNMENT, most, ir_buffer_text(&report.text),
             run->kernels.optimize_size ? "try smaller inputs, or a quantised model"
                                        : "try --optimize size, smaller inputs, or a quantised model");
 }

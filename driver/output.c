@@ -63,6 +63,13 @@ void driver_output_commit(driver_output *const *outputs, int count) {
     }
 }
 
+void driver_write_file(ir_context *context, const char *path, const char *data, size_t length) {
+    driver_output *output = driver_output_open(context, path);
+    emit_sink sink = driver_output_sink(output);
+    sink.write(sink.user, data, length);
+    driver_output_commit(&output, 1);
+}
+
 bool driver_is_same_file(const char *a, const char *b) {
     struct stat first, second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&

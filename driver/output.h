@@ -10,6 +10,8 @@ driver_output *driver_output_open(ir_context *context, const char *path);
 emit_sink driver_output_sink(driver_output *output);
 /* Puts the files in their places, once every one of them is known to be complete. */
 void driver_output_commit(driver_output *const *outputs, int count);
+/* All three, for one file. */
+void driver_write_file(ir_context *context, const char *path, const char *data, size_t length);
 
 bool driver_is_same_file(const char *a, const char *b);
 /* The path from the root, whether or not the file exists yet. Its folder must. */

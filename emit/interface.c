@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "emit/kernel.h"
 #include "emit/names.h"
 #include "ir/suggest.h"
 
@@ -194,8 +195,7 @@ emit_interface *emit_interface_create(const pass_state *state, const emit_settin
 }
 
 int64_t emit_workspace_bytes(const emit_interface *interface) {
-    enum { ALIGNMENT = 64 };
-    return interface->program->workspace_bytes + ALIGNMENT;
+    return interface->program->workspace_bytes + KERNEL_ALIGNMENT;
 }
 
 void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) {

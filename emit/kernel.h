@@ -99,9 +99,11 @@ void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_s
 static inline int64_t kernel_largest(const ir_value *value) {
     return size_high(ir_type_count(&value->type));
 }
+/* Of the workspace, once net_run has skipped up to this many bytes of it, and of each buffer in it. */
+enum { KERNEL_ALIGNMENT = 64 };
 /* Scratch rounded up so that every thread's share is aligned. */
 static inline int64_t kernel_scratch_stride(const kernel_plan *plan) {
-    return ir_round_up(plan->scratch_bytes, 64);
+    return ir_round_up(plan->scratch_bytes, KERNEL_ALIGNMENT);
 }
 /* Threads that are early take over such pieces from one that is late. */
 enum { KERNEL_PIECES = 8 };

@@ -1,6 +1,7 @@
 #include "frontend/npy.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,4 +84,23 @@ ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file) 
 
 ir_tensor npy_read(ir_context *context, const char *path) {
     return npy_parse(context, path, frontend_map_file(context, path, path));
+}
+
+ir_buffer npy_header(ir_context *context, const ir_tensor *tensor) {
+    enum { PREFIX_BYTES = 10, ALIGNMENT = 64 };
+    ir_dtype dtype = tensor->type.dtype;
+    const char *kind = dtype == IR_BOOL ? "b" : ir_dtype_is_float(dtype) ? "f" : ir_dtype_is_signed(dtype) ? "i" : "u";
+    ir_buffer header = {.context = context};
+    ir_buffer_printf(&header, "{'descr': '<%s%d', 'fortran_order': False, 'shape': (", kind, ir_dtype_bytes(dtype));
+    for (int axis = 0; axis < tensor->type.rank; axis++)
+        ir_buffer_printf(&header, "%" PRId64 ", ", ir_tensor_dim(tensor, axis));
+    ir_buffer_append(&header, ")}");
+    while ((PREFIX_BYTES + header.length + 1) % ALIGNMENT) ir_buffer_append(&header, " ");
+    ir_buffer_append(&header, "\n");
+    const unsigned char prefix[PREFIX_BYTES] = {
+        0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, header.length & 0xff, header.length >> 8};
+    ir_buffer whole = {.context = context};
+    ir_buffer_write(&whole, (const char *)prefix, sizeof prefix);
+    ir_buffer_write(&whole, header.data, header.length);
+    return whole;
 }

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "frontend/file.h"
+#include "ir/buffer.h"
 #include "ir/type.h"
 
 /* Takes bool, integers and floats, in either byte order and either order of axes. */
 ir_tensor npy_read(ir_context *context, const char *path);
 /* The same from memory. `path` is only for messages. */
 ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file);
+/* What comes before a tensor's bytes in its file. NumPy has no bfloat16. */
+ir_buffer npy_header(ir_context *context, const ir_tensor *tensor);

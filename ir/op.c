@@ -157,3 +157,7 @@ ir_graph *ir_subgraph(const ir_node *node, const char *name) {
     const ir_attribute *attribute = ir_find_attribute(node, name);
     return attribute ? attribute->graph : NULL;
 }
+
+const char *ir_op_title(ir_context *context, const ir_op *foreign) {
+    return foreign->opset ? ir_format(context, "%s (opset %d)", foreign->name, foreign->opset) : foreign->name;
+}

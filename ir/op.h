@@ -50,7 +50,7 @@ struct ir_op {
     /* The reference. An omitted input has null data. The results come typed and allocated at their largest. */
     void (*evaluate)(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs);
     const void *detail;  /* whatever else the family wants to know about this operator */
-    int opset;           /* of a foreign operator */
+    int opset;           /* of a foreign operator; 0 if its format has none */
     const char *outputs; /* spelt like the inputs; NULL means one, and "" none */
     /* After inference: a value that can stand for the node's one result, or NULL. May be NULL itself. */
     ir_value *(*fold)(ir_builder *builder, ir_node *node);
@@ -67,6 +67,8 @@ const ir_op *ir_op_named(ir_context *context, const char *name);
 void ir_op_register(ir_context *context, const ir_op *op);
 /* What a frontend puts in a node: nothing but a name and the opset that gives it meaning. */
 const ir_op *ir_op_foreign(ir_context *context, const char *name, int opset);
+/* For messages: "Conv (opset 13)". */
+const char *ir_op_title(ir_context *context, const ir_op *foreign);
 
 /* The operators in order of registration, for listings. */
 int ir_op_count(ir_context *context);

@@ -119,7 +119,7 @@ void script_open_language(lua_State *lua) {
         {NULL, NULL},
     };
     static const char *const files[] = {"script/language.lua", "script/build.lua", "script/objects.lua",
-                                        "script/operators.lua"};
+                                        "script/operators.lua", "script/upgrades.lua"};
     luaL_newlib(lua, primitives);
     lua_pushvalue(lua, -1);
     lua_setfield(lua, LUA_REGISTRYINDEX, core_key);

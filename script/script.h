@@ -30,6 +30,8 @@ struct ir_builder *script_builder(lua_State *lua);
  * text `name`; if that starts with "=" the text is aotc's own, and they point at its caller. Raises a Lua error if the
  * syntax is bad. */
 void script_load(lua_State *lua, const char *text, size_t length, const char *name);
+/* The same for Lua to call, as (text, name, globals). */
+int script_compile(lua_State *lua);
 
 /* Runs one of aotc's own Lua files (embedded_scripts) on the `argument_count` values atop the stack, and leaves its
  * result there. Messages skip such files and point at their caller. */
@@ -52,9 +54,6 @@ void script_push_pointer(lua_State *lua, const char *metatable, void *pointer);
 void *script_test_object(lua_State *lua, int index, const char *metatable);
 /* Makes the metatable of such objects, and leaves it on the stack. A class is known by the address of its name. */
 void script_new_class(lua_State *lua, const char *metatable, const luaL_Reg *metamethods);
-
-/* The same for Lua to call, as (text, name, globals). */
-int script_compile(lua_State *lua);
 
 /* A constant size is a Lua integer. Any other is an interned object with + - * // %, unary minus, ==, and < and <=
  * that mean "provably". The globals min, max, low, high and is_fixed take both. */

@@ -3,7 +3,6 @@
 
 .PHONY: fuzz test-sanitize
 
-
 # One build serves both targets. It is also where clang sees every source.
 FUZZ_BUILD := CC=clang BUILD=build/fuzz SANITIZE=1 CFLAGS="-O1 -g -fsanitize=fuzzer-no-link"
 

@@ -91,7 +91,7 @@ static void bench(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     ir_buffer *log = &invocation->report.log;
     const cli_harness_settings *settings = invocation->settings;
-    double seconds = cli_positive_number(context, "--seconds", settings->seconds, 2);
+    double seconds = settings->seconds > 0 ? settings->seconds : 2;
     if (seconds > 1e6) ir_fail_usage(context, "--seconds: the limit is a million");
     driver_feature_settings(context, &invocation->options, &driver_profile_feature);
     cli_harness *harness = cli_harness_start(invocation);
@@ -121,7 +121,7 @@ static void bench(cli_invocation *invocation) {
 static const driver_flag flags[] = {
     CLI_HARNESS_FLAGS,
     CLI_RANDOM_INPUT_FLAGS,
-    {"--seconds", "S", driver_read_text, offsetof(cli_harness_settings, seconds), "how long to measure; 2 by default",
+    {"--seconds", "S", driver_read_number, offsetof(cli_harness_settings, seconds), "how long to measure; 2 by default",
      NULL},
     {0},
 };

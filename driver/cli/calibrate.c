@@ -1,6 +1,5 @@
 /* The `aotc calibrate` command. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "driver/cli/cli.h"
@@ -29,21 +28,14 @@ typedef struct {
     const char *current;
 } progress;
 
-static void read_percentile(ir_context *context, const driver_flag *flag, const char *value, void *field) {
-    char *end;
-    double number = *(double *)field = strtod(value, &end);
-    if (*end || !(number > 50 && number <= 100))
-        ir_fail_usage(context, "%s: \"%s\" is not a number above 50 and at most 100", flag->name, value);
-}
-
 static const driver_flag flags[] = {
     {"--data", "PATH", driver_read_text, offsetof(calibrate_settings, data_path),
-     "A folder of samples: .npy, .npz or .pb files, or a folder for each.", "Calibration"},
-    {"-o", "TABLE", driver_read_text, offsetof(calibrate_settings, table_path), "The table to write.", NULL},
+     "a folder of samples: .npy, .npz or .pb files, or a folder for each", "Calibration"},
+    {"-o", "TABLE", driver_read_text, offsetof(calibrate_settings, table_path), "the table to write", NULL},
     {"--method", "mse|minmax|percentile|kl", driver_read_choice, offsetof(calibrate_settings, method),
-     "How ranges are chosen. The default, mse, takes the least squared error.", NULL},
-    {"--percentile", "P", read_percentile, offsetof(calibrate_settings, percentile),
-     "The share of the values that that method keeps within each end. Default: 99.999.", NULL},
+     "how ranges are chosen (default: mse, the least squared error)", NULL},
+    {"--percentile", "P", driver_read_number, offsetof(calibrate_settings, percentile),
+     "the share of values that it keeps within each end (default: 99.999)", NULL},
     {0},
 };
 
@@ -97,10 +89,7 @@ static void write_table(const calibration *self) {
     const char *remark =
         ir_format(context, "Samples: %d. Method: %s.", self->progress.paths.count, methods[self->settings->method]);
     quantize_write_table(&text, self->plan, self->progress.model->hash, remark);
-    driver_output *output = driver_output_open(context, self->settings->table_path);
-    emit_sink sink = driver_output_sink(output);
-    sink.write(sink.user, text.data, text.length);
-    driver_output_commit(&output, 1);
+    driver_write_file(context, self->settings->table_path, text.data, text.length);
 }
 
 static void check_settings(ir_context *context, const calibrate_settings *settings) {
@@ -110,6 +99,8 @@ static void check_settings(ir_context *context, const calibrate_settings *settin
             "calibration needs samples and a table to write\n  usage: aotc calibrate MODEL --data PATH -o TABLE");
     if (settings->percentile > 0 && settings->method != QUANTIZE_PERCENTILE)
         ir_fail_usage(context, "--percentile goes with --method percentile");
+    if (settings->percentile > 100 || (settings->percentile > 0 && settings->percentile <= 50))
+        ir_fail_usage(context, "--percentile must be above 50 and at most 100");
     driver_absolute_path(context, settings->table_path); /* fails now if its folder is missing */
 }
 

@@ -24,7 +24,8 @@ int cli_exit_status(bool is_bad_usage, bool has_failed) {
     return is_bad_usage ? CLI_BAD_USAGE : has_failed || !has_printed ? CLI_FAILED : CLI_DONE;
 }
 
-int cli_finish(const ir_context *context, ir_status status, const char *culprit) {
+/* Prints the context's notes, and its message after a failure, and returns the exit status. */
+static int finish(const ir_context *context, ir_status status, const char *culprit) {
     bool is_bad_usage = status == IR_ERROR_USAGE;
     int exit_status = cli_exit_status(is_bad_usage, status != IR_OK);
     for (int i = 0; i < context->notes.count && !is_bad_usage; i++)
@@ -60,7 +61,6 @@ static void parse_and_run(void *argument) {
 }
 
 int cli_run_command(const cli_command *command, int count, char **words) {
-    if (command->main) return command->main(count + 1, words - 1);
     ir_context *context = ir_context_create(NULL);
     if (!context) {
         cli_print_message("error", NULL, "out of memory");
@@ -69,7 +69,7 @@ int cli_run_command(const cli_command *command, int count, char **words) {
     command_run self = {command, count, words, {context, .report = {.log = {.context = context}}}};
     ir_status status = ir_protect(context, parse_and_run, &self);
     fputs(ir_buffer_text(&self.invocation.report.log), stdout);
-    int exit_status = cli_finish(context, status, self.invocation.report.culprit);
+    int exit_status = finish(context, status, self.invocation.report.culprit);
     if (exit_status == CLI_DONE && self.invocation.has_failed) exit_status = CLI_FAILED;
     ir_context_destroy(context);
     return exit_status;

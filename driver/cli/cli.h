@@ -13,7 +13,7 @@ typedef struct {
     bool has_failed;        /* set for exit status 1 with no message, as after a report of a mismatch */
 } cli_invocation;
 
-/* The build finds each `const cli_command NAME = {` in driver/. Files named cli*.c stay out of the library. */
+/* The build finds each `const cli_command NAME = {` in driver/cli/. */
 typedef struct {
     const char *name;
     const char *usage;   /* what follows the name: "MODEL [flags]" */
@@ -23,15 +23,11 @@ typedef struct {
     /* Runs under ir_protect; notes and failures are printed for it. Unless `model_is_optional`, a model was named. */
     void (*run)(cli_invocation *invocation);
     bool model_is_optional;
-    /* In place of all that, a parser of its own. It takes the words from the name on, and returns the exit status. */
-    int (*main)(int count, char **words);
 } cli_command;
 
 /* Takes the words after the subcommand's name, and returns the exit status. */
 int cli_run_command(const cli_command *command, int count, char **words);
 
-/* Prints the context's notes, and its message after a failure, and returns the exit status. */
-int cli_finish(const ir_context *context, ir_status status, const char *culprit);
 /* A line or more on the standard error. `kind` is "note" or "error", and `culprit` a file's name or NULL. */
 void cli_print_message(const char *kind, const char *culprit, const char *text);
 /* The exit status for a result, once the standard output is known to have been written. */

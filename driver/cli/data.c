@@ -18,12 +18,7 @@ struct cli_data {
 ir_model *cli_read_model(cli_invocation *invocation) {
     const driver_options *options = &invocation->options;
     invocation->report.culprit = options->model_path;
-    frontend_source source = {.bytes = frontend_map_file(invocation->context, options->model_path, "the file"),
-                              .path = options->model_path,
-                              .outputs = options->outputs.items,
-                              .output_count = options->outputs.count,
-                              .weights_path = options->weights_path};
-    ir_model *model = frontend_read(invocation->context, &source);
+    ir_model *model = driver_read_model(invocation->context, options, &(frontend_bytes){0});
     invocation->report.culprit = NULL;
     return model;
 }

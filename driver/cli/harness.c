@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,10 +98,7 @@ driver_call cli_harness_blank_call(const cli_harness *harness, const char *label
 }
 
 static void write_file(const cli_harness *harness, const char *name, const char *data, size_t length) {
-    driver_output *output = driver_output_open(harness->context, path_of(harness, name));
-    emit_sink sink = driver_output_sink(output);
-    sink.write(sink.user, data, length);
-    driver_output_commit(&output, 1);
+    driver_write_file(harness->context, path_of(harness, name), data, length);
 }
 
 static void bind_call(ir_buffer *out, const emit_interface *interface) {
@@ -220,63 +216,9 @@ cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, 
         ir_format(context, "%s \"$folder/" PROGRAM "\" \"$folder/request\" \"$folder/answer\" \"$folder/net.bin\"",
                   runner ? runner : "");
     cli_answer answer = {.crash = run_in_shell(harness, command)};
-    answer.rest = frontend_map_file(context, path_of(harness, "answer"), "the program's answer");
-    return answer;
-}
-
-const void *cli_answer_take(ir_context *context, cli_answer *answer, int64_t bytes) {
-    if (bytes < 0 || (uint64_t)bytes > answer->rest.length) ir_fail(context, "the program's answer is cut short");
-    answer->rest.data += bytes;
-    answer->rest.length -= (size_t)bytes;
-    return answer->rest.data - bytes;
-}
-
-int64_t cli_answer_word(ir_context *context, cli_answer *answer) {
-    int64_t word;
-    memcpy(&word, cli_answer_take(context, answer, sizeof word), sizeof word);
-    return word;
-}
-
-static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit_tensor *output) {
-    ir_type type = *output->type;
-    for (int axis = 0; axis < type.rank; axis++) {
-        int64_t dim = cli_answer_word(context, answer);
-        if (dim < 0 || dim > size_high(type.dims[axis]))
-            ir_fail(context, "the program gives \"%s\" a dimension of %" PRId64, output->port->name, dim);
-        type.dims[axis] = size_of(dim);
-    }
-    int64_t bytes = ir_type_bytes(&type);
-    return (ir_tensor){type, ir_copy(context, cli_answer_take(context, answer, bytes), (size_t)bytes)};
-}
-
-const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer) {
-    enum { TARGET_BYTES = 32 };
-    ir_context *context = harness->context;
-    const emit_interface *interface = harness->run->files->interface;
-    if (answer->crash == not_started)
+    if (answer.crash == not_started)
         ir_fail(context, "the program %s\n  one that is built for another machine needs a --runner that works",
                 not_started);
-    if (answer->crash) return ir_format(context, "the program %s", answer->crash);
-    cli_answer_word(context, answer);
-    answer->self_test_status = (int)cli_answer_word(context, answer);
-    answer->status = (int)cli_answer_word(context, answer);
-    answer->target =
-        ir_format(context, "%.*s", TARGET_BYTES, (const char *)cli_answer_take(context, answer, TARGET_BYTES));
-    for (int i = 1; emit_statuses[i].name; i++)
-        if (answer->status == i)
-            return ir_format(context, "net_run returned NET_%s: %s", emit_statuses[i].name, emit_statuses[i].text);
-    if (answer->status) return ir_format(context, "net_run returned %d", answer->status);
-    answer->outputs = IR_NEW_ARRAY(context, ir_tensor, interface->model->outputs.count);
-    for (int i = 0; i < interface->outputs.count; i++)
-        answer->outputs[interface->outputs.items[i].index] = read_output(context, answer, &interface->outputs.items[i]);
-    return NULL;
-}
-
-double cli_positive_number(ir_context *context, const char *flag, const char *text, double otherwise) {
-    if (!text) return otherwise;
-    char *end;
-    double number = strtod(text, &end);
-    if (*end || !(number > 0) || !isfinite(number))
-        ir_fail_usage(context, "%s: \"%s\" is not a number above 0", flag, text);
-    return number;
+    answer.rest = frontend_map_file(context, path_of(harness, "answer"), "the program's answer");
+    return answer;
 }

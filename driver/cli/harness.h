@@ -7,8 +7,8 @@
 /* The settings of all three commands. */
 typedef struct {
     driver_settings inputs, sizes;
-    const char *runner, *keep;
-    const char *tolerance, *seconds, *output_folder;
+    const char *runner, *keep, *output_folder;
+    double tolerance, seconds; /* 0 if not given */
     int64_t seed;
 } cli_harness_settings;
 
@@ -63,6 +63,3 @@ const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answ
 /* These fail if the answer is cut short. */
 const void *cli_answer_take(ir_context *context, cli_answer *answer, int64_t bytes);
 int64_t cli_answer_word(ir_context *context, cli_answer *answer);
-
-/* A flag's number, which must be above 0; or `otherwise` if the flag was not given. */
-double cli_positive_number(ir_context *context, const char *flag, const char *text, double otherwise);

@@ -29,7 +29,7 @@ static void count_operator(ir_node *node, void *user) {
     if (!place) {
         int *added = ir_copy(facts->context, &facts->operators.count, sizeof *added);
         ir_map_set(&self->places, node->op->name, added);
-        IR_PUSH(facts->context, facts->operators, (inspect_operator){node->op->name, node->op->opset, 0});
+        IR_PUSH(facts->context, facts->operators, (inspect_operator){node->op, 0});
         place = added;
     }
     facts->operators.items[*place].count++;
@@ -37,7 +37,7 @@ static void count_operator(ir_node *node, void *user) {
 
 static int most_used_first(const void *a, const void *b) {
     const inspect_operator *first = a, *second = b;
-    return first->count != second->count ? second->count - first->count : strcmp(first->name, second->name);
+    return first->count != second->count ? second->count - first->count : strcmp(first->op->name, second->op->name);
 }
 
 static void count_operators(inspector *self) {
@@ -204,8 +204,8 @@ static void write_text(ir_buffer *out, const inspection *facts) {
     ir_buffer_append(out, "operators\n");
     for (int i = 0; i < facts->operators.count; i++) {
         const inspect_operator *used = &facts->operators.items[i];
-        ir_buffer_printf(out, "%6d  %s (opset %d)\n", used->count, emit_comment_text(out->context, used->name),
-                         used->opset);
+        ir_buffer_printf(out, "%6d  %s\n", used->count,
+                         emit_comment_text(out->context, ir_op_title(out->context, used->op)));
     }
     if (facts->run) write_kernels(out, facts);
 }
@@ -218,10 +218,7 @@ static void write_page(const char *path, const inspection *facts) {
     ir_buffer_write(&text, page->text, (size_t)(place - page->text));
     inspect_write_json(&text, facts);
     ir_buffer_append(&text, place + strlen(mark));
-    driver_output *output = driver_output_open(facts->context, path);
-    emit_sink sink = driver_output_sink(output);
-    sink.write(sink.user, text.data, text.length);
-    driver_output_commit(&output, 1);
+    driver_write_file(facts->context, path, text.data, text.length);
 }
 
 static void inspect(cli_invocation *invocation) {

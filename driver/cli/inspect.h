@@ -5,8 +5,8 @@
 #include "passes/memory.h"
 
 typedef struct {
-    const char *name;
-    int opset, count;
+    const ir_op *op;
+    int count;
 } inspect_operator;
 
 typedef IR_LIST(ir_origin) inspect_origins;

@@ -184,8 +184,8 @@ void inspect_write_json(ir_buffer *out, const inspection *facts) {
     for (int i = 0; i < facts->operators.count; i++) {
         const inspect_operator *used = &facts->operators.items[i];
         open_item(out, i);
-        put_string(out, "\"name\": ", used->name);
-        ir_buffer_printf(out, ", \"opset\": %d, \"count\": %d}", used->opset, used->count);
+        put_string(out, "\"name\": ", used->op->name);
+        ir_buffer_printf(out, ", \"opset\": %d, \"count\": %d}", used->op->opset, used->count);
     }
     ir_buffer_append(out, "]");
     put_graph(out, "source_graph", facts->source);

@@ -16,7 +16,7 @@ static const cli_command *const commands[] = {
 #undef ENTRY
 };
 
-#define USAGE "usage: aotc MODEL.onnx -o NET.c [flags]"
+#define USAGE "usage: aotc MODEL -o NET.c [flags]"
 
 /* Whether one of the flags, a list that ends with NULL, is among the words. */
 static bool has_any(char *const *words, const char *const *flags) {
@@ -30,7 +30,7 @@ static bool has_any(char *const *words, const char *const *flags) {
 
 static int print_help(aotc *compiler) {
     const char *flags = aotc_describe_flags(compiler);
-    printf("aotc compiles a neural network to one C file, which needs only libm.\n\n" USAGE "\n");
+    printf("aotc compiles an ONNX, TFLite or Caffe model to one C file, which needs only libm.\n\n" USAGE "\n");
     for (int i = 0; i < IR_COUNT(commands); i++) printf("       aotc %s %s\n", commands[i]->name, commands[i]->usage);
     printf("\nSubcommands, each with its own --help:\n");
     for (int i = 0; i < IR_COUNT(commands); i++) printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);

@@ -1,11 +1,11 @@
 /* aotc run: arrays in, arrays out. */
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "driver/cli/harness.h"
 #include "driver/output.h"
 #include "emit/names.h"
+#include "frontend/npy.h"
 
 /* NumPy has no bfloat16. */
 static ir_tensor as_numpy_holds_it(ir_context *context, const ir_tensor *tensor) {
@@ -15,24 +15,6 @@ static ir_tensor as_numpy_holds_it(ir_context *context, const ir_tensor *tensor)
     ir_tensor wide = ir_tensor_create(context, &type);
     for (int64_t i = 0; i < ir_tensor_count(&wide); i++) ir_tensor_set(&wide, i, ir_tensor_get(tensor, i));
     return wide;
-}
-
-static void write_npy(ir_context *context, emit_sink sink, const ir_tensor *tensor) {
-    enum { PREFIX_BYTES = 10, ALIGNMENT = 64 };
-    ir_dtype dtype = tensor->type.dtype;
-    const char *kind = dtype == IR_BOOL ? "b" : ir_dtype_is_float(dtype) ? "f" : ir_dtype_is_signed(dtype) ? "i" : "u";
-    ir_buffer header = {.context = context};
-    ir_buffer_printf(&header, "{'descr': '<%s%d', 'fortran_order': False, 'shape': (", kind, ir_dtype_bytes(dtype));
-    for (int axis = 0; axis < tensor->type.rank; axis++)
-        ir_buffer_printf(&header, "%" PRId64 ", ", ir_tensor_dim(tensor, axis));
-    ir_buffer_append(&header, ")}");
-    while ((PREFIX_BYTES + header.length + 1) % ALIGNMENT) ir_buffer_append(&header, " ");
-    ir_buffer_append(&header, "\n");
-    const unsigned char prefix[PREFIX_BYTES] = {
-        0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, header.length & 0xff, header.length >> 8};
-    sink.write(sink.user, prefix, sizeof prefix);
-    sink.write(sink.user, header.data, header.length);
-    sink.write(sink.user, tensor->data, ir_tensor_bytes(tensor));
 }
 
 static void write_outputs(const cli_harness *harness, const cli_answer *answer, ir_buffer *log) {
@@ -46,7 +28,10 @@ static void write_outputs(const cli_harness *harness, const cli_answer *answer, 
         const char *path = ir_format(context, "%s/%s.npy", folder, outputs.items[i].field);
         ir_tensor tensor = as_numpy_holds_it(context, &answer->outputs[outputs.items[i].index]);
         files[i] = driver_output_open(context, path);
-        write_npy(context, driver_output_sink(files[i]), &tensor);
+        emit_sink sink = driver_output_sink(files[i]);
+        ir_buffer header = npy_header(context, &tensor);
+        sink.write(sink.user, header.data, header.length);
+        sink.write(sink.user, tensor.data, ir_tensor_bytes(&tensor));
         ir_buffer_printf(&lines, "%s: \"%s\" %s\n", path, emit_comment_text(context, outputs.items[i].port->name),
                          ir_type_text(context, &tensor.type));
     }

@@ -9,10 +9,7 @@ static void write_runtime(cli_invocation *invocation) {
         ir_fail_usage(invocation->context, "`aotc runtime` takes only an output: aotc runtime -o aotc_rt.c");
     ir_buffer source = {.context = invocation->context};
     emit_runtime_write_library(&source);
-    driver_output *output = driver_output_open(invocation->context, options->output_path);
-    emit_sink sink = driver_output_sink(output);
-    sink.write(sink.user, source.data, source.length);
-    driver_output_commit(&output, 1);
+    driver_write_file(invocation->context, options->output_path, source.data, source.length);
 }
 
 const cli_command cli_runtime_command = {

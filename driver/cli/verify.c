@@ -13,8 +13,7 @@ typedef struct {
     ir_context *context;
     cli_harness *harness;
     const ir_model *model;
-    const double *slacks; /* by output */
-    double chosen_slack;  /* in their place, if above 0 */
+    const double *slacks; /* by output, unless --tolerance is given */
     ir_buffer *log;
     driver_call *call;            /* the one at hand */
     const ir_tensor **references; /* by call: the evaluator's outputs, or NULL */
@@ -71,12 +70,13 @@ static bool is_uniform(const ir_tensor *tensor) {
 /* Returns whether all agree. With a log, writes a line for each output. */
 static bool compare_outputs(const verifier *self, const ir_tensor *wanted, const ir_tensor *actual, ir_buffer *log) {
     bool agree = true;
+    double tolerance = self->harness->settings->tolerance;
     emit_tensors outputs = self->harness->run->files->interface->outputs;
     for (int i = 0; i < outputs.count; i++) {
         int index = outputs.items[i].index;
         const ir_tensor *expected = &wanted[index];
         if (!expected->data) continue;
-        ir_comparison how = {.slack = self->chosen_slack > 0 ? self->chosen_slack : self->slacks[index]};
+        ir_comparison how = {.slack = tolerance > 0 ? tolerance : self->slacks[index]};
         const char *difference = ir_compare_tensors(self->context, &how, expected, &actual[index]);
         agree = agree && !difference;
         if (!log) continue;
@@ -156,11 +156,9 @@ static bool verify_call(verifier *self) {
 static void verify(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     const cli_harness_settings *settings = invocation->settings;
-    double slack = cli_positive_number(context, "--tolerance", settings->tolerance, 0);
     cli_harness *harness = cli_harness_start(invocation);
     const ir_model *model = harness->run->passes.model;
-    verifier self = {context,     harness, model, driver_slacks(harness->run), slack, &invocation->report.log,
-                     .call = NULL};
+    verifier self = {context, harness, model, driver_slacks(harness->run), .log = &invocation->report.log};
     if (!harness->calls.count) add_random_calls(&self);
     self.references = IR_NEW_ARRAY(context, const ir_tensor *, harness->calls.count);
     for (int i = 0; i < harness->calls.count; i++) {
@@ -179,7 +177,7 @@ static void verify(cli_invocation *invocation) {
 static const driver_flag flags[] = {
     CLI_HARNESS_FLAGS,
     CLI_RANDOM_INPUT_FLAGS,
-    {"--tolerance", "SHARE", driver_read_text, offsetof(cli_harness_settings, tolerance),
+    {"--tolerance", "SHARE", driver_read_number, offsetof(cli_harness_settings, tolerance),
      "of an output's largest magnitude; 1e-4, or 5e-2 in 8 or 16 bits", NULL},
     {0},
 };

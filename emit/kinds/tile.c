@@ -39,7 +39,7 @@ static void tune(kernel_plan *plan, const emit_target *target) {
     emit_target narrowed = *target;
     if (kernel_operand_named(plan, "factors")) narrowed.registers -= 2; /* for widening the weights */
     target = &narrowed;
-    int64_t columns = size_high(problem->columns), rows = problem->rows > 0 ? problem->rows : 1;
+    int64_t columns = size_high(problem->columns), rows = ir_max(problem->rows, 1);
     int64_t step = target->lanes == 1 ? 4 : TILE_PANEL / target->lanes, most = target->lanes == 1 ? 4 : 8, best = step;
     for (int64_t vectors = 2 * step; vectors <= most && vectors * target->lanes <= columns; vectors += step)
         if (tile_cost(target, vectors, rows) < tile_cost(target, best, rows)) best = vectors;
@@ -71,16 +71,16 @@ int64_t tile_block_rows(const kernel_plan *plan, int64_t row_bytes) {
     const tile_problem *problem = plan->detail;
     int64_t weight_bytes = size_high(size_multiply(size_multiply(problem->depth, problem->columns), size_of(4)));
     if (weight_bytes <= TILE_L1_BYTES) return LEAST_BLOCK_ROWS;
-    int64_t rows = (weight_bytes <= TILE_L2_BYTES ? TILE_L1_BYTES : TILE_L2_BYTES) / (row_bytes > 0 ? row_bytes : 1);
+    int64_t rows = (weight_bytes <= TILE_L2_BYTES ? TILE_L1_BYTES : TILE_L2_BYTES) / ir_max(row_bytes, 1);
     int64_t least = weight_bytes <= TILE_L2_BYTES ? LEAST_BLOCK_ROWS : ROWS_WORTH_A_PASS;
-    return rows > least ? rows : least;
+    return ir_max(rows, least);
 }
 
 ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t other_tasks) {
     const tile_problem *problem = plan->detail;
     int64_t threads = kernel_threads(plan);
     ir_size blocks = size_divide_up(extent, size_of(block));
-    if (threads == 1 || size_low(size_multiply(blocks, size_of(other_tasks))) >= 8 * threads) return blocks;
+    if (threads == 1 || size_low(size_multiply(blocks, size_of(other_tasks))) >= KERNEL_PIECES * threads) return blocks;
     /* Threads that share a row of the result take its cache lines from each other, so that is the second choice. */
     bool has_rows_for_all = size_low(ir_type_count(&plan->anchor->outputs[0]->type)) >=
                                 size_high(size_multiply(problem->columns, size_of(threads * ROWS_WORTH_A_PASS))) &&

@@ -6,7 +6,6 @@
 #include "passes/memory.h"
 
 enum {
-    ALIGNMENT = 64,
     MOST_LIVE = 256,      /* a buffer born while so many are live shares with none, which keeps the work linear */
     RETRY_WORK = 4000000, /* the pairs of buffers that all retries together may look at */
     MOST_RETRIES = 300,
@@ -131,7 +130,7 @@ void memory_pack(memory_plan *plan) {
         if (buffer->bytes < 0 || buffer->bytes > INT64_MAX / 2 - total)
             ir_fail(plan->context,
                     "the model needs more working memory than can be addressed\n  give its inputs smaller sizes");
-        items[count] = (item){buffer, ir_round_up(buffer->bytes, ALIGNMENT), .number = i};
+        items[count] = (item){buffer, ir_round_up(buffer->bytes, KERNEL_ALIGNMENT), .number = i};
         total += items[count++].bytes;
     }
     qsort(items, (size_t)count, sizeof *items, by_birth);

@@ -81,7 +81,7 @@ static _Noreturn void fail_with_list(const survey *self) {
         const unknown_operator *unknown = self->unknown.items[i];
         const ir_node *first = unknown->first;
         const char *reason = reason_to_refuse(first->op->name);
-        ir_buffer_printf(&text, "\n  %s (opset %d): %d %s \"%s\"", first->op->name, first->op->opset, unknown->count,
+        ir_buffer_printf(&text, "\n  %s: %d %s \"%s\"", ir_op_title(text.context, first->op), unknown->count,
                          unknown->count == 1 ? "node," : "nodes, the first",
                          first->origin.name ? first->origin.name : "");
         if (reason) ir_buffer_printf(&text, "; %s", reason);

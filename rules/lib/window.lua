@@ -5,6 +5,20 @@ local define = import "define"
 
 local window = {}
 
+-- Conv's attributes, added to those of an operator that takes them too.
+function window.with_conv_attributes(attributes)
+  attributes.auto_pad, attributes.group = "NOTSET", 1
+  for name in ("dilations kernel_shape pads strides"):gmatch "%S+" do attributes[name] = optional "ints" end
+  return attributes
+end
+
+-- Those attributes of a node, as a table to build with.
+function window.conv_attributes(n)
+  local conv = {}
+  for name in pairs(window.with_conv_attributes {}) do conv[name] = n[name] end
+  return conv
+end
+
 local function list_of(list, name, length, default, least)
   list = list and #list > 0 and list or repeated(default, length)
   check(#list == length, '"%s" has %s numbers, but needs %s', name, #list, length)

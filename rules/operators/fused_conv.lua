@@ -1,6 +1,8 @@
 -- The convolution that ONNX Runtime's optimiser leaves in saved models.
 language(1)
 
+local window = import "window"
+
 -- The attributes that `activation_params` fills, in order. Clip takes them as inputs.
 local parameters = { Relu = {}, Sigmoid = {}, Tanh = {}, HardSwish = {}, LeakyRelu = { "alpha" }, Clip = { 2, 3 } }
 parameters.HardSigmoid = { "alpha", "beta" }
@@ -8,22 +10,11 @@ parameters.HardSigmoid = { "alpha", "beta" }
 operator "com.microsoft.FusedConv" {
   doc = "Conv, an optional Add and an activation.",
   inputs = "x w bias? z?",
-  attributes = {
-    activation = optional "string",
-    activation_params = optional "floats",
-    auto_pad = "NOTSET",
-    dilations = optional "ints",
-    group = 1,
-    kernel_shape = optional "ints",
-    pads = optional "ints",
-    strides = optional "ints",
-  },
+  attributes = window.with_conv_attributes { activation = optional "string", activation_params = optional "floats" },
   expand = function(n)
-    local y = Conv {
-      n.x, n.w, n.bias,
-      auto_pad = n.auto_pad, dilations = n.dilations, group = n.group, kernel_shape = n.kernel_shape, pads = n.pads,
-      strides = n.strides,
-    }
+    local conv = window.conv_attributes(n)
+    conv[1], conv[2], conv[3] = n.x, n.w, n.bias
+    local y = Conv(conv)
     if n.z then y = y + n.z end
     if not n.activation then return y end
     local names, given, activation = parameters[n.activation], n.activation_params or {}, { y }

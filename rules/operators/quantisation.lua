@@ -5,6 +5,7 @@ local define = import "define"
 local integer = import "integer"
 local spatial = import "spatial"
 local views = import "views"
+local window = import "window"
 
 local ranges = { uint8 = { 0, 255 }, int8 = { -128, 127 }, uint16 = { 0, 65535 }, int16 = { -32768, 32767 } }
 
@@ -121,19 +122,9 @@ operator "QLinearMatMul" {
   end,
 }
 
-local conv_attributes = {
-  auto_pad = "NOTSET",
-  dilations = optional "ints",
-  group = 1,
-  kernel_shape = optional "ints",
-  pads = optional "ints",
-  strides = optional "ints",
-}
-
 -- Where the integer kernel does not apply, float64 holds every sum exactly.
 local function integer_conv(n, bias)
-  local conv, zero, w_zero = {}, only_zero(n.x, n.x_zero), spread(n.w_zero, n.w, 0)
-  for name in pairs(conv_attributes) do conv[name] = n[name] end
+  local conv, zero, w_zero = window.conv_attributes(n), only_zero(n.x, n.x_zero), spread(n.w_zero, n.w, 0)
   local fits = zero and n.x.rank > 2 and n.w.rank == n.x.rank and (not bias or bias.is_constant)
   local w = fits and integer.centred(n.w, w_zero, 0)
   if w then
@@ -148,14 +139,14 @@ end
 operator "ConvInteger" {
   doc = "The integer kernel for constant weights; else Conv in float64, which is exact.",
   inputs = "x w x_zero? w_zero?",
-  attributes = conv_attributes,
+  attributes = window.with_conv_attributes {},
   expand = function(n) return integer_conv(n) end,
 }
 
 operator "QLinearConv" {
   doc = "ConvInteger, scaled and quantised.",
   inputs = "x x_scale x_zero w w_scale w_zero y_scale y_zero bias?",
-  attributes = conv_attributes,
+  attributes = window.with_conv_attributes {},
   expand = function(n)
     local sums = integer_conv(n, n.bias)
     return requantised(n, sums, n.x_scale, spread(n.w_scale, sums, 1))

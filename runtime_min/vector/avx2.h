@@ -171,14 +171,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(a, b, 0x88)), 0xd8));
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(a, b, 0xdd)), 0xd8));
-}
-
 VEC_INLINE vec_int vec_to_int(vec v) {
     return _mm256_cvtps_epi32(v);
 }

@@ -176,14 +176,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
                                   b);
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return _mm512_permutex2var_ps(a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return _mm512_permutex2var_ps(a, _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31), b);
-}
-
 VEC_INLINE vec_int vec_to_int(vec v) {
 #if RT_EMULATE_AVX512
     simde__m256i low = simde_mm256_cvtps_epi32(_mm512_castps512_ps256(v));

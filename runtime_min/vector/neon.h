@@ -212,14 +212,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return vzipq_f32(a, b).val[1];
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return vuzpq_f32(a, b).val[0];
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return vuzpq_f32(a, b).val[1];
-}
-
 VEC_INLINE vec_int vec_to_int(vec v) {
 #if VEC_AARCH64
     return vcvtnq_s32_f32(v);

@@ -164,14 +164,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return b;
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return vec_zip_low(a, b);
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return vec_zip_high(a, b);
-}
-
 /* This and the functions below are for float alone. */
 VEC_INLINE vec_int vec_to_int(vec v) {
     float x = (float)v;

@@ -165,14 +165,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return _mm_unpackhi_ps(a, b);
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return _mm_shuffle_ps(a, b, 0x88);
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return _mm_shuffle_ps(a, b, 0xdd);
-}
-
 VEC_INLINE vec_int vec_to_int(vec v) {
     return _mm_cvtps_epi32(v);
 }

@@ -147,14 +147,6 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return wasm_i32x4_shuffle(a, b, 2, 6, 3, 7);
 }
 
-VEC_INLINE vec vec_unzip_even(vec a, vec b) {
-    return wasm_i32x4_shuffle(a, b, 0, 2, 4, 6);
-}
-
-VEC_INLINE vec vec_unzip_odd(vec a, vec b) {
-    return wasm_i32x4_shuffle(a, b, 1, 3, 5, 7);
-}
-
 VEC_INLINE vec_int vec_to_int(vec v) {
     return wasm_i32x4_trunc_sat_f32x4(vec_round(v));
 }

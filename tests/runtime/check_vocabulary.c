@@ -133,8 +133,6 @@ VEC_KERNEL void check_shuffles(void) {
     vec a = vec_load(x), b = vec_load(x + VEC_LANES);
     CHECK_LANES(vec_zip_low(a, b), i / 2 + i % 2 * VEC_LANES);
     CHECK_LANES(vec_zip_high(a, b), (i + VEC_LANES) / 2 + (i + VEC_LANES) % 2 * VEC_LANES);
-    CHECK_LANES(vec_unzip_even(a, b), 2 * i);
-    CHECK_LANES(vec_unzip_odd(a, b), 2 * i + 1);
     for (int distance = 1; distance < VEC_LANES; distance *= 2) CHECK_LANES(vec_swap(a, distance), i ^ distance);
     for (int row = 0; row < VEC_LANES; row++) rows[row] = vec_load(x + row * VEC_LANES);
     vec_transpose(rows);

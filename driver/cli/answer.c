@@ -1,0 +1,49 @@
+/* Reading what the harness's program answers. harness.c.in writes it. */
+#include <inttypes.h>
+
+#include "driver/cli/harness.h"
+
+const void *cli_answer_take(ir_context *context, cli_answer *answer, int64_t bytes) {
+    if (bytes < 0 || (uint64_t)bytes > answer->rest.length) ir_fail(context, "the program's answer is cut short");
+    answer->rest.data += bytes;
+    answer->rest.length -= (size_t)bytes;
+    return answer->rest.data - bytes;
+}
+
+int64_t cli_answer_word(ir_context *context, cli_answer *answer) {
+    int64_t word;
+    memcpy(&word, cli_answer_take(context, answer, sizeof word), sizeof word);
+    return word;
+}
+
+static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit_tensor *output) {
+    ir_type type = *output->type;
+    for (int axis = 0; axis < type.rank; axis++) {
+        int64_t dim = cli_answer_word(context, answer);
+        if (dim < 0 || dim > size_high(type.dims[axis]))
+            ir_fail(context, "the program gives \"%s\" a dimension of %" PRId64, output->port->name, dim);
+        type.dims[axis] = size_of(dim);
+    }
+    int64_t bytes = ir_type_bytes(&type);
+    return (ir_tensor){type, ir_copy(context, cli_answer_take(context, answer, bytes), (size_t)bytes)};
+}
+
+const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer) {
+    enum { TARGET_BYTES = 32 };
+    ir_context *context = harness->context;
+    const emit_interface *interface = harness->run->files->interface;
+    if (answer->crash) return ir_format(context, "the program %s", answer->crash);
+    cli_answer_word(context, answer);
+    answer->self_test_status = (int)cli_answer_word(context, answer);
+    answer->status = (int)cli_answer_word(context, answer);
+    answer->target =
+        ir_format(context, "%.*s", TARGET_BYTES, (const char *)cli_answer_take(context, answer, TARGET_BYTES));
+    for (int i = 1; emit_statuses[i].name; i++)
+        if (answer->status == i)
+            return ir_format(context, "net_run returned NET_%s: %s", emit_statuses[i].name, emit_statuses[i].text);
+    if (answer->status) return ir_format(context, "net_run returned %d", answer->status);
+    answer->outputs = IR_NEW_ARRAY(context, ir_tensor, interface->model->outputs.count);
+    for (int i = 0; i < interface->outputs.count; i++)
+        answer->outputs[interface->outputs.items[i].index] = read_output(context, answer, &interface->outputs.items[i]);
+    return NULL;
+}
