@@ -139,17 +139,21 @@ static bool is_foldable(const ir_node *node) {
     return attributes_are_constant(node) && (made <= FREE_FOLD_COUNT || made < 2 * given);
 }
 
-/* What stands for the node's results, or NULL if it has to run. */
-static ir_value **fold(ir_builder *builder, ir_node *node) {
-    ir_context *context = builder->context;
-    ir_value *simpler = node->op->fold ? node->op->fold(builder, node) : NULL;
-    if (simpler) return ir_copy(context, &simpler, sizeof simpler);
+ir_value **ir_fold_constants(ir_context *context, const ir_node *node) {
     if (!is_foldable(node)) return NULL;
     ir_tensor *tensors = IR_NEW_ARRAY(context, ir_tensor, node->output_count);
     ir_value **results = IR_NEW_ARRAY(context, ir_value *, node->output_count);
     ir_evaluate_constants(context, node, tensors);
     for (int i = 0; i < node->output_count; i++) results[i] = ir_constant(context, &tensors[i].type, tensors[i].data);
     return results;
+}
+
+/* What stands for the node's results, or NULL if it has to run. */
+static ir_value **fold(ir_builder *builder, ir_node *node) {
+    ir_context *context = builder->context;
+    ir_value *simpler = node->op->fold ? node->op->fold(builder, node) : NULL;
+    if (simpler) return ir_copy(context, &simpler, sizeof simpler);
+    return ir_fold_constants(context, node);
 }
 
 typedef struct {

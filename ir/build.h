@@ -17,6 +17,8 @@ static inline ir_builder ir_builder_before(ir_node *node) {
 /* Infers a node fresh from ir_node_create, then folds or inserts it. Returns its output_count results: the node's
  * own, or what they folded to. A small constant is never folded into a huge one. */
 ir_value **ir_build_node(ir_builder *builder, ir_node *node);
+/* The results of a typed node as constants; NULL unless its inputs are constants and folding them is worth while. */
+ir_value **ir_fold_constants(ir_context *context, const ir_node *node);
 /* The same for a named operator with one result. */
 ir_value *ir_build(ir_builder *builder, const char *op, int input_count, ir_value *const *inputs, int attribute_count,
                    const ir_attribute *attributes);

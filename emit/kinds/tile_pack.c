@@ -50,9 +50,32 @@ static const uint8_t *pair_rows(ir_context *context, const uint8_t *codes, int64
     return paired;
 }
 
+/* Signed bytes, whose sums are scaled once, at the end. */
+static void pack_bytes(kernel_plan *plan, const tile_matrices *codes, const float *scales) {
+    ir_type type = ir_type_of(IR_FLOAT32, 1, &codes->row_stride);
+    int64_t depth = ((const tile_problem *)plan->detail)->depth.constant;
+    kernel_read(plan, "w", pack(plan, codes, IR_INT8, depth, false), KERNEL_DENSE);
+    kernel_read(plan, "scales", ir_constant(plan->context, &type, scales), KERNEL_DENSE);
+}
+
+/* The codes as signed bytes, if they are one block that needs no offsets in that form; else NULL. */
+static const int8_t *signed_codes(ir_context *context, const narrow_blocks *blocks, int64_t depth, int64_t columns) {
+    if (blocks->bits != 8 || blocks->block_rows != depth) return NULL;
+    for (int64_t column = 0; column < columns; column++)
+        if (blocks->offsets[column] != INT8_MIN * blocks->scales[column]) return NULL;
+    int8_t *codes = IR_NEW_ARRAY(context, int8_t, depth * columns);
+    for (int64_t i = 0; i < depth * columns; i++) codes[i] = (int8_t)(blocks->codes[i] + INT8_MIN);
+    return codes;
+}
+
 void tile_pack_blocks(kernel_plan *plan, const narrow_blocks *blocks) {
     const tile_problem *problem = plan->detail;
     int64_t depth = problem->depth.constant, columns = problem->columns.constant, rows = depth * blocks->bits / 8;
+    const int8_t *bytes = signed_codes(plan->context, blocks, depth, columns);
+    if (bytes) {
+        pack_bytes(plan, &(tile_matrices){bytes, 1, 0, columns}, blocks->scales);
+        return;
+    }
     const uint8_t *codes = blocks->bits == 4 ? pair_rows(plan->context, blocks->codes, rows, columns) : blocks->codes;
     kernel_read(plan, "w", pack(plan, &(tile_matrices){codes, 1, 0, columns}, IR_UINT8, rows, false), KERNEL_DENSE);
 
@@ -70,13 +93,11 @@ void tile_pack_blocks(kernel_plan *plan, const narrow_blocks *blocks) {
 
 /* For matrices that lie side by side, so that each column of the result has a scale. */
 static void pack_int8(kernel_plan *plan, const tile_matrices *matrices, int64_t depth) {
-    ir_type type = ir_type_of(IR_FLOAT32, 1, &matrices->row_stride);
     float *scales = IR_NEW_ARRAY(plan->context, float, matrices->row_stride);
     tile_matrices codes = *matrices;
     codes.data =
         narrow_to_int8(plan->context, matrices->data, matrices->row_stride, depth, 1, matrices->row_stride, scales);
-    kernel_read(plan, "w", pack(plan, &codes, IR_INT8, depth, false), KERNEL_DENSE);
-    kernel_read(plan, "scales", ir_constant(plan->context, &type, scales), KERNEL_DENSE);
+    pack_bytes(plan, &codes, scales);
 }
 
 /* Where the narrow type that was asked for does not suit, the next wider one is used. */

@@ -268,12 +268,23 @@ static bool rewrite_node(engine *self, rule_group *group, ir_node *node) {
     return self->fired != NULL;
 }
 
+/* A rewrite may have made all of a node's inputs constants. */
+static bool fold_node(engine *self, ir_node *node) {
+    ir_value **constants = node->output_count ? ir_fold_constants(self->context, node) : NULL;
+    if (!constants) return false;
+    for (int i = 0; i < node->output_count; i++) ir_replace_uses(node->outputs[i], constants[i]);
+    ir_node_remove(node);
+    return true;
+}
+
 static bool sweep_graph(engine *self, rule_group *group, ir_graph *graph) {
     bool changed = false;
     for (ir_node *node = graph->first; node != graph->sink;) {
         for (int i = 0; i < node->attribute_count; i++)
             if (node->attributes[i].kind == IR_GRAPH) changed |= sweep_graph(self, group, node->attributes[i].graph);
-        if (!rewrite_node(self, group, node)) {
+        bool has_folded = fold_node(self, node);
+        if (has_folded || !rewrite_node(self, group, node)) {
+            changed |= has_folded;
             node = node->next;
             continue;
         }

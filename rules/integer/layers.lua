@@ -49,6 +49,29 @@ rule "integer_product" {
   misses = function() return MatMul { input { 2, 5 }, example(random, { 5, 3 }, "int8", 0.01, 0) } end,
 }
 
+-- With more rows than this, a product waits for its arithmetic, and widening the weights would add to that.
+local FEW_ROWS = 2
+
+local function by_columns(x, columns)
+  local codes = random({ 40, columns }, "int8", -99, 99)
+  return MatMul { x, aotc.Dequantize { codes, random { columns }, constant(0, "int8") } }
+end
+
+rule "product_with_bytes" {
+  doc = "A product of a row of floats waits for its weights, so 8-bit ones stay as they are, and it widens them.",
+  match = MatMul { where("x", { dtype = "float32" }), where("w", is_matrix_source) },
+  when = function(m) return m.x.rank >= 2 and m.w:dim(1) >= 16 and m.x.count <= FEW_ROWS * m.x:dim(-1) end,
+  rewrite = function(m)
+    local w, scale = weights_of(m.w, 1)
+    local least, most = ReduceMin { w }.number, ReduceMax { w }.number
+    if least < -128 or most > 127 or not scale.is_constant then decline "the weights are not signed bytes" end
+    local scales = scale:expand { 1, w:dim(1) }
+    return aotc.BlockMatMul { m.x, (w + 128):cast "uint8", scales, scales * -128, bits = 8 }
+  end,
+  examples = function() return by_columns(input { 1, 40 }, 20) end,
+  misses = function() return by_columns(input { 9, 40 }, 20), by_columns(input { 1, 40 }, 3) end,
+}
+
 -- The mean of each window of channels-last integers.
 local function mean(x, source, window, node)
   local channels = x:dim(-1)

@@ -65,6 +65,33 @@ rule "dequantise_after_gather" {
   misses = function() return Gather { random { 4, 3 }, input({ 2 }, "int64") } end,
 }
 
+local function is_stored_matrix(value)
+  local source = integer.source(value)
+  return source and value.rank == 2 and source.x.is_constant and same(source.x.dims, value.dims)
+end
+
+rule "dequantise_after_concat" {
+  doc = "Join 8-bit matrices of weights as they are, with a scale and a zero point for each row or column.",
+  match = Concat { each(where("parts", is_stored_matrix)), axis = any "axis" },
+  rewrite = function(m)
+    local sources = map(m.parts, integer.source)
+    local function joined(name)
+      return views.concat(map(sources, function(source)
+        local k = source[name]
+        local fits = k.is_constant and source.x.dtype == sources[1].x.dtype
+        if name == "x" and fits then return k end
+        if not (fits and integer.varies_only_along(k, m.axis, 2)) then decline "the parts are quantised differently" end
+        return k:reshape { k.count }:expand { source.x:dim(m.axis) }:along(m.axis, 2)
+      end), m.axis)
+    end
+    return aotc.Dequantize { joined "x", joined "scale", joined "zero" }
+  end,
+  examples = function()
+    return Concat { example(random, { 2, 3 }, "int8", 0.1, 4), example(random, { 1, 3 }, "int8", 0.2, 0), axis = 0 }
+  end,
+  misses = function() return Concat { by_row(random), by_row(random), axis = 1 } end,
+}
+
 rule "quantise_before_concat" {
   doc = "Join 8-bit tensors as they are, each brought to the result's scale.",
   match = aotc.Quantize { Concat { each(where("parts", integer.source)), axis = any "axis" }, "scale", "zero" },
