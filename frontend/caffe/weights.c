@@ -1,5 +1,6 @@
 #include "frontend/caffe/weights.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "ir/limits.h"
 #include "ir/strings.h"
 #include "ir/suggest.h"
+#include "ir/tensor.h"
 
 #define EXTENSION ".caffemodel"
 #define NAME_THE_FILE "\n  name the weights with --model-weights FILE"
@@ -81,12 +83,27 @@ static void read_file(caffe_weights *weights) {
 caffe_weights caffe_read_weights(ir_model *model, const frontend_source *source) {
     caffe_weights weights = {model->context, source->weights_path,
                              "no " EXTENSION " file lies beside the prototxt" NAME_THE_FILE,
-                             .layers = {.context = model->context}};
+                             .layers = {.context = model->context}, .shared = {.context = model->context}};
     if (!weights.path && source->path) weights.path = find_beside(&weights, source->path);
     if (!weights.path) return weights;
     read_file(&weights);
     IR_PUSH(model->context, model->files, weights.path);
     return weights;
+}
+
+static ir_tensor vector_of(ir_dtype dtype, size_t count, void *data) {
+    return (ir_tensor){.type = ir_type_of(dtype, 1, &(int64_t){(int64_t)count}), .data = data};
+}
+
+/* The blob's numbers, as a vector of the type that they are stored in. */
+static ir_tensor stored_numbers(ir_context *context, const char *subject, const Caffe__Blob *blob) {
+    static const ir_dtype raw_dtypes[] = {IR_FLOAT64, IR_FLOAT32, IR_FLOAT16};
+    if (blob->n_doubles) return vector_of(IR_FLOAT64, blob->n_doubles, blob->doubles);
+    if (blob->n_floats || !blob->raw.len) return vector_of(IR_FLOAT32, blob->n_floats, blob->floats);
+    if (blob->raw_type >= IR_COUNT(raw_dtypes)) ir_fail(context, "%s holds integers, where aotc needs floats", subject);
+    ir_dtype dtype = raw_dtypes[blob->raw_type];
+    return vector_of(dtype, blob->raw.len / (size_t)ir_dtype_bytes(dtype),
+                     ir_copy(context, blob->raw.data, blob->raw.len));
 }
 
 static ir_value *read_blob(ir_context *context, const char *subject, const Caffe__Blob *blob) {
@@ -95,23 +112,83 @@ static ir_value *read_blob(ir_context *context, const char *subject, const Caffe
     size_t rank = is_old ? IR_COUNT(old_dims) : blob->shape ? blob->shape->n_dims : 0;
     ir_type type =
         frontend_checked_type(context, subject, IR_FLOAT32, rank, is_old || !rank ? old_dims : blob->shape->dims);
-    size_t count = blob->n_doubles ? blob->n_doubles : blob->n_floats;
-    if (!size_is(ir_type_count(&type), (int64_t)count))
-        ir_fail(context, "%s holds %zu numbers, but has the type %s", subject, count, ir_type_text(context, &type));
-    if (count && !blob->n_doubles) return ir_constant(context, &type, blob->floats);
-    float *numbers = IR_NEW_ARRAY(context, float, count);
-    for (size_t i = 0; i < count; i++) numbers[i] = (float)blob->doubles[i];
-    return ir_constant(context, &type, numbers);
+    ir_tensor numbers = stored_numbers(context, subject, blob);
+    int64_t count = ir_tensor_count(&numbers);
+    if (!size_is(ir_type_count(&type), count))
+        ir_fail(context, "%s holds %" PRId64 " numbers, but has the type %s", subject, count,
+                ir_type_text(context, &type));
+    if (!count || numbers.type.dtype != IR_FLOAT32) numbers = ir_tensor_cast(context, &numbers, IR_FLOAT32);
+    return ir_constant(context, &type, numbers.data);
 }
 
-void caffe_append_weights(const caffe_weights *weights, const char *layer, caffe_values *values) {
+static caffe_values stored_blobs(const caffe_weights *weights, const char *layer) {
     ir_context *context = weights->context;
     const layer_weights *own = ir_map_get(&weights->layers, layer);
+    caffe_values blobs = {0};
     for (size_t i = 0; own && i < own->count; i++) {
         const char *subject = ir_format(context, "blob %zu of layer \"%s\" in %s", i, layer, weights->path);
-        ir_value *blob = read_blob(context, subject, own->blobs[i]);
-        IR_PUSH(context, *values, blob);
+        IR_PUSH(context, blobs, read_blob(context, subject, own->blobs[i]));
     }
+    return blobs;
+}
+
+/* From `blobs { shape { dim: 2 } data: [0.5, 1] }` in the prototxt. */
+static ir_value *written_blob(ir_context *context, const prototxt_field *block) {
+    PROTOTXT_EACH(field, prototxt_block(context, block)) {
+        prototxt_check_field(context, field, "a blob", PROTOTXT_NAMES("shape", "data"));
+    }
+    const prototxt_field *shape = prototxt_find(context, block, "shape");
+    if (!shape) prototxt_fail(context, block, "this blob needs a shape");
+    prototxt_fields dims = prototxt_dims(context, shape), data = prototxt_all(context, block, "data");
+    int64_t *sizes = IR_NEW_ARRAY(context, int64_t, dims.count);
+    for (int i = 0; i < dims.count; i++) sizes[i] = prototxt_integer(context, dims.items[i]);
+    float *numbers = IR_NEW_ARRAY(context, float, data.count);
+    for (int i = 0; i < data.count; i++) numbers[i] = prototxt_float(context, data.items[i]);
+    Caffe__Blob blob = {.n_floats = (size_t)data.count,
+                        .floats = numbers,
+                        .shape = &(Caffe__Shape){.n_dims = (size_t)dims.count, .dims = sizes}};
+    return read_blob(context, ir_format(context, "the blob on line %d", block->line), &blob);
+}
+
+/* The one number of `..._param { filler { type: "constant" value: 2 } }`, or NULL. */
+static ir_value *filled_blob(const caffe_weights *weights, const caffe_layer *layer) {
+    ir_context *context = weights->context;
+    PROTOTXT_EACH(settings, layer->block) {
+        const prototxt_field *filler = prototxt_find(context, settings, "filler");
+        if (!filler) continue;
+        const prototxt_field *type = prototxt_find(context, filler, "type"),
+                             *value = prototxt_find(context, filler, "value");
+        if (!value || (type && strcmp(prototxt_string(context, type), "constant") != 0)) continue;
+        float number = prototxt_float(context, value);
+        ir_note(context, "%s has no weights for layer \"%s\", so it takes its filler's %g", weights->path, layer->name,
+                number);
+        return ir_constant(context, &(ir_type){.dtype = IR_FLOAT32}, ir_copy(context, &number, sizeof number));
+    }
+    return NULL;
+}
+
+/* The name under which layers share a blob, or "". It is `param { name: "w" }`, or `param: "w"` in old files. */
+static const char *shared_name(ir_context *context, const prototxt_field *param) {
+    const prototxt_field *name = param->kind == PROTOTXT_BLOCK ? prototxt_find(context, param, "name") : param;
+    return name ? prototxt_string(context, name) : "";
+}
+
+void caffe_append_weights(caffe_weights *weights, const caffe_layer *layer, bool are_needed, caffe_values *values) {
+    ir_context *context = weights->context;
+    caffe_values blobs = stored_blobs(weights, layer->name);
+    prototxt_fields written = prototxt_all(context, layer->block, "blobs"),
+                    params = prototxt_all(context, layer->block, "param");
+    if (!blobs.count)
+        for (int i = 0; i < written.count; i++) IR_PUSH(context, blobs, written_blob(context, written.items[i]));
+    for (int i = 0; i < params.count; i++) {
+        const char *name = shared_name(context, params.items[i]);
+        ir_value *shared = ir_map_get(&weights->shared, name);
+        if (*name && i < blobs.count) ir_map_set(&weights->shared, name, blobs.items[i]);
+        if (shared && i == blobs.count) IR_PUSH(context, blobs, shared);
+    }
+    ir_value *filled = are_needed && !blobs.count && weights->path ? filled_blob(weights, layer) : NULL;
+    if (filled) IR_PUSH(context, blobs, filled);
+    for (int i = 0; i < blobs.count; i++) IR_PUSH(context, *values, blobs.items[i]);
 }
 
 const char *caffe_missing_weights_text(const caffe_weights *weights, const char *layer) {
@@ -119,6 +196,8 @@ const char *caffe_missing_weights_text(const caffe_weights *weights, const char 
     if (ir_map_get(&weights->layers, layer)) return ir_format(weights->context, "%s has too few for it", weights->path);
     ir_suggestion nearest = {.wrong = layer};
     for (int i = 0; i < weights->names.count; i++) ir_consider(&nearest, weights->names.items[i]);
-    return ir_format(weights->context, "%s has no weights under that name%s" NAME_THE_FILE, weights->path,
-                     ir_suggestion_text(weights->context, &nearest));
+    return ir_format(weights->context,
+                     "%s has no weights under that name%s" NAME_THE_FILE
+                     ", or stop before the layer with --output BLOB",
+                     weights->path, ir_suggestion_text(weights->context, &nearest));
 }

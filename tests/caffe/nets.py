@@ -21,6 +21,8 @@ def field(number: int, content: bytes | int) -> bytes:
 
 def blob(array: np.ndarray, old: bool = False) -> bytes:
     data = field(8 if array.dtype == np.float64 else 5, array.tobytes())
+    if array.dtype == np.float16:
+        data = field(10, 2) + field(12, array.tobytes())
     if old:
         return b"".join(field(i + 1, size) for i, size in enumerate((1, 1, 1, 1, *array.shape)[-4:])) + data
     return data + field(7, field(1, b"".join(map(varint, array.shape))))

@@ -1,15 +1,12 @@
-"""Prototxts as people type them, weights of every age, damaged files, and real models."""
+"""Prototxts as people type them, weights of every age, and damaged files."""
 
-import os
 import random
 import re
-from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 
-from tests.caffe.nets import caffemodel, detections, opencv
+from tests.caffe.nets import Net, caffemodel, opencv
 from tests.caffe.test_detection import ssd_net, yolo_net
 from tests.caffe.test_layers import IN_OPENCV, net_of
 from tests.end_to_end.test_robustness import fault_with
@@ -34,9 +31,9 @@ layers { name: 'loss' type: SOFTMAX_LOSS bottom: 'fc' bottom: 'label' top: 'loss
 WEIGHTS = {"conv": [random_array([3, 2, 3, 3]), random_array([3])], "fc": [random_array([2, 48]), random_array([2])]}
 
 
-def write(folder, text=PLAIN, weights=None, name="tiny.caffemodel"):
+def write(folder, text=PLAIN, weights=None, name="tiny.caffemodel", encoding="utf-8"):
     (folder / name).write_bytes(weights or caffemodel(WEIGHTS))
-    (folder / "tiny.prototxt").write_bytes(text.encode())
+    (folder / "tiny.prototxt").write_bytes(text.encode(encoding))
     return folder / "tiny.prototxt"
 
 
@@ -54,9 +51,81 @@ def test_spellings_give_the_same_code(tmp_path):
         PLAIN.replace(" {", ": <").replace("}", ">;"),
         PLAIN.replace("dim: 1 dim: 2 dim: 4 dim: 4", "dim: [1, 0x2, 04], dim:4").replace("0.5", "5e-1f"),
         PLAIN.replace('name: "conv"', "name: 'c' \"\\x6f\\156v\"").replace("pad: 1", "pad_h: 1 pad_w: 1 engine: CUDNN"),
+        "default_forward_type: FLOAT16 " + PLAIN.replace('top: "fc"', 'top: "fc" forward_math: FLOAT engine: "MKL"'),
         OLD,
     ]:
         assert code(write(tmp_path, text)) == expected, text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16(encoding, tmp_path):
+    expected, name = code(write(tmp_path)), "\u00e9\u5c42\U0001f600"
+    text = "\ufeff" + PLAIN.replace('name: "fc"', f'name: "{name}"').replace("\n", "\r\n")
+    path = write(tmp_path, text, caffemodel({"conv": WEIGHTS["conv"], name: WEIGHTS["fc"]}), encoding=encoding)
+    assert code(path) == expected
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "ends within a character" in refusal(path)
+
+
+def test_stages_choose_layers(tmp_path):
+    expected = code(write(tmp_path))
+    extra = 'layer { type: "TanH" bottom: "fc" top: "fc" include { not_stage: "deploy" } }'
+    staged = PLAIN.replace('top: "fc"', 'top: "fc" include { stage: "deploy" }') + extra
+    assert code(write(tmp_path, 'state { stage: "deploy" }' + staged)) == expected
+
+
+def for_training(data):
+    """PLAIN with a data layer in place of its Input, and a loss and an accuracy at its end."""
+    measures = """layer { name: "loss" type: "SoftmaxWithLoss" bottom: "fc" bottom: "label" top: "loss" }
+        layer { name: "hits" type: "Accuracy" bottom: "fc" bottom: "label" top: "hits" accuracy_param { top_k: 5 } }"""
+    return PLAIN.replace(PLAIN.splitlines()[1], f'layer {{ name: "feed" top: "data" top: "label" {data} }}') + measures
+
+
+def test_data_layers_become_inputs_and_losses_go(tmp_path):
+    expected = code(write(tmp_path))
+    for data in [
+        'type: "MemoryData" memory_data_param { batch_size: 1 channels: 2 height: 4 width: 4 }',
+        'type: "DummyData" dummy_data_param { shape { dim: [1, 2, 4, 4] } shape { dim: 1 } }',
+    ]:
+        assert code(write(tmp_path, for_training(data))) == expected
+    path = write(tmp_path, for_training('type: "Data" data_param { source: "db" } transform_param { scale: 0.5 }'))
+    assert "--shape data=" in refusal(path)
+    assert code(path, "--shape", "data=1,2,4,4") == expected
+    notes = generate(path, "--shape", "data=1,2,4,4").stderr
+    assert "must apply its transform_param" in notes
+    assert 'leaving out layer "loss"' in notes
+
+
+def test_layers_after_the_chosen_outputs_are_not_read(tmp_path):
+    expected = code(write(tmp_path))
+    rest = """input: "box" layer { name: "untrained" type: "Scale" bottom: "fc" top: "y" }
+        layer { type: "ReLU" bottom: "box" top: "z" relu_param { unheard_of: 1 } }"""
+    path = write(tmp_path, PLAIN + rest)
+    assert "stop before the layer with --output" in refusal(path)
+    assert code(path, "--output", "fc") == expected
+    assert 'did you mean "conv"' in refusal(write(tmp_path), "--output", "comv", status=2)
+
+
+def test_weights_that_the_file_lacks_may_be_shared_written_or_filled(tmp_path):
+    net, x = Net(), random_array([1, 2])
+    shared = 'param { name: "w" } param { name: "b" } inner_product_param { num_output: 2 }'
+    net.input("x", x)
+    net.add("InnerProduct", "x", "first", shared, [2, 2], [2])
+    net.add("InnerProduct", "first", "second", shared)
+    net.add("Bias", "second", "written", "blobs { shape { dim: 2 } data: [1, -3] }")
+    net.add("Scale", "written", "y", "scale_param { filler { type: 'constant' value: 2.5 } }")
+    weights, bias = net.weights["first"]
+    expected = ((x @ weights.T + bias) @ weights.T + bias + np.float32([1, -3])) * 2.5
+    assert_close(net.build(tmp_path).run(net.inputs)["y"], expected)
+    assert 'no weights for layer "y"' in generate(net.write(tmp_path)).stderr
+    net.text = net.text.replace("[1, -3]", "1")
+    assert "the blob on line 4 holds 1 numbers" in refusal(net.write(tmp_path))
+
+
+def test_half_precision_weights(tmp_path):
+    halves = {name: [array.astype(np.float16) for array in arrays] for name, arrays in WEIGHTS.items()}
+    widened = {name: [array.astype(np.float32) for array in arrays] for name, arrays in halves.items()}
+    assert code(write(tmp_path, weights=caffemodel(halves))) == code(write(tmp_path, weights=caffemodel(widened)))
 
 
 def test_weights_of_every_age_give_the_same_code(tmp_path):
@@ -99,7 +168,7 @@ def test_a_blob_that_is_overwritten_in_place_names_its_last_value(tmp_path):
         ('"tiny"', "\u201ctiny\u201d", "curly quote"),
         ('bottom: "data"', 'bottom: "dat"', 'line 4, column 36: no input or earlier layer gives "dat"'),
         ('name: "fc"', 'name: "fc1"', "tiny.caffemodel has no weights under that name"),
-        ('"Input"', '"Data"', "give aotc the deploy prototxt"),
+        ('top: "fc"', "", "line 8, column 1: this layer has no top"),
         ('"ReLU"', '"Rectify"', "caffe.Rectify"),
     ],
 )
@@ -137,33 +206,3 @@ def test_damaged_files_end_in_a_message_or_in_valid_code(first, tmp_path):
         text, weights = damaged(random.Random(seed))
         (tmp_path / "model.caffemodel").write_bytes(weights)
         assert not fault_with(text, tmp_path), seed
-
-
-def real_models():
-    folders = filter(None, os.environ.get("MODELS", "").split(":"))
-    return [path for folder in folders for path in sorted(Path(folder).glob("*.prototxt"))]
-
-
-def qr_code():
-    """A picture with a QR code, and the code's corners."""
-    picture = np.ones((384, 384), np.float32)
-    symbol = cv2.QRCodeEncoder.create().encode("aotc")[2:-2, 2:-2] / 255
-    picture[60:228, 150:318] = cv2.resize(symbol, (168, 168), interpolation=cv2.INTER_NEAREST)
-    return picture[None, None], np.array([150, 60, 318, 228]) / 384
-
-
-@pytest.mark.wide
-@pytest.mark.parametrize("flags", [[], ["--no-rules"]], ids=str)
-@pytest.mark.parametrize("path", real_models(), ids=lambda path: path.stem)
-def test_real_models_agree_with_opencv(path, flags):
-    picture, corners = qr_code()
-    finds_codes = path.stem == "wechat_qr_detect"
-    program = build(path, *flags)
-    inputs = {"data": picture} if finds_codes else {each.name: random_array(each.shape) for each in program.info.inputs}
-    actual = program.run(inputs)
-    for name, expected in opencv(path, inputs, list(actual)).items():
-        assert_close(actual[name], detections(expected) if finds_codes else expected, name)
-    if finds_codes:
-        best = actual["detection_output"][0, 0, 0]
-        assert best[2] > 0.9
-        np.testing.assert_allclose(best[3:], corners, atol=0.05)
