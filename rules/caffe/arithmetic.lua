@@ -1,4 +1,4 @@
--- Caffe's activations, normalisations and other arithmetic.
+-- Caffe's activations, products, reductions and other arithmetic.
 language(1)
 
 local caffe = import "caffe"
@@ -33,7 +33,8 @@ layer("PReLU", "PRelu.", "x slope", { channel_shared = 0 }, function(n)
   return PRelu { n.x, caffe.per_channel(n.slope, n.x, n.channel_shared ~= 0) }
 end)
 
-layer("Dropout", "Its input.", "x", { dropout_ratio = 0.5, scale_train = 1 }, function(n)
+layer("Dropout", "Its input.", "x", { dropout_ratio = 0.5, sample_weights_test = 0, scale_train = 1 }, function(n)
+  check(n.sample_weights_test == 0, "cannot drop at random\n  for the mean answer, set sample_weights_test to false")
   return n.scale_train ~= 0 and n.x or n.x * (1 - n.dropout_ratio)
 end)
 
@@ -54,12 +55,20 @@ layer("Log", "The logarithm of scale * x + shift.", "x", { base = -1.0, scale = 
   return Log { affine(n) } / log_of_base(n)
 end)
 
+-- Eltwise never broadcasts, but old networks may add [N, C] to [N, C, 1, 1].
+local function shaped_like(part, first)
+  for axis = 1, max(part.rank, first.rank) do
+    require_equal(part.dims[axis] or 1, first.dims[axis] or 1, "the bottoms %s and %s differ", first.dims, part.dims)
+  end
+  return part:reshape(first.dims)
+end
+
 local eltwise = { coeff = optional "floats", operation = "SUM", stable_prod_grad = 1 }
 layer("Eltwise", "A product, a weighted sum or a maximum.", "parts...", eltwise, function(n)
   local operation, y = caffe.choice(n, "operation", { "PROD", "SUM", "MAX" }), nil
   check(not n.coeff or #n.coeff == #n.parts and operation == "SUM", "coeff needs SUM, and a number for each bottom")
   for i, part in ipairs(n.parts) do
-    require_equal(part.count, n.parts[1].count, "the bottoms %s and %s differ", n.parts[1].dims, part.dims)
+    part = shaped_like(part, n.parts[1])
     if n.coeff and n.coeff[i] ~= 1 then part = part * n.coeff[i] end
     y = y and ({ PROD = Mul, SUM = Add, MAX = Max })[operation] { y, part } or part
   end
@@ -72,7 +81,9 @@ local function aligned(n, operand)
   local first = n.x:axis(n.axis)
   local last = n.num_axes == -1 and n.x.rank or first + n.num_axes
   local dims = sublist(n.x.dims, first + 1, last)
-  if product(dims) ~= operand.count then dims = sublist(n.x.dims, first + 1, first + operand.rank) end
+  local rank = operand.rank
+  while operand.dims[rank] == 1 do rank = rank - 1 end
+  if product(dims) ~= operand.count then dims = sublist(n.x.dims, first + 1, first + rank) end
   return caffe.shaped(operand, dims):reshape(join(dims, repeated(1, n.x.rank - first - #dims)))
 end
 
@@ -84,32 +95,22 @@ layer("Scale", "Mul, and Add.", "x scale bias?", { axis = 1, bias_term = 0, num_
   return n.bias and y + aligned(n, n.bias) or y
 end)
 
-local batch_norm = { eps = 1e-5, moving_average_fraction = 0.999, use_global_stats = 1 }
-layer("BatchNorm", "BatchNormalization.", "x mean variance weight", batch_norm, function(n)
-  if n.use_global_stats == 0 then
-    local axes = join({ 0 }, range(2, n.x.rank))
-    local centred = n.x - ReduceMean { n.x, axes }
-    return centred / Sqrt { ReduceMean { centred * centred, axes } + n.eps }
-  end
-  -- The statistics are stored as sums, with their total weight.
-  local weight, channels = caffe.shaped(n.weight, {}), { n.x:dim(1) }
-  local factor = Where { Equal { weight, 0 }, 0, 1 / weight }
-  local mean, variance = caffe.shaped(n.mean, channels) * factor, caffe.shaped(n.variance, channels) * factor
-  local ones, zeros = constant(1.0, "float32", channels), constant(0.0, "float32", channels)
-  return BatchNormalization { n.x, ones, zeros, mean, variance, epsilon = n.eps }
+local inner_product = { axis = 1, bias_term = 1, num_output = required "int", transpose = 0 }
+layer("InnerProduct", "Gemm.", "x weights bias?", inner_product, function(n)
+  local rows, turned = Flatten { n.x, axis = n.axis }, n.transpose ~= 0
+  local weights = caffe.shaped(n.weights, turned and { rows:dim(1), n.num_output } or { n.num_output, rows:dim(1) })
+  local y = Gemm { rows, weights, caffe.bias(n) or false, transB = turned and 0 or 1 }
+  return y:reshape(join(sublist(n.x.dims, 1, n.x:axis(n.axis)), { n.num_output }))
 end)
 
-local mean_variance = { across_channels = 0, eps = 1e-9, normalize_variance = 1 }
-layer("MVN", "MeanVarianceNormalization.", "x", mean_variance, function(n)
-  local axes = range(n.across_channels ~= 0 and 1 or 2, n.x.rank)
-  if n.normalize_variance == 0 then return n.x - ReduceMean { n.x, axes } end
-  return MeanVarianceNormalization { n.x, axes = axes, epsilon = n.eps }
+local embed = { bias_term = 1, input_dim = required "int", num_output = required "int" }
+layer("Embed", "Gather.", "x weights bias?", embed, function(n)
+  local y, bias = Gather { caffe.shaped(n.weights, { n.input_dim, n.num_output }), n.x:cast "int64" }, caffe.bias(n)
+  return bias and y + bias or y
 end)
 
-local normalize = { across_spatial = 1, channel_shared = 1, eps = 1e-10 }
-layer("Normalize", "x over its 2-norm, scaled.", "x scale", normalize, function(n)
-  local squares = ReduceSumSquare { n.x, range(1, n.across_spatial ~= 0 and n.x.rank or 2) }
-  return n.x / Sqrt { squares + n.eps } * caffe.per_channel(n.scale, n.x, n.channel_shared ~= 0)
+layer("Parameter", "Its weights.", "weights", { shape = optional "ints" }, function(n)
+  return caffe.shaped(n.weights, n.shape or {})
 end)
 
 layer("Reduction", "Reduces the axes from `axis` on.", "x", { axis = 0, coeff = 1.0, operation = "SUM" }, function(n)
@@ -122,8 +123,7 @@ layer("ArgMax", "TopK.", "x", { axis = optional "int", out_max_val = 0, top_k = 
   local x = n.axis and n.x or Unsqueeze { Flatten { n.x }, { 1 } }
   local axis = x:axis(n.axis or 2)
   -- Of equal values, Caffe takes the last first.
-  local backwards = Slice { x, { -1 }, { math.mininteger }, { axis }, { -1 } }
-  local values, places = TopK { backwards, { n.top_k }, axis = axis, outputs = 2 }
+  local values, places = TopK { caffe.reversed(x, axis), { n.top_k }, axis = axis, outputs = 2 }
   places = (x:dim(axis) - 1 - places):cast(x.dtype)
   if n.axis then return n.out_max_val ~= 0 and values or places end
   local y = n.out_max_val ~= 0 and Concat { places, values, axis = 1 } or places

@@ -1,4 +1,4 @@
--- The layers of SSD, RefineDet, Faster R-CNN, R-FCN and YOLOv3, over aotc.Detect.
+-- The layers of SSD, RefineDet, Faster R-CNN, R-FCN and YOLO, over aotc.Detect.
 language(1)
 
 local caffe = import "caffe"
@@ -94,31 +94,48 @@ local function by_anchor(head, anchors, row)
   return head:transpose { 0, 2, 3, 1 }:reshape { head:dim(0), head:dim(2) * head:dim(3) * anchors, row }
 end
 
-local yolo = {
-  anchors_scale = required "ints", biases = required "floats", mask = required "ints", mask_group_num = 2,
-  confidence_threshold = 0.01, nms_threshold = 0.45, num_box = 3, num_classes = required "int",
-}
-layer("Yolov3DetectionOutput", "The boxes of YOLOv3, with classes counted from 1.", "heads...", yolo, function(n)
+-- `anchor(i, box)` gives the width and height, in cells, of a box of head i. `classify` turns logits into scores.
+local function yolo_boxes(n, anchor, classify)
   local rows, priors, cells = { axis = 1 }, { axis = 0 }, { axis = 0 }
   for i, head in ipairs(n.heads) do
-    local boxes, stride = {}, n.anchors_scale[i] or fail("needs an anchors_scale for each bottom")
+    local boxes = {}
     rows[i] = by_anchor(head, n.num_box, 5 + n.num_classes)
-    for box = 1, n.num_box do
-      local anchor = n.mask[(i - 1) * (#n.mask // #n.heads) + box]
-      check(anchor and anchor >= 0 and n.biases[2 * anchor + 2], "mask and biases lack anchor %s of bottom %s", box, i)
-      add_box(boxes, n.biases[2 * anchor + 1] / stride, n.biases[2 * anchor + 2] / stride)
-    end
+    for box = 1, n.num_box do add_box(boxes, anchor(i, box)) end
     local cell = 1 / pair(head:dim(3), head:dim(2))
     priors[i] = at_each_cell(head, boxes, 1, 0) * Concat { cell, cell, axis = 0 }
     cells[i] = Concat { cell, { 1.0, 1.0 }, axis = 0 }:expand(priors[i].dims)
   end
   rows = Concat(rows)
-  local scores = Sigmoid { rows:slice(2, 5, rows:dim(2)) } * Sigmoid { rows:slice(2, 4, 5) }
+  local scores = classify(rows:slice(2, 5, rows:dim(2))) * Sigmoid { rows:slice(2, 4, 5) }
   local found = aotc.Detect {
     Unsqueeze { rows, { 2 } }, scores, Concat(priors), Concat(cells),
     coding = "yolo", threshold = n.confidence_threshold, overlap = n.nms_threshold, across_classes = 1,
   }
   return as_caffe_rows(found + constant({ 0, 1, 0, 0, 0, 0, 0 }, "float32"))
+end
+
+local yolo2 = {
+  biases = required "floats", confidence_threshold = 0.01, coords = 4, label_map_file = "", nms_threshold = 0.45,
+  num_box = 5, num_classes = required "int", side = 13,
+}
+layer("YoloDetectionOutput", "The boxes of YOLOv2, with classes counted from 1.", "heads...", yolo2, function(n)
+  check(#n.biases >= 2 * n.num_box, "needs two biases for each of %s boxes", n.num_box)
+  local function anchor(_, box) return n.biases[2 * box - 1], n.biases[2 * box] end
+  return yolo_boxes(n, anchor, function(logits) return Softmax { logits } * Hardmax { logits } end)
+end)
+
+local yolo3 = {
+  anchors_scale = required "ints", biases = required "floats", mask = required "ints", mask_group_num = 2,
+  confidence_threshold = 0.01, label_map_file = "", nms_threshold = 0.45, num_box = 3, num_classes = required "int",
+}
+layer("Yolov3DetectionOutput", "The boxes of YOLOv3, with classes counted from 1.", "heads...", yolo3, function(n)
+  local function anchor(i, box)
+    local stride = n.anchors_scale[i] or fail("needs an anchors_scale for each bottom")
+    local place = n.mask[(i - 1) * (#n.mask // #n.heads) + box]
+    check(place and place >= 0 and n.biases[2 * place + 2], "mask and biases lack anchor %s of bottom %s", box, i)
+    return n.biases[2 * place + 1] / stride, n.biases[2 * place + 2] / stride
+  end
+  return yolo_boxes(n, anchor, function(logits) return Sigmoid { logits } end)
 end)
 
 -- Faster R-CNN counts whole pixels: a box from 0 to 15 is 16 wide. Between here and the end of `proposals`, a box's far
@@ -157,14 +174,29 @@ local proposal = {
 }
 layer("Proposal", "The regions of Faster R-CNN, and their scores.", "scores deltas image", proposal, proposals)
 
+-- Proposal's attributes from a param_str, which is YAML such as "'feat_stride': 16 \n'scales': [4, 8]".
+local function proposal_settings(text)
+  local names, lists, list = { feat_stride = "feat_stride", ratios = "ratio", scales = "scale" }, {}, {}
+  for word, colon in text:gsub("!!%S+", ""):gmatch "([%w_.]+)['\"]?%s*(:?)" do
+    if colon == ":" then
+      list = {}
+      lists[names[word] or fail('param_str has "%s", but aotc knows only feat_stride, ratios and scales', word)] = list
+    else
+      list[#list + 1] = (tonumber(word) or fail('param_str has "%s" in place of a number', word)) + 0.0
+    end
+  end
+  local stride = lists.feat_stride or { 16 }
+  lists.feat_stride = #stride == 1 and math.tointeger(stride[1]) or fail("feat_stride must be one whole number")
+  return lists
+end
+
 local python = { layer = required "string", module = "", param_str = "" }
 layer("Python", "Only py-faster-rcnn's ProposalLayer, as Proposal.", "parts...", python, function(n)
-  check(n.layer == "ProposalLayer", "aotc cannot run the Python layer %s\n  define a type for it with --rules", n.layer)
-  local settings, scales = join(n.parts), n.param_str:match "scales['\"]?%s*:[^%[]*%[(.-)%]"
-  settings.feat_stride = math.tointeger(tonumber(n.param_str:match "feat_stride['\"]?%s*:%s*(%d+)" or 16))
-  for scale in (scales or ""):gmatch "[%d.]+" do settings.scale = join(settings.scale or {}, { tonumber(scale) }) end
-  settings.outputs = 2
-  return op "caffe.Proposal"(settings)
+  check(n.layer == "ProposalLayer", "aotc cannot run the Python layer %s\n"
+    .. "  stop before it with --output BLOB, or define a type for it with --rules", n.layer)
+  local node = proposal_settings(n.param_str)
+  node.outputs = 2
+  return op "caffe.Proposal"(table.move(n.parts, 1, #n.parts, 1, node))
 end)
 
 local function regions(n) return n.regions:reshape { n.regions:dim(0), 5 } end

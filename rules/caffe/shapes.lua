@@ -44,20 +44,14 @@ layer("Permute", "Transpose.", "x", { order = optional "ints" }, function(n)
   return n.x:transpose(join(order, filter(range(n.x.rank), function(axis) return not find(order, axis) end)))
 end)
 
+layer("Transpose", "Transpose.", "x", { dim = required "ints" }, function(n) return n.x:transpose(n.dim) end)
+
+layer("Reverse", "Slice, backwards.", "x", { axis = 0 }, function(n) return caffe.reversed(n.x, n.axis) end)
+
+layer("BatchReindex", "Gather.", "x indices", {}, function(n) return Gather { n.x, n.indices:cast "int64" } end)
+
 layer("Tile", "Tile.", "x", { axis = 1, tiles = required "int" }, function(n)
   return Tile { n.x, map(range(n.x.rank), function(axis) return axis == n.x:axis(n.axis) and n.tiles or 1 end) }
-end)
-
-layer("Crop", "Slice to another bottom's shape.", "x like", { axis = 2, offset = { 0 } }, function(n)
-  local x, first = n.x, n.x:axis(n.axis)
-  check(#n.offset == 1 or #n.offset == x.rank - first, "needs one offset, or one for each axis from %s", first)
-  for axis = first, x.rank - 1 do
-    local offset, size = n.offset[axis - first + 1] or n.offset[1], n.like:dim(axis)
-    check(offset >= 0, "an offset cannot be %s", offset)
-    require_at_least(x:dim(axis), offset + size, "cannot crop %s to %s at %s", n.x.dims, n.like.dims, n.offset)
-    x = x:slice(axis, offset, offset + size)
-  end
-  return x
 end)
 
 layer("ShuffleChannel", "Reshape, Transpose, Reshape.", "x", { group = 1 }, function(n)

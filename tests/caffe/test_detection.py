@@ -1,4 +1,4 @@
-"""The detection layers: SSD against OpenCV; RefineDet, YOLOv3 and Proposal against NumPy."""
+"""The detection layers: SSD against OpenCV; RefineDet, YOLO and Proposal against NumPy."""
 
 import re
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.caffe.nets import Net, detections, opencv
-from tests.support import SANITIZED, assert_close, build, generate, random_array
+from tests.support import SANITIZED, assert_agree, assert_close, build, generate, random_array, refusal
 
 PRIORS, CLASSES = 60, 4
 VARIANCES = np.float32([0.1, 0.1, 0.2, 0.2])
@@ -116,6 +116,20 @@ def test_yolov3(tmp_path):
     assert_close(net.build(tmp_path).run(net.inputs)["y"], np.float32([[suppress(rows, 0.3)]]))
 
 
+def test_yolov2(tmp_path):
+    net, rows, anchors = Net(), [], [[1, 1.5], [2.5, 2]]
+    net.input("head", random_array([1, 16, 4, 4], low=-2, high=2))
+    settings = "num_classes: 3 coords: 4 num_box: 2 confidence_threshold: 0.2 biases: [1, 1.5, 2.5, 2]"
+    net.add("YoloDetectionOutput", "head", "y", f"yolo_detection_output_param {{ {settings} }}")
+    for anchor, row, column in np.ndindex(2, 4, 4):
+        cell = net.inputs["head"].reshape(2, 8, 4, 4)[anchor, :, row, column]
+        squashed, powers = 1 / (1 + np.exp(-cell)), np.exp(cell)
+        box = corners_of(squashed[:2] + [column, row], powers[2:4] * anchors[anchor]) / 4
+        rows.append([0, powers[5:].argmax() + 1, squashed[4] * powers[5:].max() / powers[5:].sum(), *box])
+    expected = suppress([row for row in rows if row[2] > 0.2], 0.45)
+    assert_close(net.build(tmp_path).run(net.inputs)["y"], np.float32([[expected]]))
+
+
 def proposal_net(kind, settings):
     net = Net()
     net.input("scores", random_array([1, 18, 9, 12], low=0))
@@ -159,6 +173,16 @@ def test_proposal(kind, settings, most, tmp_path):
     found = net.build(tmp_path, "--output", "regions", "--output", "y").run(net.inputs)
     assert_close(found["regions"], proposals(*list(net.inputs.values())[:3], (1, 2, 4), most))
     assert found["y"].shape == (most, 5)
+
+
+def test_param_str_is_read_whole(tmp_path):
+    def python(text):
+        return proposal_net("Python", f"""python_param {{ layer: 'ProposalLayer' param_str: "{text}" }}""")
+
+    plain = proposal_net("Proposal", "proposal_param { feat_stride: 8 ratio: [1, 2, 3] scale: [1, 2, 4] }")
+    written = python(r"feat_stride: 8\n'ratios': !!python/tuple [1, 2., 3]\nscales:\n- 1\n- 2\n- 4")
+    assert_agree(written.build(tmp_path).run(plain.inputs), plain.build(tmp_path).run(plain.inputs))
+    assert 'param_str has "allowed_border"' in refusal(python("'allowed_border': 1").write(tmp_path))
 
 
 @pytest.mark.wide

@@ -1,15 +1,19 @@
 """Caffe's layers, against OpenCV; those that it lacks or reads in its own way, against NumPy."""
 
 import numpy as np
+import pytest
 
 from tests.caffe.nets import Net, opencv
-from tests.support import assert_agree, assert_close, random_array
+from tests.support import assert_agree, assert_close, random_array, refusal
 
 X = random_array([2, 8, 6, 10])
 INPUTS = {
     "x": X,
     "z": random_array(X.shape, seed=1),
     "vector": random_array([2, 8]),
+    "gains": random_array([2, 8, 1, 1]),
+    "order": np.array([1, 1, 0]),
+    "clip": random_array([1, 2, 3, 5, 4]),
     "small": random_array([2, 8, 3, 4]),
     "regions": np.array([[0, 1, 2, 14, 9], [1, 0, 0, 19, 11], [1, 6, 3, 7, 4]]),
 }
@@ -52,6 +56,7 @@ IN_OPENCV = [
     ("Reshape", "x", "reshape_param { shape { dim: 0 dim: -1 dim: 2 } axis: 1 num_axes: 2 }"),
     ("Permute", "x", "permute_param { order: 0 order: 2 order: 3 order: 1 }"),
     ("Crop", "x small", "crop_param { offset: 1 offset: 2 }"),
+    ("Crop", "x small", ""),
     ("ShuffleChannel", "x", "shuffle_channel_param { group: 2 }"),
     ("Interp", "x", "interp_param { height: 9 width: 4 }"),
     ("PriorBox", "small x", "prior_box_param { min_size: 2 max_size: 5 aspect_ratio: 2 aspect_ratio: 3 flip: true "
@@ -80,6 +85,13 @@ def test_against_opencv(tmp_path):
         alone = net_of([layer])
         alone.weights = {"y0": net.weights[name]}
         assert_close(found, opencv(alone.write(tmp_path), alone.inputs, ["y0"])["y0"], str(layer))
+
+
+def check_cases(cases, folder):
+    """Each case is a layer, and a function from its weights to its answer."""
+    net = net_of([layer for layer, _ in cases])
+    expected = {f"y{i}": rule(*net.weights[f"y{i}"]).astype(np.float32) for i, (_, rule) in enumerate(cases)}
+    assert_agree(net.build(folder).run(net.inputs), expected)
 
 
 def reorg(x, stride):
@@ -129,10 +141,134 @@ def test_against_numpy(tmp_path):
             lambda table: table[INPUTS["regions"]],
         ),
     ]
-    net = net_of([layer for layer, _ in cases])
-    expected = {f"y{i}": rule(*net.weights[f"y{i}"]) for i, (_, rule) in enumerate(cases)}
+    check_cases(cases, tmp_path)
+
+
+def test_layers_with_several_tops_or_none(tmp_path):
+    net = Net()
+    net.input("x", X)
     net.add("Slice", "x", "a b c", "slice_param { slice_point: 1 slice_point: 5 }")
     net.add("Split", "b", "d e")
     net.add("Silence", "c e", "")
-    expected |= {"a": X[:, :1], "d": X[:, 1:5]}
-    assert_agree(net.build(tmp_path).run(net.inputs), {name: y.astype(np.float32) for name, y in expected.items()})
+    assert_agree(net.build(tmp_path).run(net.inputs), {"a": X[:, :1], "d": X[:, 1:5]})
+
+
+def channelwise(*blobs):
+    return [blob.reshape(-1, 1, 1) for blob in blobs]
+
+
+def normalised(scale, shift, mean=0, variance=1):
+    scale, shift, mean, variance = channelwise(scale, shift, np.asarray(mean), np.asarray(variance))
+    return (X - mean) / np.sqrt(variance) * scale + shift
+
+
+def test_normalisations_of_forks(tmp_path):
+    blob = [1, 8, 1, 1]
+    check_cases(
+        [
+            (("BN", "x", "bn_param { bn_mode: INFERENCE }", blob, blob), normalised),
+            (("BN", "x", "", blob, blob), lambda *own: normalised(*own, X.mean((0, 2, 3)), X.var((0, 2, 3)))),
+            (
+                ("BN", "x", "bn_param { frozen: true momentum: 0.95 eps: 0.1 }", blob, blob, blob, blob),
+                lambda scale, shift, mean, variance: normalised(scale, shift, mean, variance + 0.1),
+            ),
+            (
+                ("BatchNorm", "x", "batch_norm_param { scale_bias: true eps: 0.1 }", [8], [8], [1], [8], [8]),
+                lambda mean, variance, _, scale, shift: normalised(scale, shift, mean, variance + 0.1),
+            ),
+        ],
+        tmp_path,
+    )
+
+
+def windows(x, *kernel):
+    return np.lib.stride_tricks.sliding_window_view(x, kernel, tuple(range(2, x.ndim)))
+
+
+def test_windows_of_forks(tmp_path):
+    clip, cube = INPUTS["clip"], "kernel_shape { dim: 1 dim: 2 dim: 2 } stride_shape { dim: 1 dim: 2 dim: 2 }"
+    cubes, plain = windows(clip, 1, 2, 2)[:, :, :, ::2, ::2], "bias_term: false num_output: 8"
+    check_cases(
+        [
+            (
+                ("ConvolutionDepthwise", "x", f"convolution_param {{ {plain} kernel_size: 3 }}", [8, 1, 3, 3]),
+                lambda weights: np.einsum("nchwij,cij->nchw", windows(X, 3, 3), weights[:, 0]),
+            ),
+            (
+                ("Convolution", "x", f"convolution_param {{ {plain} kernel_size: 2 hole: 2 }}", [8, 8, 2, 2]),
+                lambda weights: np.einsum("nchwij,ocij->nohw", windows(X, 3, 3)[..., ::2, ::2], weights),
+            ),
+            (
+                ("NdConvolution", "clip", f"convolution_param {{ {plain} {cube} }}", [8, 2, 1, 2, 2]),
+                lambda weights: np.einsum("ncdhwijk,ocijk->nodhw", cubes, weights),
+            ),
+            (("NdPooling", "clip", f"pooling_param {{ {cube} }}"), lambda: cubes.max((5, 6, 7))),
+            (
+                ("Im2col", "x", "convolution_param { kernel_h: 2 kernel_w: 3 }"),
+                lambda: windows(X, 2, 3).transpose(0, 1, 4, 5, 2, 3).reshape(2, 48, 5, 8),
+            ),
+        ],
+        tmp_path,
+    )
+
+
+def test_moves_and_trailing_ones(tmp_path):
+    vector, gains = INPUTS["vector"], INPUTS["gains"]
+    check_cases(
+        [
+            (("Transpose", "x", "transpose_param { dim: [3, 2, 0, 1] }"), lambda: X.transpose(3, 2, 0, 1)),
+            (("Reverse", "x", "reverse_param { axis: 2 }"), lambda: X[:, :, ::-1]),
+            (("BatchReindex", "x order", ""), lambda: X[[1, 1, 0]]),
+            (("Parameter", "", "parameter_param { shape { dim: 2 dim: 3 } }", [2, 3]), lambda weights: weights),
+            (("Eltwise", "gains vector", ""), lambda: gains + vector[..., None, None]),
+            (("Scale", "x gains", "scale_param { axis: 0 }"), lambda: X * gains),
+            (
+                ("MVN", "vector", "mvn_param { across_channels: true normalize_variance: false }"),
+                lambda: (vector - vector.mean(1, keepdims=True))[..., None, None],
+            ),
+        ],
+        tmp_path,
+    )
+
+
+@pytest.mark.parametrize(
+    "layer, words",
+    [
+        (("Eltwise", "x vector", ""), "differ"),
+        (("Interp", "x", "interp_param { zoom_factor: 2 height: 3 width: 3 }"), "both a factor and a size"),
+        (("Dropout", "x", "dropout_param { sample_weights_test: true }"), "set sample_weights_test to false"),
+        (("Upsample", "x", "upsample_param { upsample_h: 11 upsample_w: 19 }"), "need a Pooling layer's mask"),
+        (("BN", "x", "", [8], [8], [8]), "two blobs or four"),
+        (("BatchNorm", "x", "batch_norm_param { scale_bias: true }", [8], [8], [1]), "five with scale_bias"),
+    ],
+)
+def test_refusals(layer, words, tmp_path):
+    assert words in refusal(net_of([layer]).write(tmp_path))
+
+
+def test_upsample_undoes_pooling_by_its_mask(tmp_path):
+    net, x = Net(), random_array([2, 3, 5, 7], np.int32, 1, 4)
+    net.input("x", x)
+    net.add("Pooling", "x", "y mask", "pooling_param { kernel_size: 2 stride: 2 }")
+    net.add("Upsample", "y mask", "sized", "upsample_param { scale: 2 upsample_h: 5 upsample_w: 7 }")
+    net.add("Upsample", "y mask", "trimmed", "upsample_param { scale: 2 pad_out_h: true pad_out_w: true }")
+    mask, back = np.zeros((2, 3, 3, 4), np.float32), np.zeros(x.shape, np.float32)
+    for image, channel, row, column in np.ndindex(mask.shape):
+        block = x[image, channel, 2 * row : 2 * row + 2, 2 * column : 2 * column + 2]
+        down, across = np.add(np.unravel_index(block.argmax(), block.shape), (2 * row, 2 * column))
+        mask[image, channel, row, column], back[image, channel, down, across] = 7 * down + across, block.max()
+    program = net.build(tmp_path, "--output", "mask", "--output", "sized", "--output", "trimmed")
+    assert_agree(program.run(net.inputs), {"mask": mask, "sized": back, "trimmed": back})
+
+
+def test_a_crop_that_forks_would_line_up_needs_its_offset(tmp_path):
+    net, single = net_of([("TanH", "x", "")]), "num_output: 1 bias_term: false"
+    net.add("Convolution", "y0", "wide", f"convolution_param {{ {single} kernel_size: 3 pad: 3 }}", [1, 8, 3, 3])
+    net.add("Pooling", "wide", "half", "pooling_param { kernel_size: 2 stride: 2 }")
+    net.add("Deconvolution", "half", "up", f"convolution_param {{ {single} kernel_size: 4 stride: 2 }}", [1, 1, 4, 4])
+    net.add("Crop", "up x", "y", "SETTINGS")
+    text, net.text = net.text, net.text.replace("SETTINGS", "")
+    assert "crop_param { offset: [3, 3] }" in refusal(net.write(tmp_path))
+    net.text = text.replace("SETTINGS", "crop_param { offset: [3, 3] }")
+    found = net.build(tmp_path, "--output", "up", "--output", "y").run(net.inputs)
+    assert_close(found["y"], found["up"][..., 3:9, 3:13])
