@@ -4,7 +4,6 @@
 #include "frontend/caffe/settings.h"
 #include "frontend/caffe/weights.h"
 #include "ir/op.h"
-#include "ir/strings.h"
 
 typedef struct {
     ir_context *context;
@@ -40,17 +39,6 @@ static void add_data_inputs(caffe_reader *reader, const caffe_layer *layer) {
     }
 }
 
-/* NULL if the type has no definition. */
-static const ir_op *find_definition(ir_context *context, const char *type) {
-    const ir_op *exact = ir_op_find(context, ir_format(context, CAFFE_DOMAIN "%s", type));
-    for (int i = 0, count = ir_op_count(context); !exact && i < count; i++) {
-        const char *name = ir_op_at(context, i)->name;
-        if (ir_starts_with(name, CAFFE_DOMAIN) && caffe_is_type(type, name + strlen(CAFFE_DOMAIN)))
-            return ir_op_at(context, i);
-    }
-    return exact;
-}
-
 static ir_value *read_bottom(caffe_reader *reader, const prototxt_field *bottom) {
     ir_context *context = reader->context;
     const char *name = prototxt_string(context, bottom);
@@ -76,7 +64,7 @@ static void name_top(caffe_reader *reader, ir_value *value, const prototxt_field
 static void add_node(caffe_reader *reader, const caffe_layer *layer) {
     ir_context *context = reader->context;
     if (!layer->tops.count) prototxt_fail(context, layer->block, "this layer has no top");
-    const ir_op *definition = find_definition(context, layer->type);
+    const ir_op *definition = layer->definition;
     int least = definition ? ir_input_arity(definition).least : 0;
     caffe_values inputs = {0};
     for (int i = 0; i < layer->bottoms.count; i++)
@@ -86,11 +74,11 @@ static void add_node(caffe_reader *reader, const caffe_layer *layer) {
     ir_node *node =
         ir_node_create(context, ir_op_foreign(context, op_name, 1), inputs.count, inputs.items, layer->tops.count);
     node->origin = (ir_origin){layer->name, layer->type};
-    if (definition) caffe_read_settings(context, layer, definition, node);
+    if (definition) caffe_read_settings(context, layer, node);
     if (inputs.count < least)
         prototxt_fail(context, layer->block, "layer \"%s\" (%s) lacks the bottom or weights \"%s\": %s", layer->name,
                       layer->type, ir_input_name(context, definition, inputs.count),
-                      caffe_missing_weights_text(&reader->weights, layer->name));
+                      caffe_missing_weights_text(&reader->weights.file, layer->name));
     for (int i = 0; i < layer->tops.count; i++) name_top(reader, node->outputs[i], layer->tops.items[i]);
     ir_node_insert(node, reader->model->graph->sink);
     reader->model->source_node_count++;
@@ -149,7 +137,7 @@ static void read_network(ir_model *model, const frontend_source *source) {
     caffe_layers layers = caffe_running_layers(context, net, source);
     caffe_reader reader = {context,
                            model,
-                           caffe_read_weights(model, source),
+                           .weights = {caffe_read_model_file(model, source), .shared = {.context = context}},
                            .blobs = {.context = context},
                            .operands = operands_of(context, layers),
                            .silenced = {.context = context}};
@@ -160,7 +148,7 @@ static void read_network(ir_model *model, const frontend_source *source) {
 }
 
 static bool recognises(frontend_bytes bytes) {
-    return prototxt_recognises(bytes) || caffe_is_weights_file(bytes);
+    return prototxt_recognises(bytes) || caffe_is_model_file(bytes);
 }
 
 const frontend_format caffe_format = {recognises, read_network};

@@ -1,15 +1,28 @@
 #include "frontend/caffe/layers.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "ir/limits.h"
 #include "ir/map.h"
+#include "ir/op.h"
+#include "ir/strings.h"
 
-bool caffe_is_type(const char *written, const char *type) {
+/* Old files write InnerProduct as INNER_PRODUCT, and TanH as TANH. */
+static bool is_type(const char *written, const char *type) {
     for (; *written; written++)
         if (*written != '_' && tolower((unsigned char)*written) != tolower((unsigned char)*type++)) return false;
     return !*type;
+}
+
+/* NULL if the type has no definition. */
+static const ir_op *find_definition(ir_context *context, const char *type) {
+    const ir_op *exact = ir_op_find(context, ir_format(context, CAFFE_DOMAIN "%s", type));
+    for (int i = 0, count = ir_op_count(context); !exact && i < count; i++) {
+        const char *name = ir_op_at(context, i)->name;
+        if (ir_starts_with(name, CAFFE_DOMAIN) && is_type(type, name + strlen(CAFFE_DOMAIN)))
+            return ir_op_at(context, i);
+    }
+    return exact;
 }
 
 /* The stages that the network's own `state` names. */
@@ -63,16 +76,17 @@ static const char *type_of(ir_context *context, const prototxt_field *block) {
 /* Forks have many data and loss layers of their own, but keep to Caffe's way of naming them. */
 static bool is_kind(const char *written, const char *kind) {
     size_t length = strlen(written);
-    return length >= strlen(kind) && caffe_is_type(written + length - strlen(kind), kind);
+    return length >= strlen(kind) && is_type(written + length - strlen(kind), kind);
 }
 
 static caffe_role role_of(const caffe_layer *layer) {
     const char *type = layer->type;
-    if (caffe_is_type(type, "Input")) return CAFFE_INPUT;
-    if (caffe_is_type(type, "Silence")) return CAFFE_SILENCE;
-    if (!layer->bottoms.count && (is_kind(type, "Data") || caffe_is_type(type, "Python"))) return CAFFE_DATA;
+    if (is_type(type, "Input")) return CAFFE_INPUT;
+    if (is_type(type, "Silence")) return CAFFE_SILENCE;
+    if (!layer->bottoms.count && (is_kind(type, "Data") || is_type(type, "Python"))) return CAFFE_DATA;
+    if (layer->definition) return CAFFE_OPERATOR;
     bool is_measure = is_kind(type, "Loss") || is_kind(type, "Accuracy") || is_kind(type, "Evaluate");
-    bool is_writer = caffe_is_type(type, "HDF5Output") || caffe_is_type(type, "MatWrite");
+    bool is_writer = is_type(type, "HDF5Output") || is_type(type, "MatWrite");
     return is_measure || is_writer ? CAFFE_REPORT : CAFFE_OPERATOR;
 }
 
@@ -81,6 +95,7 @@ static caffe_layer read_layer(ir_context *context, const prototxt_field *block) 
                          .tops = prototxt_all(context, block, "top")};
     const prototxt_field *name = prototxt_find(context, block, "name");
     layer.name = name || layer.tops.count ? prototxt_string(context, name ? name : layer.tops.items[0]) : "";
+    layer.definition = find_definition(context, layer.type);
     layer.role = role_of(&layer);
     return layer;
 }
@@ -116,13 +131,16 @@ static caffe_layers needed_layers(ir_context *context, caffe_layers all, const f
 }
 
 caffe_layers caffe_running_layers(ir_context *context, const prototxt_field *net, const frontend_source *source) {
-    ir_map stages = read_stages(context, net);
+    ir_map stages = read_stages(context, net), counts = {.context = context};
     caffe_layers layers = {0};
     PROTOTXT_EACH(field, net) {
         if (!prototxt_is_among(field, PROTOTXT_NAMES("layer", "layers"))) continue;
         if (!takes_part(context, field, &stages)) continue;
         if (layers.count == IR_MAX_NODES) ir_fail(context, "the model is over the limit of %d nodes", IR_MAX_NODES);
         caffe_layer layer = read_layer(context, field);
+        void **count = ir_map_slot(&counts, layer.name, strlen(layer.name));
+        if (!*count) *count = IR_NEW(context, int);
+        layer.namesakes = (*(int *)*count)++;
         IR_PUSH(context, layers, layer);
     }
     return source->output_count ? needed_layers(context, layers, source) : layers;

@@ -4,6 +4,8 @@
 #include "frontend/caffe/prototxt.h"
 #include "frontend/frontend.h"
 
+#define CAFFE_DOMAIN "caffe."
+
 typedef enum {
     CAFFE_OPERATOR,
     CAFFE_INPUT,
@@ -15,13 +17,13 @@ typedef enum {
 typedef struct {
     const prototxt_field *block;
     const char *name, *type;
+    int namesakes; /* how many earlier layers have its name */
     caffe_role role;
+    const ir_op *definition; /* of caffe.TYPE, or NULL */
     prototxt_fields bottoms, tops;
 } caffe_layer;
 
 typedef IR_LIST(caffe_layer) caffe_layers;
 
-/* Whether a file means this type. Old ones write InnerProduct as INNER_PRODUCT, and TanH as TANH. */
-bool caffe_is_type(const char *written, const char *type);
 /* The layers of the test phase, in order. If the user chose outputs, only the inputs and what those outputs need. */
 caffe_layers caffe_running_layers(ir_context *context, const prototxt_field *net, const frontend_source *source);

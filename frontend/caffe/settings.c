@@ -57,10 +57,11 @@ static ir_attribute read_attribute(ir_context *context, const ir_attribute_spec 
     return attribute;
 }
 
-void caffe_read_settings(ir_context *context, const caffe_layer *layer, const ir_op *definition, ir_node *node) {
+void caffe_read_settings(ir_context *context, const caffe_layer *layer, ir_node *node) {
     static const char *const plain_fields[] = {
         "name",           "type",        "bottom",   "top",          "include",         "exclude", "phase", "param",
         "propagate_down", "loss_weight", "blobs_lr", "weight_decay", "blob_share_mode", "blobs",   NULL};
+    const ir_op *definition = layer->definition;
     int count = 0;
     while (definition->attributes && definition->attributes[count].name) count++;
     prototxt_fields *settings = IR_NEW_ARRAY(context, prototxt_fields, count);

@@ -3,10 +3,8 @@
 
 #include "frontend/caffe/layers.h"
 
-#define CAFFE_DOMAIN "caffe."
-
 /* Whether only training, or Caffe's own engines and tools, would read the field. */
 bool caffe_is_beside_the_point(const prototxt_field *field);
-/* Takes the fields inside the layer's `..._param` blocks, at any depth, and reads them as the definition declares.
+/* Takes the fields inside the layer's `..._param` blocks, at any depth, and reads them as its definition declares.
  * Refuses a field that it does not declare, unless that is beside the point. */
-void caffe_read_settings(ir_context *context, const caffe_layer *layer, const ir_op *definition, ir_node *node);
+void caffe_read_settings(ir_context *context, const caffe_layer *layer, ir_node *node);

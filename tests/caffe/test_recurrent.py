@@ -6,6 +6,7 @@ import pytest
 from tests.caffe.nets import Net
 from tests.support import assert_agree, assert_close, generate, random_array, refusal
 
+ERROR_INDEX = 5
 STEPS, STREAMS, FEATURES, SIZE = 4, 2, 6, 3
 X = random_array([STEPS, STREAMS, FEATURES])
 ZEROS = np.zeros((STREAMS, SIZE), np.float32)
@@ -40,7 +41,7 @@ def test_a_sequence_may_start_at_any_step_but_not_in_the_last_call(tmp_path):
     weights, bias, recurrence = net.weights["y"]
     program = net.build(tmp_path)
     assert_close(program.run(net.inputs)["y"], lstm(X @ weights.T + bias, recurrence, cont)[0])
-    assert program.status(net.inputs | {"cont": cont[::-1].copy()}) != 0
+    assert program.status(net.inputs | {"cont": cont[::-1].copy()}) == ERROR_INDEX
     assert "pass the state with expose_hidden" in refusal(net.write(tmp_path), "--const", "cont=1,1,1,1,1,1,1,1")
     ranges = "--shape", "x=steps:1..9,2,2,3", "--shape", "cont=steps:1..9,2"
     assert "needs a fixed number of steps" in refusal(net.write(tmp_path), *ranges)
