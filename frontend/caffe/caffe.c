@@ -72,7 +72,7 @@ static void add_node(caffe_reader *reader, const caffe_layer *layer) {
     caffe_append_weights(&reader->weights, layer, inputs.count < least, &inputs);
     const char *op_name = definition ? definition->name : ir_format(context, CAFFE_DOMAIN "%s", layer->type);
     ir_node *node =
-        ir_node_create(context, ir_op_foreign(context, op_name, 1), inputs.count, inputs.items, layer->tops.count);
+        ir_node_create(context, ir_op_foreign(context, op_name, 0), inputs.count, inputs.items, layer->tops.count);
     node->origin = (ir_origin){layer->name, layer->type};
     if (definition) caffe_read_settings(context, layer, node);
     if (inputs.count < least)
