@@ -119,7 +119,8 @@ static ir_value *read_blob(ir_context *context, const char *subject, const Caffe
     if (!size_is(ir_type_count(&type), count))
         ir_fail(context, "%s holds %" PRId64 " numbers, but has the type %s", subject, count,
                 ir_type_text(context, &type));
-    if (!count || numbers.type.dtype != IR_FLOAT32) numbers = ir_tensor_cast(context, &numbers, IR_FLOAT32);
+    if (!count) numbers = ir_tensor_create(context, &type); /* a constant's data is never null */
+    if (numbers.type.dtype != IR_FLOAT32) numbers = ir_tensor_cast(context, &numbers, IR_FLOAT32);
     return ir_constant(context, &type, numbers.data);
 }
 
