@@ -127,6 +127,7 @@ void tflite_read_variable(const tflite_operation *self) {
 
 void tflite_read_assignment(const tflite_operation *self) {
     int64_t tensor = flat_integer_item(self->inputs, 1);
-    tflite_variable *variable = variable_of(self, tensor);
-    tflite_assign(self->scope->reader, self->scope->frame, variable, tflite_value(self->scope, tensor));
+    ir_value *value = tflite_value(self->scope, tensor);
+    if (!value) tflite_refuse(self, "needs a value to assign");
+    tflite_assign(self->scope->reader, self->scope->frame, variable_of(self, tensor), value);
 }

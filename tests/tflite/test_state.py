@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from tests.support import Generated
+from tests.support import Generated, refusal
 from tests.tflite.litert import Graph, check, options
 
 RELU, TANH = 1, 4
@@ -173,6 +173,13 @@ def test_variables_inside_a_loop_and_a_branch(tmp_path):
     net.operator("WHILE", [0, handle(net), net.input([4])], results, given)
     net.returns(read(net, results[1]), read(net, handle(net, "even")), read(net, handle(net, "odd")), results[2])
     check(net, tmp_path, calls=3)
+
+
+def test_an_assignment_needs_a_value(tmp_path):
+    net = controlled()
+    net.operator("ASSIGN_VARIABLE", [handle(net), None], [])
+    read(net, handle(net))
+    assert "needs a value to assign" in refusal(net.save(tmp_path))
 
 
 def test_a_composite_is_its_decomposition(tmp_path):
