@@ -67,6 +67,9 @@ def main() -> None:
     y = apply(math.erf, x)
     show("erf(x) = x P(x^2) / Q(x^2)", *fit(x**2, y / x, x / y, 5, 4))
 
+    r = points(0, math.pi / 2 + 0.02)  # as with ln 2, the reduced argument overshoots
+    show("sin(r) = r + r^3 P(r^2)", *fit(r**2, (np.sin(r) - r) / r**3, r**3 / np.sin(r), 3))
+
     f = points(-0.5, 0.5)
     show("2^f = 1 + f P(f)", *fit(f, (2**f - 1) / f, f / 2**f, 4))
     a = points(0, 7)

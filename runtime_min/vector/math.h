@@ -6,6 +6,7 @@
 #pragma once
 
 #include <float.h>
+#include <math.h>
 
 VEC_INLINE vec vec_clamp(vec v, float low, float high) {
     return vec_min(vec_splat(high), vec_max(vec_splat(low), v));
@@ -146,6 +147,35 @@ VEC_INLINE vec vec_gelu_tanh(vec v) {
     vec x = vec_max(vec_splat(-10.028f), v), inner = vec_min(vec_splat(10.0f), x);
     inner = vec_mul(inner, vec_horner(vec_mul(inner, inner), vec_splat(0.0713548163f), 1.59576912f));
     return vec_mul(x, vec_sigmoid_bounded(inner));
+}
+
+/* sin(x + turn pi), for a turn of 0 or 1/2. Taking multiples of pi from x needs a fused product, and an x that is not
+   huge; otherwise libm does the work. */
+VEC_INLINE vec vec_turned_sine(vec x, float turn, float (*exact)(float)) {
+    vec n, r, square, p, odd;
+    if (!VEC_FUSED || !(vec_reduce_max(vec_abs(x)) <= 1e5f)) {
+        float lanes[VEC_LANES];
+        vec_store(lanes, x);
+        for (int i = 0; i < VEC_LANES; i++) lanes[i] = exact(lanes[i]);
+        return vec_load(lanes);
+    }
+    n = vec_round(vec_fma(x, vec_splat(0.318309886f), vec_splat(turn)));
+    odd = vec_abs(vec_fnma(vec_round(vec_mul(n, vec_splat(0.5f))), vec_splat(2.0f), n));
+    n = vec_sub(n, vec_splat(turn));
+    r = vec_fnma(n, vec_splat(-8.74227766e-8f), vec_fnma(n, vec_splat(3.14159274f), x));
+    r = vec_mul(r, vec_horner(odd, vec_splat(-2.0f), 1.0f));
+    square = vec_mul(r, r);
+    p = vec_horner(vec_splat(2.60195e-06f), square, -0.00019807943f);
+    p = vec_horner(vec_horner(p, square, 0.008333045f), square, -0.16666658f);
+    return vec_clamp(vec_fma(vec_mul(p, square), r, r), -1.0f, 1.0f);
+}
+
+VEC_INLINE vec vec_sin(vec x) {
+    return vec_turned_sine(x, 0, sinf);
+}
+
+VEC_INLINE vec vec_cos(vec x) {
+    return vec_turned_sine(x, 0.5f, cosf);
 }
 
 /* log(1 + exp(x)), as max(x, 0) + log(1 + exp(-|x|)). */

@@ -83,6 +83,14 @@ VEC_INLINE vec vec_gelu_tanh(vec x) {
     return vec_through_libm(rt_libm_gelu_tanh, x);
 }
 
+VEC_INLINE vec vec_sin(vec x) {
+    return vec_through_libm(sin, x);
+}
+
+VEC_INLINE vec vec_cos(vec x) {
+    return vec_through_libm(cos, x);
+}
+
 VEC_INLINE vec vec_softplus(vec x) {
     return vec_through_libm(rt_libm_softplus, x);
 }

@@ -84,14 +84,15 @@ def spatial(choose, ranged):
 
 def convolution(choose, ranged):
     attributes, inputs, outputs = geometry(choose, spatial(choose, ranged), (2, 3, 3, 5))
-    if set(attributes["strides"]) == {1} and 2 not in attributes["kernel_shape"]:  # Winograd might take it
-        attributes, inputs, outputs = geometry(choose, inputs, (3, 5), strides=(2,))
     groups, batch = choose.choice((1, 1, 1, 2)), choose.choice((1, 1, 2))
     channels, filters = choose.choice((1, 3, 4, 8, 17)), choose.choice(EDGES[groups - 1 :])
     x, y = [batch, channels * groups, *inputs], [batch, filters * groups, *outputs]
     weights = [filters * groups, channels, *attributes["kernel_shape"]]
     attributes["group"] = groups
-    return window("convolution", "Conv", x, y, attributes, choose, weights, choose.random() < 0.85)
+    is_constant = choose.random() < 0.85
+    if is_constant and groups == 1 and channels >= 8 and filters > 4:  # keep Winograd from taking it
+        x[1] = weights[1] = 7
+    return window("convolution", "Conv", x, y, attributes, choose, weights, is_constant)
 
 
 def pointwise(choose, ranged):
@@ -108,6 +109,26 @@ def winograd(choose, ranged):
     attributes, inputs, outputs = geometry(choose, extents, (3, 3, 3, 5), (1,), (1,))
     channels, filters, batch = choose.choice(EDGES[15:]), choose.choice(EDGES[15:]), choose.choice((1, 1, 2))
     x, y = [batch, channels, *inputs], [batch, filters, *outputs]
+    return window("winograd", "Conv", x, y, attributes, choose, [filters, channels, *attributes["kernel_shape"]])
+
+
+def winograd_in_segments(choose, ranged):
+    """Long filters, even ones, dilations and strides."""
+    taps, stride, dilation = choose.choice(
+        [(7, 1, 1), (11, 1, 1), (4, 1, 1), (3, 1, 2), (3, 1, 5), (7, 1, 3), (8, 2, 1), (13, 3, 1), (9, 2, 1)]
+    )
+    extents = [choose.randint(150, 300)]
+    if ranged or choose.random() < 0.5:
+        extents = ["H", "W"] if ranged else [choose.randint(30, 40), choose.randint(30, 50)]
+    attributes, inputs, outputs = geometry(choose, extents, (taps,), (stride,), (dilation,))
+    if len(extents) == 2 and not ranged and choose.random() < 0.5:  # a filter along one axis
+        axis = choose.randrange(2)
+        for name in ("kernel_shape", "strides", "dilations"):
+            attributes[name][axis] = 1
+        attributes["pads"][axis::2] = 0, 0
+        inputs[axis] = outputs[axis]
+    channels, filters = choose.choice((17, 24, 33)), choose.choice((40, 58, 65))
+    x, y = [1, channels, *inputs], [1, filters, *outputs]
     return window("winograd", "Conv", x, y, attributes, choose, [filters, channels, *attributes["kernel_shape"]])
 
 
@@ -167,7 +188,7 @@ def elementwise(choose, ranged):
     return Problem(text, graph(text), "map")
 
 
-MAKERS = (product, pointwise, convolution, winograd, depthwise, pool, elementwise)
+MAKERS = (product, pointwise, convolution, winograd, winograd_in_segments, depthwise, pool, elementwise)
 
 
 def problems(seed, count, ranged=False, makers=MAKERS):

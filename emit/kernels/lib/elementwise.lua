@@ -66,6 +66,8 @@ local forms = {
   Sign = "vec_select(vec_less(vec_zero(), $1), vec_splat(1), " .. negative_part("vec_neg(vec_splat(1))") .. ")",
   Exp = "vec_exp($1)",
   Log = "vec_log($1)",
+  Sin = "vec_sin($1)",
+  Cos = "vec_cos($1)",
   Tanh = "vec_tanh($1)",
   Sigmoid = "vec_sigmoid($1)",
   Softplus = "vec_softplus($1)",
@@ -89,7 +91,7 @@ local forms = {
   BitwiseNot = scalar "~$1",
 }
 
-for _, name in ipairs { "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh" } do
+for _, name in ipairs { "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh" } do
   forms[name] = libm(name:lower())
 end
 
