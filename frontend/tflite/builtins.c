@@ -31,8 +31,8 @@ static const char names[] =
     "STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT STABLEHLO_WHILE STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE "
     "STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
-/* The fields of an operator's options, in order: b is a byte, i an int, f a float, l a list of ints, r one of
- * floats; - is not read. */
+/* The fields of an operator's options, in order. b is a byte, i an int, q a long and f a float; I, Q and F are lists of
+ * those; s is a subgraph that combines two numbers; - is not read. */
 static const struct {
     const char *operators, *fields;
 } options[] = {
@@ -52,13 +52,13 @@ static const struct {
     {" BIDIRECTIONAL_SEQUENCE_LSTM ", "b:activation f:cell_clip f:projection_clip"},
     {" UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN ", "- b:activation"},
     {" SVDF ", "i:rank b:activation"},
-    {" RESHAPE ", "l:new_shape"},
+    {" RESHAPE ", "I:new_shape"},
     {" RESIZE_BILINEAR ", "- - b:align_corners b:half_pixel_centers"},
     {" RESIZE_NEAREST_NEIGHBOR ", "b:align_corners b:half_pixel_centers"},
     {" SOFTMAX ", "f:beta"},
     {" GATHER ", "i:axis i:batch_dims"},
     {" MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL ", "b:keep_dims"},
-    {" SQUEEZE ", "l:axes"},
+    {" SQUEEZE ", "I:axes"},
     {" STRIDED_SLICE ", "i:begin_mask i:end_mask i:ellipsis_mask i:new_axis_mask i:shrink_mask b:offset"},
     {" PACK UNPACK ", "- i:axis"},
     {" ONE_HOT ", "i:axis"},
@@ -68,7 +68,11 @@ static const struct {
     {" BATCH_MATMUL ", "b:transposes_a b:transposes_b"},
     {" CUMSUM ", "b:exclusive b:reverse"},
     {" FAKE_QUANT ", "f:min f:max i:bits b:is_narrow"},
-    {" BUCKETIZE ", "r:boundaries"},
+    {" BUCKETIZE ", "F:boundaries"},
+    {" STABLEHLO_GATHER ", "Q:window_axes Q:dropped_axes Q:indexed_axes q:vector_axis Q:slice_sizes"},
+    {" STABLEHLO_PAD ", "Q:before Q:after Q:between"},
+    {" STABLEHLO_REDUCE_WINDOW ", "Q:window Q:strides Q:base_dilations Q:dilations Q:padding s:combiner"},
+    {" STABLEHLO_SCATTER ", "- Q:window_axes Q:dropped_axes Q:indexed_axes q:vector_axis - s:combiner"},
     {" GELU ", "b:approximate"},
 };
 
@@ -94,8 +98,12 @@ static ir_attribute read_field(const tflite_operation *self, int field, char kin
     switch (kind) {
     case 'b': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 1));
     case 'i': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 4));
+    case 'q': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 8));
+    case 's':
+        return ir_string_attribute(self->context, name, tflite_combiner(self, flat_integer(self->options, field, 4)));
     case 'f': return ir_float_attribute(self->context, name, flat_float(self->options, field));
-    default: return read_list(self->scope->reader, flat_list(self->options, field, 4), kind == 'r', name);
+    default:
+        return read_list(self->scope->reader, flat_list(self->options, field, kind == 'Q' ? 8 : 4), kind == 'F', name);
     }
 }
 

@@ -118,6 +118,23 @@ static tflite_operation describe(tflite_scope *scope, flat_table table) {
     return self;
 }
 
+static bool has_pair(flat_vector list, int64_t a, int64_t b) {
+    return list.count == 2 && flat_integer_item(list, 0) == a && flat_integer_item(list, 1) == b;
+}
+
+const char *tflite_combiner(const tflite_operation *self, int64_t subgraph) {
+    tflite_scope scope = tflite_open(self->scope->reader, subgraph, self->scope->graph, self->scope->depth + 1);
+    flat_vector operators = flat_list(scope.source, TFLITE_GRAPH_OPERATORS, 4);
+    flat_vector inputs = flat_list(scope.source, TFLITE_GRAPH_INPUTS, 4);
+    int64_t old = flat_integer_item(inputs, 0), fresh = flat_integer_item(inputs, 1);
+    int64_t result = flat_integer_item(flat_list(scope.source, TFLITE_GRAPH_OUTPUTS, 4), 0);
+    if (result == fresh) return "REPLACE";
+    if (operators.count != 1) return "OTHER";
+    tflite_operation only = describe(&scope, flat_table_item(operators, 0));
+    bool is_plain = has_pair(only.inputs, old, fresh) || has_pair(only.inputs, fresh, old);
+    return is_plain && flat_integer_item(only.outputs, 0) == result ? only.builtin : "OTHER";
+}
+
 void tflite_read_operators(tflite_scope *scope) {
     flat_vector operators = flat_list(scope->source, TFLITE_GRAPH_OPERATORS, 4);
     for (int i = 0; i < operators.count; i++) {

@@ -147,6 +147,9 @@ void tflite_take_changes(tflite_reader *reader, const tflite_frame *frame, ir_va
 tflite_scope tflite_open(tflite_reader *reader, int64_t subgraph, ir_graph *graph, int depth);
 /* Appends the nodes of the scope's subgraph, whose inputs have been bound. */
 void tflite_read_operators(tflite_scope *scope);
+/* The name of the one operator that a subgraph applies to its two inputs; "REPLACE" if it returns the second, and else
+ * "OTHER". */
+const char *tflite_combiner(const tflite_operation *self, int64_t subgraph);
 _Noreturn void tflite_refuse(const tflite_operation *self, const char *problem);
 ir_node *tflite_add_node(ir_graph *graph, ir_origin origin, const char *name, int input_count, ir_value *const *inputs,
                          int output_count);

@@ -176,6 +176,19 @@ function tflite.plus(x, addend) return addend and x + addend or x end
 
 function tflite.wide(indices) return indices:cast "int64" end
 
+-- Moves the elements along each axis a step apart, with a scalar between them.
+function tflite.dilate(x, steps, filler)
+  check(#steps == x.rank and min(1, table.unpack(steps)) > 0, "cannot spread %s out by %s", x.dims, steps)
+  for i, step in ipairs(steps) do
+    local dims = x.dims
+    dims[i] = dims[i] * step
+    if step > 1 then
+      x = define.pad(Unsqueeze { x, { i } }, i, 0, step - 1, filler):reshape(dims):slice(i - 1, 0, dims[i] - step + 1)
+    end
+  end
+  return x
+end
+
 -- The two columns of an input of [before, after] pairs.
 function tflite.pairs_of(value, name, rows)
   local numbers = define.values(value, name)

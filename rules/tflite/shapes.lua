@@ -190,14 +190,7 @@ mover("BATCH_TO_SPACE_ND", "Reshape, Transpose and Slice.", "x block crops", fun
 end)
 
 mover("DILATE", "Pad between neighbours.", "x dilations filler", function(n)
-  local x = n.x
-  for i, step in ipairs(define.values(n.dilations, "dilations")) do
-    local dims = x.dims
-    dims[i] = x:dim(i - 1) * step
-    x = define.pad(Unsqueeze { x, { i } }, i, 0, step - 1, n.filler:reshape {})
-    x = x:reshape(dims):slice(i - 1, 0, dims[i] - step + 1)
-  end
-  return x
+  return tflite.dilate(n.x, define.values(n.dilations, "dilations"), n.filler:reshape {})
 end)
 
 local function with_diagonal(x, diagonal)

@@ -93,6 +93,9 @@ class Graph:
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         if isinstance(given, bytes | bytearray):
             code.customCode, made.customOptions = name, list(given)
+        elif hasattr(schema.BuiltinOptions2, type(given).__name__.removesuffix("T")):
+            made.builtinOptions2 = given
+            made.builtinOptions2Type = getattr(schema.BuiltinOptions2, type(given).__name__.removesuffix("T"))
         elif given:
             made.builtinOptions = given
             made.builtinOptionsType = getattr(schema.BuiltinOptions, type(given).__name__.removesuffix("T"))

@@ -3,8 +3,6 @@
 import random
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-from flatbuffers import flexbuffers
 
 from tests.support import Generated, refusal
 from tests.tflite.litert import Graph, check, options
@@ -180,18 +178,6 @@ def test_an_assignment_needs_a_value(tmp_path):
     net.operator("ASSIGN_VARIABLE", [handle(net), None], [])
     read(net, handle(net))
     assert "needs a value to assign" in refusal(net.save(tmp_path))
-
-
-def test_a_composite_is_its_decomposition(tmp_path):
-    net = Graph()
-    body = net.subgraph()
-    body.add("MUL", body.add("TANH", body.input([4])), body.input([4]))
-    net.add("STABLEHLO_COMPOSITE", net.input([4]), net.input([4]))
-    composite = net.source.operators[-1]
-    composite.builtinOptions2 = options("StableHLOComposite", name="odml.gate", decompositionSubgraphIndex=body.index)
-    composite.builtinOptions2.compositeAttributes = list(flexbuffers.Dumps({}))
-    composite.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
-    check(net, tmp_path)
 
 
 def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
