@@ -30,7 +30,8 @@ static bool is_pointwise(const window_shape *shape) {
 static void read_operands(kernel_plan *plan, const window_shape *shape, const tile_problem *problem) {
     tile_plan(plan, problem);
     plan->flops = size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), problem->depth));
-    kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
+    kernel_read(plan, "x", shape->x,
+                shape->w->data && tile_wants_dot_products(plan) ? KERNEL_DENSE_ROWS : KERNEL_ANY_STRIDES);
     if (shape->w->data)
         tile_pack(plan,
                   &(tile_matrices){shape->w->data, shape->groups, problem->columns.constant, shape->filters.constant});

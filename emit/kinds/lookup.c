@@ -16,10 +16,10 @@ static bool are_inside(const ir_value *indices, ir_size dim) {
 }
 
 /* Returns whether the indices are known to be inside. */
-static bool select_lookup(kernel_plan *plan, const char *template_name) {
+static bool select_lookup(kernel_plan *plan, const char *template_name, int x_strides) {
     const ir_node *node = plan->anchor;
     bool is_safe = are_inside(ir_input(node, 1), ir_input(node, 0)->type.dims[ir_int(node, "axis")]);
-    kernel_read(plan, "x", ir_input(node, 0), KERNEL_ANY_STRIDES);
+    kernel_read(plan, "x", ir_input(node, 0), x_strides);
     kernel_read(plan, "indices", ir_input(node, 1), KERNEL_DENSE);
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
     kernel_set_int(plan, "checks_indices", !is_safe);
@@ -30,7 +30,7 @@ static bool select_lookup(kernel_plan *plan, const char *template_name) {
 }
 
 static void select_gather(kernel_plan *plan) {
-    plan->can_fail = !select_lookup(plan, "gather");
+    plan->can_fail = !select_lookup(plan, "gather", KERNEL_ANY_STRIDES);
     if (plan->element != IR_FLOAT32) plan->element = IR_UNTYPED;
 }
 
@@ -38,8 +38,10 @@ static bool gathers_floats(const ir_node *node) {
     return ir_is(node, "Gather") && node->outputs[0]->type.dtype == IR_FLOAT32;
 }
 
+/* Rows that are each read many times are worth a copy that makes them dense. */
 static void select_interpolate(kernel_plan *plan) {
-    select_lookup(plan, "interpolate");
+    bool grows = kernel_largest(plan->anchor->outputs[0]) >= 2 * kernel_largest(ir_input(plan->anchor, 0));
+    select_lookup(plan, "interpolate", grows ? KERNEL_DENSE_ROWS : KERNEL_ANY_STRIDES);
     kernel_read(plan, "weights", ir_input(plan->anchor, 2), KERNEL_DENSE);
 }
 

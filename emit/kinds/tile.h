@@ -43,3 +43,5 @@ ir_size tile_split(kernel_plan *plan, ir_size extent, int64_t block, int64_t oth
 void tile_block_product(kernel_plan *plan, ir_size rows, int64_t batches);
 /* For a product that is run on one row of an image at a time, by one thread. */
 void tile_block_row(kernel_plan *plan, ir_size width);
+/* Whether packed weights have so few columns that most lanes would idle, so the vectors run along the depth instead. */
+bool tile_wants_dot_products(const kernel_plan *plan);

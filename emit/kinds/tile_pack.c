@@ -4,8 +4,7 @@
 
 enum { PREFETCH_FROM_BYTES = 32 * 1024 };
 
-/* With so few columns most lanes would idle, so the vectors run along the depth instead. */
-static bool wants_dot_products(const kernel_plan *plan) {
+bool tile_wants_dot_products(const kernel_plan *plan) {
     const tile_problem *problem = plan->detail;
     int64_t columns = problem->columns.constant;
     return plan->element == IR_FLOAT32 && columns >= 1 && columns <= 4 && problem->run >= 8 * columns;
@@ -105,7 +104,7 @@ void tile_pack(kernel_plan *plan, const tile_matrices *matrices) {
     const tile_problem *problem = plan->detail;
     int64_t depth = problem->depth.constant, columns = problem->columns.constant;
     kernel_weight_type type = plan->options->weight_type;
-    bool as_columns = wants_dot_products(plan);
+    bool as_columns = tile_wants_dot_products(plan);
     bool narrows = plan->element == IR_FLOAT32 && !as_columns &&
                    narrow_applies(plan->options, matrices->data, matrices->count * depth * columns);
     narrow_blocks blocks;

@@ -21,9 +21,9 @@ typedef struct {
     int64_t starts[MOST_TAPS]; /* each segment's first tap */
 } winograd_axis;
 
-/* A convolution over one axis has a vertical one with a single tap. */
+/* A convolution over fewer axes has a single tap on the first ones. `deep` is never transformed. */
 typedef struct {
-    winograd_axis down, across;
+    winograd_axis deep, down, across;
 } winograd;
 
 static winograd_axis cut_axis(const window_axis *window, int part, int span) {
@@ -38,7 +38,7 @@ static int positions_of(const winograd *form) {
 }
 
 static int segments_of(const winograd *form) {
-    return form->down.segments * form->across.segments;
+    return form->deep.segments * form->down.segments * form->across.segments;
 }
 
 /* The factor of a filter's tap in a position of a segment: a power of that position's point, over its distances from
@@ -61,7 +61,9 @@ static float *transform_weights(ir_context *context, const winograd *form, const
     int rows = positions_of(form) * segments_of(form);
     float *transformed = IR_NEW_ARRAY(context, float, (size_t)rows *pairs);
     for (int row = 0; row < rows; row++) {
-        int position = row / segments_of(form), segment = row % segments_of(form), count = 0;
+        int position = row / segments_of(form), count = 0;
+        int in_plane = down->segments * across->segments, segment = row % in_plane;
+        int64_t plane = row % segments_of(form) / in_plane;
         double factors[MOST_PART * MOST_PART];
         const float *sources[MOST_PART * MOST_PART];
         for (int64_t tap = 0; tap < taps; tap++) {
@@ -69,7 +71,7 @@ static float *transform_weights(ir_context *context, const winograd *form, const
                             weight_factor(across, position % across->span, segment % across->segments, tap % width);
             if (factor == 0) continue;
             factors[count] = factor;
-            sources[count++] = weights + (size_t)tap * pairs;
+            sources[count++] = weights + (size_t)(plane * taps + tap) * pairs;
         }
         for (size_t pair = 0; pair < pairs; pair++) {
             double sum = 0;
@@ -86,7 +88,8 @@ static ir_size tiles_along(const winograd_axis *axis) {
 }
 
 static ir_size tile_count(const window_shape *shape, const winograd *form) {
-    return size_multiply(shape->batch, size_multiply(tiles_along(&form->down), tiles_along(&form->across)));
+    ir_size planes = size_multiply(shape->batch, tiles_along(&form->deep));
+    return size_multiply(planes, size_multiply(tiles_along(&form->down), tiles_along(&form->across)));
 }
 
 /* On a core that does 16 multiply-adds a cycle, and draws 5 bytes a cycle from memory while it does. With spans of 1,
@@ -103,7 +106,7 @@ static double cycles(const window_shape *shape, const winograd *form) {
 static bool applies(const kernel_plan *plan, const window_shape *shape) {
     const kernel_options *options = plan->options;
     if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
-    if (plan->element != IR_FLOAT32 || shape->count > 2 || shape->groups != 1 || !shape->w->data) return false;
+    if (plan->element != IR_FLOAT32 || shape->count > 3 || shape->groups != 1 || !shape->w->data) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
     return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
@@ -123,7 +126,7 @@ static winograd_axes ways_to_cut(ir_context *context, const window_axis *window)
 
 static bool is_sound(const winograd *form) {
     int down = form->down.span, across = form->across.span;
-    int64_t taps = form->down.window->taps.constant * form->across.window->taps.constant;
+    int64_t taps = form->deep.segments * form->down.window->taps.constant * form->across.window->taps.constant;
     return (down == 1 || across == 1 || (down < MOST_SPAN && across < MOST_SPAN)) &&
            (int64_t)positions_of(form) * segments_of(form) <= MOST_WEIGHT_GROWTH * taps;
 }
@@ -131,12 +134,13 @@ static bool is_sound(const winograd *form) {
 /* False if the direct convolution is quickest. With a stride, a small gain on paper is lost in gathering the inputs. */
 static bool choose(ir_context *context, const window_shape *shape, winograd *best) {
     static const window_axis unit = {.output = {.constant = 1}, .taps = {.constant = 1}, .stride = 1, .dilation = 1};
-    winograd_axes downs = ways_to_cut(context, shape->count == 2 ? shape->axes : &unit);
+    winograd_axes downs = ways_to_cut(context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
     winograd_axes acrosses = ways_to_cut(context, &shape->axes[shape->count - 1]);
-    const winograd direct = {downs.items[0], acrosses.items[0]};
+    const winograd direct = {cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1), downs.items[0],
+                             acrosses.items[0]};
     *best = direct;
     for (int i = 0; i < downs.count * acrosses.count; i++) {
-        winograd form = {downs.items[i / acrosses.count], acrosses.items[i % acrosses.count]};
+        winograd form = {direct.deep, downs.items[i / acrosses.count], acrosses.items[i % acrosses.count]};
         if (is_sound(&form) && cycles(shape, &form) < cycles(shape, best)) *best = form;
     }
     bool is_strided = direct.down.window->stride * direct.across.window->stride > 1;

@@ -18,7 +18,8 @@ static void infer_grid_sample(ir_builder *builder, ir_node *node) {
 }
 
 static int64_t grid_sample_scratch(const ir_node *node) {
-    return (int64_t)sizeof(rt_sample_term) << 2 * (ir_input_type(node, 0)->rank - 2);
+    int bits_of_taps = strcmp(ir_string(node, "mode"), "cubic") == 0 ? 2 : 1;
+    return (int64_t)sizeof(rt_sample_term) * RT_GRID_RUN << bits_of_taps * (ir_input_type(node, 0)->rank - 2);
 }
 
 /* Types the result of pooling each region, a row of `numbers`, to these sizes. */

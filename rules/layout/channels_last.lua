@@ -20,6 +20,30 @@ rule "conv_layout" {
   misses = function() return aotc.Conv { input { 1, 5, 3 }, random { 2, 3, 4 } } end,
 }
 
+-- The spatial axes, counted from 1, along which a pool's window is one element that stays where it is.
+local function idle_axes(pool)
+  local count = #pool.kernel_shape
+  return filter(range(1, count + 1), function(i)
+    return pool.kernel_shape[i] == 1 and pool.strides[i] == 1 and pool.pads[i] == 0 and pool.pads[count + i] == 0
+  end)
+end
+
+rule "idle_axis_as_channels" {
+  doc = "A pool of a few channels, which would leave lanes empty, swaps them for an axis that it does not move along.",
+  phase = "layout",
+  match = any_of(MaxPool, AveragePool) { "x", as = "pool" },
+  when = function(m) return high(m.x:dim(1)) <= 4 end,
+  rewrite = function(m)
+    local long = filter(idle_axes(m.pool), function(i) return high(m.x:dim(i + 1)) >= 8 end)
+    if #long == 0 then return nil end
+    local perm = range(m.x.rank)
+    perm[2], perm[long[#long] + 2] = long[#long] + 1, 1
+    return m.pool({ m.x:transpose(perm) }):transpose(perm)
+  end,
+  examples = function() return AveragePool { input { 2, 1, 7, 3, 9 }, kernel_shape = { 5, 1, 1 } } end,
+  misses = function() return MaxPool { input { 1, 1, 7, 9 }, kernel_shape = { 5, 1 }, strides = { 1, 2 } } end,
+}
+
 rule "pool_layout" {
   doc = "Run a pool channels-last.",
   phase = "layout",

@@ -93,3 +93,23 @@ rule "resize_by_axes" {
   },
   misses = function() return input({ 2, 1 }):expand { 2, 3 } end,
 }
+
+local function stretched(axis, length)
+  local dims = { 1, 6, 40, 3 }
+  local indices, weights = aotc.ResizeTaps { lengths = { dims[axis + 1], length }, mode = "linear", outputs = 3 }
+  return aotc.Interpolate { input(dims), indices, weights, axis = axis }:transpose { 0, 3, 1, 2 }
+end
+
+rule "transpose_before_growing" {
+  doc = "A Transpose that could not be cancelled comes before a resize, while the tensor is small.",
+  phase = "lower",
+  match = Transpose { aotc.Interpolate { "x", "indices", "weights", as = "resize" }, perm = any "perm" },
+  rewrite = function(m)
+    local axis = find(m.perm, m.resize.axis) - 1
+    if axis == m.x.rank - 1 or m.perm[m.x.rank] == m.x.rank - 1 then decline "it is quicker as it is" end
+    if high(m.resize.output.count) < 2 * high(m.x.count) then decline "the tensor does not grow enough" end
+    return m.resize { m.x:transpose(m.perm), m.indices, m.weights, axis = axis }
+  end,
+  examples = function() return stretched(1, 24) end,
+  misses = function() return stretched(1, 7), stretched(2, 160) end,
+}

@@ -165,21 +165,42 @@ RT_FUNCTION int rt_cumulative_product(const rt_call *call) {
     return rt_accumulate(call, 1);
 }
 
-/* Finds the largest order key on each line, after an exclusive or with `flip`. */
+/* The first place of the largest of sign * x along a line; or -1 if the sum shows that there may be a NaN. */
+RT_INLINE int64_t rt_largest_float(const float *x, rt_lines lines, float sign) {
+    float largest = sign * x[0], sum = 0;
+    int64_t best = 0;
+    for (int64_t i = 0; i < lines.length; i++) {
+        float value = sign * x[i * lines.inner];
+        largest = value > largest ? value : largest;
+        sum += value;
+    }
+    if (sum != sum) return -1;
+    while (best < lines.length - 1 && sign * x[best * lines.inner] < largest) best++;
+    return best;
+}
+
+/* The place of the largest order key along a line, after an exclusive or with `flip`. */
+RT_INLINE int64_t rt_largest_key(const rt_tensor *x, int64_t first, rt_lines lines, uint64_t flip, int last_of_equals) {
+    int64_t best = 0;
+    uint64_t best_key = 0;
+    for (int64_t i = 0; i < lines.length; i++) {
+        uint64_t key = rt_order_key(x, first + i * lines.inner) ^ flip;
+        if (last_of_equals ? key >= best_key : key > best_key) best_key = key, best = i;
+    }
+    return best;
+}
+
 RT_FUNCTION int rt_find_extremes(const rt_call *call, uint64_t flip) {
     const rt_tensor x = call->inputs[0];
     rt_lines lines = rt_lines_along(&x, (int)rt_int_attribute(call, 0));
     int last_of_equals = rt_int_attribute(call, 2) != 0;
+    int is_plain = x.dtype == RT_FLOAT32 && !last_of_equals && lines.length > 0;
     int64_t *result = (int64_t *)call->outputs[0].data;
     for (int64_t outer = 0; outer < lines.outer; outer++) {
         for (int64_t inner = 0; inner < lines.inner; inner++) {
-            int64_t first = outer * lines.length * lines.inner + inner, best = 0;
-            uint64_t best_key = 0;
-            for (int64_t i = 0; i < lines.length; i++) {
-                uint64_t key = rt_order_key(&x, first + i * lines.inner) ^ flip;
-                if (last_of_equals ? key >= best_key : key > best_key) best_key = key, best = i;
-            }
-            *result++ = best;
+            int64_t first = outer * lines.length * lines.inner + inner;
+            int64_t best = is_plain ? rt_largest_float((const float *)x.data + first, lines, flip ? -1.0f : 1.0f) : -1;
+            *result++ = best < 0 ? rt_largest_key(&x, first, lines, flip, last_of_equals) : best;
         }
     }
     return RT_OK;

@@ -98,19 +98,40 @@ RT_FUNCTION int64_t rt_grid_terms(rt_sample_term *terms, const rt_tensor *x, con
     return count;
 }
 
-/* GridSample(x, grid; align_corners, mode, padding_mode). Scratch: taps ^ spatial axes terms. */
+/* Points are sampled a run at a time, so that each channel is read and written in one stretch. */
+enum { RT_GRID_RUN = 32 };
+
+/* Samples one channel, from `from` in x to `to` in y. Point i has counts[i] terms, from terms[i * room]. */
+RT_INLINE void rt_sample_run(const rt_tensor *x, int64_t from, const rt_tensor *y, int64_t to, int64_t length,
+                             const rt_sample_term *terms, int64_t room, const int64_t *counts) {
+    const float *plane = x->dtype == RT_FLOAT32 ? (const float *)x->data + from : NULL;
+    for (int64_t i = 0; i < length; i++, terms += room) {
+        if (plane && counts[i] == 4)
+            ((float *)y->data)[to + i] =
+                (float)((terms[0].weight * plane[terms[0].offset] + terms[1].weight * plane[terms[1].offset]) +
+                        (terms[2].weight * plane[terms[2].offset] + terms[3].weight * plane[terms[3].offset]));
+        else
+            rt_set_real(y, to + i, rt_sum_terms(x, from, terms, counts[i]));
+    }
+}
+
+/* GridSample(x, grid; align_corners, mode, padding_mode). Scratch: taps ^ spatial axes terms for each point of a run.
+ */
 RT_FUNCTION int rt_grid_sample(const rt_call *call) {
     const rt_tensor x = call->inputs[0], y = call->outputs[0];
     rt_grid_mode mode = {2, rt_int_attribute(call, 0) != 0, rt_attribute_is(call, 2, "border"),
                          rt_attribute_is(call, 2, "reflection")};
     if (!rt_attribute_is(call, 1, "linear")) mode.taps = rt_attribute_is(call, 1, "cubic") ? 4 : 1;
     rt_sample_term *terms = (rt_sample_term *)call->scratch;
-    int64_t channels = x.dims[1], area = rt_span(&x, 2, x.rank), points = rt_span(&y, 2, y.rank);
+    int64_t channels = x.dims[1], area = rt_span(&x, 2, x.rank), points = rt_span(&y, 2, y.rank), room = 1;
+    for (int axis = 2; axis < x.rank; axis++) room *= mode.taps;
     for (int64_t image = 0; image < x.dims[0]; image++) {
-        for (int64_t point = 0; point < points; point++) {
-            int64_t count = rt_grid_terms(terms, &x, &call->inputs[1], image * points + point, &mode);
+        for (int64_t first = 0; first < points; first += RT_GRID_RUN) {
+            int64_t length = points - first < RT_GRID_RUN ? points - first : RT_GRID_RUN, counts[RT_GRID_RUN];
+            for (int64_t i = 0; i < length; i++)
+                counts[i] = rt_grid_terms(terms + i * room, &x, &call->inputs[1], image * points + first + i, &mode);
             for (int64_t plane = image * channels; plane < (image + 1) * channels; plane++)
-                rt_set_real(&y, plane * points + point, rt_sum_terms(&x, plane * area, terms, count));
+                rt_sample_run(&x, plane * area, &y, plane * points + first, length, terms, room, counts);
         }
     }
     return RT_OK;

@@ -106,6 +106,8 @@ def winograd(choose, ranged):
     extents = ["H", "W"] if ranged else [choose.randint(12, 30), choose.randint(12, 30)]
     if choose.random() < 0.3:
         extents = ["W" if ranged else choose.randint(60, 300)]
+    elif not ranged and choose.random() < 0.3:
+        extents = [choose.randint(1, 4), *extents]
     attributes, inputs, outputs = geometry(choose, extents, (3, 3, 3, 5), (1,), (1,))
     channels, filters, batch = choose.choice(EDGES[15:]), choose.choice(EDGES[15:]), choose.choice((1, 1, 2))
     x, y = [batch, channels, *inputs], [batch, filters, *outputs]

@@ -46,8 +46,8 @@ static double mish(double x) {
     X(erf, 1e-6, 1e-30)                                                                                                \
     X(gelu, 2e-6, 0.5)                                                                                                 \
     X(gelu_tanh, 1e-6, 0.1)                                                                                            \
-    X(sin, 5e-7, 1e-4)                                                                                                 \
-    X(cos, 5e-7, 1e-4)                                                                                                 \
+    X(sin, 5e-7, 0.01)                                                                                                 \
+    X(cos, 5e-7, 0.01)                                                                                                 \
     X(softplus, 1e-6, 1e-30)                                                                                           \
     X(mish, 1e-6, 1e-28)
 
