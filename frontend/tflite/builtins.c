@@ -32,7 +32,7 @@ static const char names[] =
     "STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
 /* The fields of an operator's options, in order. b is a byte, i an int, q a long and f a float; I, Q and F are lists of
- * those; s is a subgraph that combines two numbers; - is not read. */
+ * those; n is a list's length; s is a subgraph that combines two numbers; - is not read. */
 static const struct {
     const char *operators, *fields;
 } options[] = {
@@ -45,7 +45,7 @@ static const struct {
      "b:padding i:stride_d i:stride_w i:stride_h b:activation i:dilation_d i:dilation_w i:dilation_h"},
     {" CONCATENATION ", "i:axis b:activation"},
     {" DEPTH_TO_SPACE SPACE_TO_DEPTH ", "i:block_size"},
-    {" FULLY_CONNECTED ", "b:activation b:weights_format b:keep_dims"},
+    {" FULLY_CONNECTED ", "b:activation b:weights_format b:keep_dims - - n:quant_spec_bytes"},
     {" LOCAL_RESPONSE_NORMALIZATION ", "i:radius f:bias f:alpha f:beta"},
     {" LSTM ", "b:activation f:cell_clip f:projection_clip b:kernel_type"},
     {" UNIDIRECTIONAL_SEQUENCE_LSTM ", "b:activation f:cell_clip f:projection_clip - - b:is_diagonal"},
@@ -98,6 +98,7 @@ static ir_attribute read_field(const tflite_operation *self, int field, char kin
     switch (kind) {
     case 'b': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 1));
     case 'i': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 4));
+    case 'n': return ir_int_attribute(self->context, name, flat_list(self->options, field, 1).count);
     case 'q': return ir_int_attribute(self->context, name, flat_integer(self->options, field, 8));
     case 's':
         return ir_string_attribute(self->context, name, tflite_combiner(self, flat_integer(self->options, field, 4)));

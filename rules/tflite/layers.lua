@@ -160,11 +160,12 @@ tflite.operator "LOCAL_RESPONSE_NORMALIZATION" {
 tflite.operator "FULLY_CONNECTED" {
   doc = "MatMul, Add and an activation.",
   inputs = "x w bias?",
-  attributes = { keep_dims = 0, weights_format = 0 },
+  attributes = { keep_dims = 0, quant_spec_bytes = 0, weights_format = 0 },
   perms = { w = { 1, 0 } },
   fuses = true,
   expand = function(n)
     check(n.weights_format == 0, "shuffled weights are not supported")
+    check(n.quant_spec_bytes == 0, "a quant_spec is not supported\n  quantise by tensor, by channel or in blocks")
     local depth = n.w:dim(0)
     local x = n.keep_dims ~= 0 and n.x or n.x:reshape { define.quotient(n.x.count, depth, "the input's size"), depth }
     return tflite.plus(MatMul { x, n.w }, n.bias)

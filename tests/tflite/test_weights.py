@@ -117,3 +117,10 @@ def test_arithmetic_on_dequantised_weights_is_folded(tmp_path):
     real = net.add("DEQUANTIZE", dense_bytes(net, 8, 0.01), dtype=np.float32)
     net.add("ADD", net.input([8]), net.add("SUM", net.add("TANH", real), [1], given=options("Reducer")))
     assert weight_bytes(check(net, tmp_path)) <= 64
+
+
+def test_a_private_quantisation_scheme_is_refused(tmp_path):
+    net = Graph()
+    given = options("FullyConnected", quantSpec=list(b"scheme"))
+    net.add("FULLY_CONNECTED", net.input([1, 64]), dense_bytes(net, 8, 0.01), None, given=given)
+    assert "quant_spec is not supported" in refusal(net.save(tmp_path))
