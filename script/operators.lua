@@ -120,6 +120,7 @@ local function define(name, location, declaration)
   check_name_is_free(what, name)
   local definition = { name = name, location = location, is_users = core.file.is_users, classes = 0, inputs = "" }
   for field, content in core.next, declaration do definition[field] = content end
+  definition.path = core.file.path -- `location` may be in a helper that the file imported
   definition.is_composition = not (definition.kernel or definition.call)
   check_implementation(what, definition)
 

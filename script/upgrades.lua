@@ -29,7 +29,7 @@ function public.upgrade(names)
   if type(names) ~= "string" or not core.file then error 'write upgrade "Name" { ... }, at the top level of a file' end
   return function(declaration)
     core.check_fields(('upgrade "%s"'):format(names), declaration, upgrade_fields)
-    local step = { before = math.maxinteger, location = core.location(), is_users = core.file.is_users }
+    local step = { before = math.maxinteger, path = core.file.path, is_users = core.file.is_users }
     for field, content in core.next, declaration do step[field] = content end
     for _, name in ipairs(core.words(names)) do add_upgrade(name, step) end
   end

@@ -8,8 +8,6 @@ local function all_operators()
   return public.map(public.filter(names, core.find_operator), core.find_operator)
 end
 
-local function file_of(declared) return declared.location and declared.location:match "^(.*):%d+$" or "" end
-
 local function kind_of(operator)
   if operator.is_composition then return "definition" end
   if operator.kernel then return "kernel" end
@@ -18,13 +16,13 @@ end
 
 local function operators()
   local lines = public.map(all_operators(), function(operator)
-    local fields = { operator.name, kind_of(operator), operator.inputs, file_of(operator), operator.doc or "" }
+    local fields = { operator.name, kind_of(operator), operator.inputs, operator.path or "", operator.doc or "" }
     return table.concat(fields, "\t")
   end)
   for name, steps in pairs(core.upgrades) do
     local last = steps[#steps]
     if not core.find_operator(name) then
-      table.insert(lines, table.concat({ name, "upgrade", "", file_of(last), last.doc or "" }, "\t"))
+      table.insert(lines, table.concat({ name, "upgrade", "", last.path, last.doc or "" }, "\t"))
     end
   end
   table.sort(lines)
