@@ -17,6 +17,16 @@ RT_INLINE void rt_flip_bytes(char *to, const char *from, ptrdiff_t n, int flip) 
     }
 }
 
+/* Up to seven bytes, as the low ones of a number. One memcpy would go through the stack, where the load then stalls. */
+RT_INLINE uint64_t rt_load_few_bytes(const void *p, ptrdiff_t n) {
+    uint32_t four = 0;
+    uint16_t two = 0;
+    uint64_t last = n & 1 ? ((const uint8_t *)p)[n - 1] : 0;
+    if (n & 4) memcpy(&four, p, sizeof four);
+    if (n & 2) memcpy(&two, (const char *)p + (n & 4), sizeof two);
+    return four | (uint64_t)two << 8 * (n & 4) | last << 8 * (n & 6);
+}
+
 /* Keeps the compiler from regrouping integer sums, which would need more registers than there are. */
 #if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
 #define RT_KEEP_IN_REGISTER(value) __asm__("" : "+x"(value))

@@ -63,7 +63,7 @@
 #define RT_NO_UNROLL
 #endif
 
-/* Goes before a loop of at most 16 turns, known at compile time. Only gcc needs telling. */
+/* Unrolls the next loop by 16, and so wholly if it has no more turns. Only gcc needs telling. */
 #if !defined(__clang__) && defined(__GNUC__) && __GNUC__ >= 8 && defined(__OPTIMIZE__)
 #define RT_UNROLL _Pragma("GCC unroll 16")
 #else

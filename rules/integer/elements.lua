@@ -96,8 +96,50 @@ rule "integer_arithmetic" {
   misses = function() return quantised(example(input, { 5 }, "int8", 0.05, -7) + input { 5 }, "int8", 0.05, 0) end,
 }
 
-local function probabilities(axis)
-  return quantised(Softmax { example(input, { 3, 7 }, "int8", 0.02, 9), axis = axis }, "int8", 1 / 256, -128)
+local function looked_up(value) return origin.is(value, aotc.Lookup) and value.producer.inputs[1] or nil end
+
+local function swish(x, gated)
+  local gate = aotc.Lookup { x, random({ 256 }, "int8", -128, 127) }
+  return aotc.IntegerArithmetic {
+    gated, gate, terms = { 900, 0, 0, 9 }, to = dtype_number "int8", shift = 10, low = -128, high = 127,
+  }
+end
+
+rule "tables_as_one" {
+  doc = "A table, and a table or arithmetic after it that needs no other tensor, are one table, as in a Swish.",
+  phase = "simplify arrange",
+  match = any_of(aotc.Lookup, aotc.IntegerArithmetic) { some(named("before", aotc.Lookup { "x", "_" })), as = "node" },
+  rewrite = function(m)
+    local bytes = constant(range(256), "int32"):cast(m.x.dtype)
+    local function on_bytes(value, position)
+      if value == m.x then return bytes end
+      if looked_up(value) == m.x then return aotc.Lookup { bytes, value.producer.inputs[2] } end
+      if m.node:is(aotc.Lookup) and position == 2 then return value end
+      return value.is_constant and value.count == 1 and value:reshape {} or decline "it depends on another tensor"
+    end
+    return aotc.Lookup { m.x, m.node(map(m.node.inputs, on_bytes)) }:reshape(m.node.output.dims)
+  end,
+  examples = function()
+    local x = input({ 5, 9 }, "int8", -128, 127)
+    return aotc.Lookup { swish(x, x), random({ 256 }, "uint8", 0, 255) }
+  end,
+  misses = function() return swish(input({ 9 }, "int8"), input({ 9 }, "int8")) end,
+}
+
+local by_element = any_of(aotc.Quantize, aotc.Dequantize, aotc.Lookup, aotc.IntegerArithmetic)
+
+-- Attention's scores do. Such a model needs floats in any case, and their softmax has vector kernels.
+local function follows_float_product(value)
+  for _ = 1, 12 do
+    if not (origin.is(value, by_element) or origin.is(value, Elementwise) or origin.is(value, View)) then break end
+    value = value.producer.inputs[1]
+  end
+  return origin.is(value, MatMul)
+end
+
+local function probabilities(x, axis)
+  local scores = aotc.Dequantize { x, constant(0.02), constant(9, "int8") }
+  return quantised(Softmax { scores, axis = axis }, "int8", 1 / 256, -128)
 end
 
 rule "integer_softmax" {
@@ -105,6 +147,7 @@ rule "integer_softmax" {
   match = quantize(Softmax { where("x", integer.is_simple_source), axis = any "axis" }),
   when = function(m)
     return is_simple(m) and m.axis == m.x.rank - 1 and m.scale.number >= 1 / 1024 and high(m.x:dim(-1)) <= 4096
+      and not follows_float_product(m.x)
   end,
   rewrite = function(m)
     local x = integer.source(m.x)
@@ -114,6 +157,9 @@ rule "integer_softmax" {
       one = integer.round(65536 / m.scale.number), zero = m.zero.number, to = dtype_number(m.zero.dtype),
     }
   end,
-  examples = function() return probabilities(1) end,
-  misses = function() return probabilities(0) end,
+  examples = function() return probabilities(input({ 3, 7 }, "int8", -128, 127), 1) end,
+  misses = function()
+    local scores = quantised(MatMul { input { 3, 4 }, input { 4, 7 } }, "int8", 0.02, 9)
+    return probabilities(input({ 3, 7 }, "int8"), 0), probabilities(scores, 1)
+  end,
 }

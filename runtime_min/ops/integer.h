@@ -11,6 +11,8 @@ RT_FUNCTION int rt_integer_softmax(const rt_call *call) {
     const int flip = x->dtype == RT_INT8 ? 0x80 : 0;
     const ptrdiff_t length = (ptrdiff_t)x->dims[x->rank - 1], count = (ptrdiff_t)rt_count(x);
     const int64_t most = y->dtype == RT_INT8 ? 127 : 255;
+    const int32_t zero = (int32_t)rt_int_attribute(call, 1);
+    uint8_t *const results = (uint8_t *)y->data;
     for (ptrdiff_t first = 0; first < count; first += length) {
         const uint8_t *row = (const uint8_t *)x->data + first;
         int highest = 0;
@@ -21,8 +23,8 @@ RT_FUNCTION int rt_integer_softmax(const rt_call *call) {
         const uint64_t factor = ((uint64_t)rt_int_attribute(call, 0) << 20) / sum;
         for (ptrdiff_t i = 0; i < length; i++) {
             uint64_t scaled = (uint32_t)exponentials[highest - (row[i] ^ flip)] * factor;
-            int64_t level = (int64_t)((scaled + ((uint64_t)1 << 35)) >> 36) + (int32_t)rt_int_attribute(call, 1);
-            ((uint8_t *)y->data)[first + i] = (uint8_t)(level < most ? level : most);
+            int64_t level = (int64_t)((scaled + ((uint64_t)1 << 35)) >> 36) + zero;
+            results[first + i] = (uint8_t)(level < most ? level : most);
         }
     }
     return RT_OK;

@@ -80,9 +80,8 @@ VEC_INLINE vec_int vec_int_min(vec_int a, vec_int b) {
 }
 
 VEC_INLINE vec_int vec_load_bytes(const void *p, ptrdiff_t n, int is_signed) {
-    int64_t bits = 0;
-    if (n < VEC_LANES) memcpy(&bits, p, (size_t)n);
-    __m128i bytes = n < VEC_LANES ? _mm_cvtsi64_si128(bits) : _mm_loadl_epi64((const __m128i *)p);
+    __m128i bytes =
+        n < VEC_LANES ? _mm_cvtsi64_si128((int64_t)rt_load_few_bytes(p, n)) : _mm_loadl_epi64((const __m128i *)p);
     return is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes);
 }
 

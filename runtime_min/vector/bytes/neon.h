@@ -72,8 +72,7 @@ VEC_INLINE vec_int vec_int_min(vec_int a, vec_int b) {
 }
 
 VEC_INLINE vec_int vec_load_bytes(const void *p, ptrdiff_t n, int is_signed) {
-    uint32_t bits = 0;
-    memcpy(&bits, p, (size_t)n);
+    uint32_t bits = (uint32_t)rt_load_few_bytes(p, n);
     uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(bits));
     int16x8_t words = is_signed ? vmovl_s8(vreinterpret_s8_u8(bytes)) : vreinterpretq_s16_u16(vmovl_u8(bytes));
     return vmovl_s16(vget_low_s16(words));

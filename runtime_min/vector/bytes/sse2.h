@@ -74,8 +74,7 @@ VEC_INLINE vec_int vec_int_min(vec_int a, vec_int b) {
 }
 
 VEC_INLINE vec_int vec_load_bytes(const void *p, ptrdiff_t n, int is_signed) {
-    int32_t bits = 0;
-    memcpy(&bits, p, (size_t)n);
+    int32_t bits = (int32_t)rt_load_few_bytes(p, n);
     vec_int twice = _mm_unpacklo_epi8(_mm_cvtsi32_si128(bits), _mm_cvtsi32_si128(bits));
     vec_int spread = _mm_unpacklo_epi16(twice, twice);
     return is_signed ? _mm_srai_epi32(spread, 24) : _mm_srli_epi32(spread, 24);

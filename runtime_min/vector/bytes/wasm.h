@@ -61,8 +61,7 @@ VEC_INLINE vec_int vec_int_min(vec_int a, vec_int b) {
 }
 
 VEC_INLINE vec_int vec_load_bytes(const void *p, ptrdiff_t n, int is_signed) {
-    int32_t bits = 0;
-    memcpy(&bits, p, (size_t)n);
+    int32_t bits = (int32_t)rt_load_few_bytes(p, n);
     v128_t bytes = wasm_i32x4_splat(bits);
     return wasm_i32x4_extend_low_i16x8(is_signed ? wasm_i16x8_extend_low_i8x16(bytes)
                                                  : wasm_u16x8_extend_low_u8x16(bytes));
