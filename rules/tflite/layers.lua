@@ -116,21 +116,50 @@ for name, kind in pairs(pools) do
   }
 end
 
-for name, mode in pairs { RESIZE_BILINEAR = "linear", RESIZE_NEAREST_NEIGHBOR = "nearest" } do
+local function resized(n, x, sizes, mode)
+  local coordinates = n.align_corners ~= 0 and "align_corners" or n.half_pixel_centers ~= 0 and "half_pixel"
+  return Resize {
+    x, false, false, join(sublist(x.dims, 1, 2), sizes),
+    mode = mode,
+    coordinate_transformation_mode = coordinates or "asymmetric",
+    nearest_mode = mode == "nearest" and (coordinates and "round_prefer_ceil" or "floor") or nil,
+  }
+end
+
+-- LiteRT multiplies by a float32 ratio where ONNX divides by its inverse, and on a boundary the two pick differently.
+local function nearest_places(n, from, to)
+  local ends = n.align_corners ~= 0 and to > 1 and 1 or 0
+  local ratio = constant(from - ends, "float32") / (to - ends)
+  local places = (define.iota(to):cast "float32" + (n.half_pixel_centers ~= 0 and 0.5 or 0)) * ratio
+  return Min { Floor { places + (n.align_corners ~= 0 and 0.5 or 0) }:cast "int64", from - 1 }
+end
+
+-- Whole repeats are left to Resize, which makes a view of them.
+local function nearest(n, sizes)
+  local x = n.x
+  for i, to in ipairs(sizes) do
+    local from = x:dim(i + 1)
+    local places = is_fixed(from) and is_fixed(to) and from > 0 and to > 0 and nearest_places(n, from, to)
+    local repeats = places and to % from == 0 and Equal({ places, define.iota(to) / (to // from) }):all(1)
+    if places and not repeats then x = Gather { x, places, axis = i + 1 } end
+  end
+  return resized(n, x, sizes, "nearest")
+end
+
+local resizes = {
+  RESIZE_BILINEAR = function(n, sizes) return resized(n, n.x, sizes, "linear") end,
+  RESIZE_NEAREST_NEIGHBOR = nearest,
+}
+for name, resize in pairs(resizes) do
   tflite.operator(name) {
-    doc = "Resize.",
+    doc = resize == nearest and "Resize, or Gather." or "Resize.",
     inputs = "x size",
     attributes = { align_corners = 0, half_pixel_centers = 0 },
     perms = image_perms,
-    moves = mode == "nearest",
+    moves = resize == nearest,
     expand = function(n)
-      local coordinates = n.align_corners ~= 0 and "align_corners" or n.half_pixel_centers ~= 0 and "half_pixel"
-      return Resize {
-        n.x, false, false, join(sublist(n.x.dims, 1, 2), define.values(n.size, "size")),
-        mode = mode,
-        coordinate_transformation_mode = coordinates or "asymmetric",
-        nearest_mode = mode == "nearest" and (coordinates and "round_prefer_ceil" or "floor") or nil,
-      }
+      check(n.size.count == 2, "needs a height and a width")
+      return resize(n, define.values(n.size, "size"))
     end,
   }
 end

@@ -200,6 +200,15 @@ def test_transposed_convolutions_of_volumes_and_of_mediapipe(tmp_path):
     check(net, tmp_path, is_plain=False)
 
 
+def test_nearest_neighbours_on_a_boundary(tmp_path):
+    net = Graph()
+    x = net.input([1, 14, 26, 2])
+    for size in [[8, 22], [10, 14], [42, 44], [1, 26 * 41]]:
+        for mode in [{}, {"alignCorners": True}, {"halfPixelCenters": True}]:
+            net.add("RESIZE_NEAREST_NEIGHBOR", x, size, given=options("ResizeNearestNeighbor", **mode))
+    check(net, tmp_path)
+
+
 def test_suppression(tmp_path):
     net = Graph()
     inputs = [net.input([40, 4]), net.input([40]), 30, 0.2, 0.1]
