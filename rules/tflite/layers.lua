@@ -127,7 +127,11 @@ local function resized(n, x, sizes, mode)
 end
 
 -- LiteRT multiplies by a float32 ratio where ONNX divides by its inverse, and on a boundary the two pick differently.
+-- For bytes, in its plainest mode, the ratio is a fixed-point number.
 local function nearest_places(n, from, to)
+  if n.x.dtype:find "int8" and n.align_corners == 0 and n.half_pixel_centers == 0 then
+    return Min { define.iota(to) * (from * 65536 // to + 1) / 65536, from - 1 }
+  end
   local ends = n.align_corners ~= 0 and to > 1 and 1 or 0
   local ratio = constant(from - ends, "float32") / (to - ends)
   local places = (define.iota(to):cast "float32" + (n.half_pixel_centers ~= 0 and 0.5 or 0)) * ratio

@@ -200,9 +200,10 @@ def test_transposed_convolutions_of_volumes_and_of_mediapipe(tmp_path):
     check(net, tmp_path, is_plain=False)
 
 
-def test_nearest_neighbours_on_a_boundary(tmp_path):
+@pytest.mark.parametrize("kind", [(np.float32, None), (np.int8, (0.1, 0))], ids=["float32", "int8"])
+def test_nearest_neighbours_on_a_boundary(kind, tmp_path):
     net = Graph()
-    x = net.input([1, 14, 26, 2])
+    x = net.input([1, 14, 26, 2], *kind)
     for size in [[8, 22], [10, 14], [42, 44], [1, 26 * 41]]:
         for mode in [{}, {"alignCorners": True}, {"halfPixelCenters": True}]:
             net.add("RESIZE_NEAREST_NEIGHBOR", x, size, given=options("ResizeNearestNeighbor", **mode))
