@@ -29,10 +29,10 @@ static void infer_detect(ir_builder *builder, ir_node *node) {
     if (!size_is(offsets[2], 1)) ir_unify(builder, node, offsets[2], scores[2], "the counts of classes");
     if (size_low(offsets[3]) < 4 || !ir_input(node, 2) != !ir_input(node, 3))
         ir_node_fail(builder->context, node, "needs four offsets for each box, and variances with its priors");
-    int64_t each = most_detections(node), limit = ir_int(node, "keep_top_k");
-    ir_size most = size_multiply(scores[0], size_of(limit >= 0 && limit < each ? limit : each));
-    node->outputs[0]->type =
-        (ir_type){IR_FLOAT32, 2, {ir_size_from_data(builder, "detections", size_high(most)), size_of(7)}};
+    ir_size each = size_of(rt_tighter_limit(most_detections(node), ir_int(node, "keep_top_k")));
+    ir_size rows = ir_size_from_data(builder, "detections", size_high(size_multiply(scores[0], each)));
+    node->outputs[0]->type = (ir_type){IR_FLOAT32, 2, {rows, size_of(7)}};
+    if (node->output_count > 1) node->outputs[1]->type = (ir_type){IR_INT64, 1, {rows}};
 }
 
 static int64_t detect_scratch(const ir_node *node) {
@@ -54,11 +54,12 @@ static void infer_sensitive_roi_pool(ir_builder *builder, ir_node *node) {
 const ir_op ir_library_detection_ops[] = {
     {.name = "aotc.Detect",
      .inputs = "offsets scores priors? variances? refinements?",
+     .outputs = "rows priors?",
      .attributes = IR_ATTRIBUTES({"coding", IR_STRING, .text = "center_size"}, {"background", IR_INT, .number = -1},
                                  {"threshold", IR_FLOAT, .number = 0}, {"overlap", IR_FLOAT, .number = 0.5},
                                  {"eta", IR_FLOAT, .number = 1}, {"top_k", IR_INT, .number = -1},
-                                 {"keep_top_k", IR_INT, .number = -1}, {"across_classes", IR_INT, .number = 0},
-                                 {"clip", IR_INT, .number = 0}),
+                                 {"keep_top_k", IR_INT, .number = -1}, {"keep_in_class", IR_INT, .number = -1},
+                                 {"across_classes", IR_INT, .number = 0}, {"clip", IR_INT, .number = 0}),
      .infer = infer_detect,
      IR_LIBRARY(rt_detect, detect_scratch)},
     {.name = "aotc.SensitiveRoiPool",

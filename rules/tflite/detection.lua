@@ -4,49 +4,41 @@ language(1)
 local define = import "define"
 local tflite = import "tflite"
 
--- [anchors, 4] corners, from offsets and anchors that both read y, x, height, width.
-local function decoded(n)
-  local offsets = n.offsets:reshape({ n.offsets:dim(1), n.offsets:dim(2) }):slice(1, 0, 4)
-    / constant({ n.y_scale, n.x_scale, n.h_scale, n.w_scale }, "float32")
-  local sizes = n.anchors:slice(1, 2, 4)
-  local centres = offsets:slice(1, 0, 2) * sizes + n.anchors:slice(1, 0, 2)
-  local halves = Exp { offsets:slice(1, 2, 4) } * (sizes * 0.5)
-  return Concat { centres - halves, centres + halves, axis = 1 }
-end
-
--- Of [classes, anchors] scores: the class and the anchor of each box that is kept, class by class and best first.
-local function suppressed(n, boxes, scores, limit)
-  -- ONNX drops a score that equals the threshold, so that is lowered to the float32 before it.
-  local threshold = n.nms_score_threshold - math.max(math.abs(n.nms_score_threshold) * 2 ^ -24 * 1.01, 1e-37)
-  local kept = NonMaxSuppression {
-    Unsqueeze { boxes, { 0 } }, Unsqueeze { scores, { 0 } }, { limit }, { n.nms_iou_threshold }, { threshold },
+-- Of [anchors, classes] scores: aotc.Detect's rows, and the anchor of each. Offsets and anchors both read y, x, height,
+-- width.
+local function suppressed(n, scores, limit_in_class)
+  local count, centres, halves = scores:dim(0), n.anchors:slice(1, 0, 2), n.anchors:slice(1, 2, 4) * 0.5
+  return aotc.Detect {
+    Unsqueeze { n.offsets, { 2 } }, Unsqueeze { scores, { 0 } }, Concat { centres - halves, centres + halves, axis = 1 },
+    (1 / constant({ n.y_scale, n.x_scale, n.h_scale, n.w_scale }, "float32")):expand { count, 4 },
+    -- A score that equals the threshold counts, so that is lowered to the float32 before it.
+    threshold = n.nms_score_threshold - math.max(math.abs(n.nms_score_threshold) * 2 ^ -24 * 1.01, 1e-37),
+    overlap = n.nms_iou_threshold, keep_top_k = n.max_detections, keep_in_class = limit_in_class, outputs = 2,
   }
-  return Gather { kept, 1, axis = 1 }, Gather { kept, 2, axis = 1 }
 end
 
 local function filled_up(x, length, filler) return define.pad(x, 0, 0, length - x:dim(0), filler) end
 
--- Each of these returns the anchors, classes and scores of the detections, and their count.
+-- Each of these returns the boxes, classes and scores of the detections, and their count.
 
-local function detect_by_best_class(n, boxes, scores)
-  local anchors = select(2, suppressed(n, boxes, ReduceMax({ scores, { 1 } }):transpose { 1, 0 }, n.max_detections))
+local function detect_by_best_class(n, scores)
+  local rows, anchors = suppressed(n, ReduceMax { scores, { 1 } }, -1)
   local each = min(n.max_classes_per_detection, scores:dim(1))
   local best, classes = TopK { Gather { scores, anchors }, { each }, outputs = 2 }
-  local function flat(x) return x:expand(best.dims):reshape { best.count } end
-  return flat(Unsqueeze { anchors, { 1 } }), flat(classes), flat(best), anchors:dim(0)
+  local boxes = Unsqueeze({ rows:slice(1, 3, 7), { 1 } }):expand { rows:dim(0), each, 4 }
+  return boxes:reshape { best.count, 4 }, classes:reshape { best.count }, best:reshape { best.count }, rows:dim(0)
 end
 
-local function detect_in_each_class(n, boxes, scores)
-  local classes, anchors = suppressed(n, boxes, scores:transpose { 1, 0 }, n.detections_per_class)
-  local found = Gather { scores:reshape { scores.count }, anchors * scores:dim(1) + classes }
-  local length, count = max(high(found.count), n.max_detections), min(found.count, n.max_detections)
-  local _, order = TopK { filled_up(found, length, constant(-3e38)), { n.max_detections }, outputs = 2 }
-  order = order:slice(0, 0, count)
-  return Gather { anchors, order }, Gather { classes, order }, Gather { found, order }, count
+local function detect_in_each_class(n, scores)
+  local rows = suppressed(n, scores, n.detections_per_class)
+  local found = filled_up(Gather { rows, 2, axis = 1 }, n.max_detections, constant(-3e38))
+  local _, order = TopK { found, { n.max_detections }, outputs = 2 }
+  rows = Gather { rows, order:slice(0, 0, rows:dim(0)) }
+  return rows:slice(1, 3, 7), Gather { rows, 1, axis = 1 }, Gather { rows, 2, axis = 1 }, rows:dim(0)
 end
 
 tflite.operator "custom.TFLite_Detection_PostProcess" {
-  doc = "Decodes boxes, then NonMaxSuppression. Rows past the count of detections are zero.",
+  doc = "The boxes of SSD. Rows past the count of detections are zero.",
   inputs = "offsets scores anchors",
   attributes = {
     _output_quantized = 0,
@@ -69,11 +61,12 @@ tflite.operator "custom.TFLite_Detection_PostProcess" {
     local columns, rows = n.scores:dim(2), n.max_detections * n.max_classes_per_detection
     check(n.num_classes > 0 and n.num_classes <= columns, "has %s scores for %s classes", columns, n.num_classes)
     check(n.max_detections > 0 and n.max_classes_per_detection > 0, "the limits on detections must be positive")
-    local boxes, scores = decoded(n), n.scores:reshape({ n.scores:dim(1), columns }):slice(1, -n.num_classes, columns)
+    check(n.offsets:dim(0) == 1, "needs a batch of one")
+    local scores = n.scores:reshape({ n.scores:dim(1), columns }):slice(1, -n.num_classes, columns)
     local detect = n.use_regular_nms ~= 0 and detect_in_each_class or detect_by_best_class
-    local anchors, classes, found, count = detect(n, boxes, scores)
+    local boxes, classes, found, count = detect(n, scores)
     local function result(x) return Unsqueeze { filled_up(x:cast "float32", rows), { 0 } } end
-    return result(Gather { boxes, anchors }), result(classes), result(found), constant({ count }):cast "float32"
+    return result(boxes), result(classes), result(found), constant({ count }):cast "float32"
   end,
 }
 

@@ -15,6 +15,7 @@ enum {
     RT_DETECT_ETA,
     RT_DETECT_TOP_K,
     RT_DETECT_KEEP_TOP_K,
+    RT_DETECT_KEEP_IN_CLASS,
     RT_DETECT_ACROSS_CLASSES,
     RT_DETECT_CLIP
 };
@@ -23,6 +24,7 @@ typedef struct {
     rt_box box;
     float score;
     int32_t label;
+    int64_t prior;
 } rt_detection;
 
 /* The work on one image. */
@@ -84,13 +86,19 @@ RT_INLINE int64_t rt_best_class(const rt_detector *detector, int64_t prior, int6
     return best;
 }
 
+/* The lower of two limits, where a negative one is none. */
+RT_INLINE int64_t rt_tighter_limit(int64_t a, int64_t b) {
+    return a < 0 || (b >= 0 && b < a) ? b : a;
+}
+
 /* Lets the boxes of the classes first..end-1 suppress each other, best first. Only now are they decoded. */
 RT_FUNCTION void rt_suppress_classes(rt_detector *detector, int64_t first, int64_t end) {
     const rt_call *call = detector->call;
     rt_entry *heap = detector->entries;
     rt_detection *kept = detector->found + detector->found_count;
     int64_t count = 0, kept_count = 0, tries = rt_int_attribute(call, RT_DETECT_TOP_K);
-    int64_t most = rt_int_attribute(call, RT_DETECT_KEEP_TOP_K);
+    int64_t most =
+        rt_tighter_limit(rt_int_attribute(call, RT_DETECT_KEEP_TOP_K), rt_int_attribute(call, RT_DETECT_KEEP_IN_CLASS));
     float overlap = (float)call->attributes[RT_DETECT_OVERLAP].floats[0];
     float eta = (float)call->attributes[RT_DETECT_ETA].floats[0];
     for (int64_t i = 0; i < detector->likely_count; i++) {
@@ -102,9 +110,9 @@ RT_FUNCTION void rt_suppress_classes(rt_detector *detector, int64_t first, int64
     }
     rt_heap_build(heap, count);
     for (; count > 0 && tries != 0 && kept_count != most; tries--, rt_heap_pop(heap, count--)) {
-        int64_t at = -heap[0].index, label = at % detector->classes, rival = 0;
-        rt_detection detection = {rt_detected_box(detector, at / detector->classes, label),
-                                  ((const float *)detector->scores.data)[at], (int32_t)label};
+        int64_t at = -heap[0].index, prior = at / detector->classes, label = at % detector->classes, rival = 0;
+        rt_detection detection = {rt_detected_box(detector, prior, label), ((const float *)detector->scores.data)[at],
+                                  (int32_t)label, prior};
         while (rival < kept_count && !rt_boxes_overlap(&detection.box, &kept[rival].box, overlap)) rival++;
         if (rival < kept_count) continue;
         kept[kept_count++] = detection;
@@ -144,14 +152,14 @@ RT_FUNCTION void rt_detect_in_image(rt_detector *detector) {
 
 /* How many detections an image can have before rt_keep_best. */
 RT_FUNCTION int64_t rt_most_detections(int64_t priors, int64_t groups, int64_t top_k, int64_t keep_top_k) {
-    if (top_k >= 0 && top_k < priors) priors = top_k;
-    return groups * (keep_top_k >= 0 && keep_top_k < priors ? keep_top_k : priors);
+    return groups * rt_tighter_limit(priors, rt_tighter_limit(top_k, keep_top_k));
 }
 
 /* aotc.Detect(offsets, scores, priors?, variances?, refinements?) gives rows of image, class, score and two corners, by
- * image, then class, then falling score. `scores` is [images, priors, classes]. `offsets` is [images, priors, 1 or
- * classes, 4 or more]; without priors, they are the corners themselves. Refinements are offsets that apply first.
- * Scratch: an entry and an index for each prior, and an entry and an rt_detection for each of the most detections. */
+ * image, then class, then falling score; and perhaps each row's prior. `scores` is [images, priors, classes]. `offsets`
+ * is [images, priors, 1 or classes, 4 or more]; without priors, they are the corners themselves. Refinements are
+ * offsets that apply first. Scratch: an entry and an index for each prior, and an entry and an rt_detection for each of
+ * the most detections. */
 RT_FUNCTION int rt_detect(const rt_call *call) {
     const rt_tensor *scores = &call->inputs[1];
     int64_t priors = scores->dims[1], classes = scores->dims[2], rows = 0;
@@ -168,10 +176,11 @@ RT_FUNCTION int rt_detect(const rt_call *call) {
         for (const rt_detection *one = detector.found; one < detector.found + detector.found_count; one++) {
             const float row[7] = {(float)detector.image, (float)one->label, one->score,      one->box.low[0],
                                   one->box.low[1],       one->box.high[0],  one->box.high[1]};
+            if (call->output_count > 1) ((int64_t *)call->outputs[1].data)[rows] = one->prior;
             memcpy((float *)call->outputs[0].data + 7 * rows++, row, sizeof row);
         }
     }
-    call->outputs[0].dims[0] = rows;
+    for (int i = 0; i < call->output_count; i++) call->outputs[i].dims[0] = rows;
     return RT_OK;
 }
 
