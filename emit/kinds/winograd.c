@@ -11,7 +11,12 @@
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96 };
 enum { MOST_WEIGHT_GROWTH = 4 };
 
-static const double points[MOST_SPAN - 1] = {0, 1, -1, 2, -2, 0.5, -0.5};
+/* For a span of 6, these points halve the rounding error that 1 and 2 would bring to each axis. */
+static const double *points_of(int span) {
+    static const double of_six[] = {0, 0.625, -0.625, 1.5, -1.5},
+                        of_others[MOST_SPAN - 1] = {0, 1, -1, 2, -2, 0.5, -0.5};
+    return span == 6 ? of_six : of_others;
+}
 
 /* With a span of 1, the axis is not transformed, and each tap is a segment. */
 typedef struct {
@@ -47,6 +52,7 @@ static double weight_factor(const winograd_axis *axis, int position, int segment
     int64_t distance = tap - axis->starts[segment], power = distance / axis->window->stride;
     if (distance < 0 || distance % axis->window->stride || power >= axis->part) return 0;
     if (position == axis->span - 1) return power == axis->part - 1;
+    const double *points = points_of(axis->span);
     double factor = 1;
     for (int other = 0; other < axis->span - 1; other++)
         if (other != position) factor /= points[position] - points[other];
@@ -150,7 +156,8 @@ static bool choose(ir_context *context, const window_shape *shape, winograd *bes
 static void describe(kernel_plan *plan, const winograd *form) {
     ir_context *context = plan->context;
     const winograd_axis *down = &form->down, *across = &form->across;
-    kernel_set(plan, (ir_attribute){"points", IR_FLOATS, IR_COUNT(points), .floats = points});
+    kernel_set(plan, (ir_attribute){"points_down", IR_FLOATS, down->span - 1, .floats = points_of(down->span)});
+    kernel_set(plan, (ir_attribute){"points_across", IR_FLOATS, across->span - 1, .floats = points_of(across->span)});
     kernel_set(plan, ir_ints_attribute(context, "spans", 2, (const int64_t[]){down->span, across->span}));
     kernel_set(plan, ir_ints_attribute(context, "part_taps", 2, (const int64_t[]){down->part, across->part}));
     kernel_set(plan, ir_ints_attribute(context, "starts_down", down->segments, down->starts));
