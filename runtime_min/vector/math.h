@@ -152,8 +152,8 @@ VEC_INLINE vec vec_gelu_tanh(vec v) {
 /* sin(x + turn pi), for a turn of 0 or 1/2. Taking multiples of pi from x needs a fused product, and an x that is not
    huge; otherwise libm does the work. */
 VEC_INLINE vec vec_turned_sine(vec x, float turn, float (*exact)(float)) {
-    vec n, r, square, p, odd;
-    if (!VEC_FUSED || !(vec_reduce_max(vec_abs(x)) <= 1e5f)) {
+    vec n, r, square, p, odd, huge = vec_select(vec_less(vec_splat(1e5f), vec_abs(x)), vec_splat(1.0f), vec_zero());
+    if (!VEC_FUSED || vec_reduce_add(huge) > 0) {
         float lanes[VEC_LANES];
         vec_store(lanes, x);
         for (int i = 0; i < VEC_LANES; i++) lanes[i] = exact(lanes[i]);
