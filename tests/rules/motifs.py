@@ -280,6 +280,14 @@ def pool(g: Sketch, x: Value) -> Value:
 
 
 @motif
+def pool_along_one_axis(g: Sketch, x: Value) -> Value:
+    wide = g.node("Concat", *[x] * 4, axis=3)
+    return wide.then(
+        g.pick("MaxPool", "AveragePool"), kernel_shape=[min(2, x.shape[2]), 1], strides=[1, g.nearly(1, 2)]
+    )
+
+
+@motif
 def pool_pyramid(g: Sketch, x: Value) -> Value:
     sizes = [g.pick(3, 5, 7) for _ in range(3)]
     pads = [g.nearly([size // 2] * 4, [size // 2 + 1, size // 2, size // 2 - 1, size // 2]) for size in sizes]
