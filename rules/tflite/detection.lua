@@ -9,7 +9,8 @@ local tflite = import "tflite"
 local function suppressed(n, scores, limit_in_class)
   local count, centres, halves = scores:dim(0), n.anchors:slice(1, 0, 2), n.anchors:slice(1, 2, 4) * 0.5
   return aotc.Detect {
-    Unsqueeze { n.offsets, { 2 } }, Unsqueeze { scores, { 0 } }, Concat { centres - halves, centres + halves, axis = 1 },
+    Unsqueeze { n.offsets, { 2 } }, Unsqueeze { scores, { 0 } },
+    Concat { centres - halves, centres + halves, axis = 1 },
     (1 / constant({ n.y_scale, n.x_scale, n.h_scale, n.w_scale }, "float32")):expand { count, 4 },
     -- A score that equals the threshold counts, so that is lowered to the float32 before it.
     threshold = n.nms_score_threshold - math.max(math.abs(n.nms_score_threshold) * 2 ^ -24 * 1.01, 1e-37),
