@@ -88,3 +88,8 @@ const char *frontend_locate(ir_context *context, const char *model_path, const c
         ir_fail(context, "external data \"%s\" is a link that leads outside the model's folder\n  %s", location, cure);
     return found;
 }
+
+bool frontend_has_at(frontend_bytes bytes, size_t offset, const char *magic) {
+    size_t length = strlen(magic);
+    return bytes.length >= offset + length && memcmp(bytes.data + offset, magic, length) == 0;
+}

@@ -8,6 +8,9 @@ typedef struct {
     size_t length;
 } frontend_bytes;
 
+/* Whether `magic` stands at this offset. */
+bool frontend_has_at(frontend_bytes bytes, size_t offset, const char *magic);
+
 /* A file's content, mapped for as long as the context lives. A failure's message starts with `subject`. */
 frontend_bytes frontend_map_file(ir_context *context, const char *path, const char *subject);
 

@@ -52,13 +52,8 @@ static const signature other_formats[] = {
     {4, "ORTM", "in ONNX Runtime's own format", "give aotc the .onnx file that it was made from"},
 };
 
-static bool has_at(frontend_bytes bytes, size_t offset, const char *magic) {
-    size_t length = strlen(magic);
-    return bytes.length >= offset + length && memcmp(bytes.data + offset, magic, length) == 0;
-}
-
 void frontend_refuse_lfs_pointer(ir_context *context, frontend_bytes bytes, const char *subject) {
-    if (has_at(bytes, 0, "version https://git-lfs"))
+    if (frontend_has_at(bytes, 0, "version https://git-lfs"))
         ir_fail(context, "%s is a Git LFS pointer, which stands in for the real one\n  fetch it with: git lfs pull",
                 subject);
 }
@@ -68,7 +63,7 @@ static void refuse_other_formats(ir_context *context, frontend_bytes bytes) {
     frontend_refuse_lfs_pointer(context, bytes, "the file");
     for (int i = 0; i < IR_COUNT(other_formats); i++) {
         const signature *format = &other_formats[i];
-        if (has_at(bytes, format->offset, format->magic))
+        if (frontend_has_at(bytes, format->offset, format->magic))
             ir_fail(context, "the file is %s, not an ONNX model\n  %s", format->what, format->cure);
     }
     /* The high half of a 64-bit length, and the start of the JSON that it measures. */

@@ -84,7 +84,8 @@ kernel_plan *chain_plan(kernel_plan *before, kernel_plan *window, kernel_plan *a
     add_stage(plan, window, "window", !before, !after);
     if (after) add_stage(plan, after, "after", false, true);
 
-    int64_t ring_bytes = before ? ir_round_up(ring_rows(window) * row_bytes(&before->node->outputs[0]->type), 64) : 0;
+    int64_t ring_bytes =
+        before ? ir_round_up(ring_rows(window) * row_bytes(&before->node->outputs[0]->type), KERNEL_ALIGNMENT) : 0;
     int64_t rows_bytes =
         ring_bytes + (after ? ir_round_up(row_bytes(&window->node->outputs[0]->type), KERNEL_ALIGNMENT) : 0);
     plan->scratch_bytes = rows_bytes + (before ? before->scratch_bytes : 0);

@@ -26,7 +26,7 @@ bool caffe_is_model_file(frontend_bytes bytes) {
     enum { NAME_TAG = 0x0a, OLD_LAYER_TAG = 0x12, INPUT_TAG = 0x1a };
     size_t place = bytes.length > 2 && bytes.data[0] == NAME_TAG && bytes.data[1] < 0x80 ? 2u + bytes.data[1] : 0;
     if (place + 2 > bytes.length) return false;
-    if (memcmp(bytes.data + place, "\xa2\x06", 2) == 0) return true; /* the tag of a layer */
+    if (frontend_has_at(bytes, place, "\xa2\x06")) return true; /* the tag of a layer */
     return place && (bytes.data[place] == OLD_LAYER_TAG || bytes.data[place] == INPUT_TAG);
 }
 
@@ -108,6 +108,12 @@ static ir_tensor stored_numbers(ir_context *context, const char *subject, const 
                      ir_copy(context, blob->raw.data, blob->raw.len));
 }
 
+void caffe_check_count(ir_context *context, const char *subject, const ir_type *type, int64_t count) {
+    if (!size_is(ir_type_count(type), count))
+        ir_fail(context, "%s holds %" PRId64 " numbers, but has the type %s", subject, count,
+                ir_type_text(context, type));
+}
+
 static ir_value *read_blob(ir_context *context, const char *subject, const Caffe__Blob *blob) {
     const int64_t old_dims[] = {blob->num, blob->channels, blob->height, blob->width};
     bool is_old = blob->has_num || blob->has_channels || blob->has_height || blob->has_width;
@@ -116,9 +122,7 @@ static ir_value *read_blob(ir_context *context, const char *subject, const Caffe
         frontend_checked_type(context, subject, IR_FLOAT32, rank, is_old || !rank ? old_dims : blob->shape->dims);
     ir_tensor numbers = stored_numbers(context, subject, blob);
     int64_t count = ir_tensor_count(&numbers);
-    if (!size_is(ir_type_count(&type), count))
-        ir_fail(context, "%s holds %" PRId64 " numbers, but has the type %s", subject, count,
-                ir_type_text(context, &type));
+    caffe_check_count(context, subject, &type, count);
     if (!count) numbers = ir_tensor_create(context, &type); /* a constant's data is never null */
     if (numbers.type.dtype != IR_FLOAT32) numbers = ir_tensor_cast(context, &numbers, IR_FLOAT32);
     return ir_constant(context, &type, numbers.data);

@@ -20,5 +20,7 @@ bool caffe_is_model_file(frontend_bytes bytes);
 caffe_model_file caffe_read_model_file(ir_model *model, const frontend_source *source);
 /* A layer's weights, if the file has any, as float32 constants. */
 caffe_values caffe_stored_blobs(const caffe_model_file *file, const caffe_layer *layer);
+/* Fails unless a blob of this type has `count` numbers. */
+void caffe_check_count(ir_context *context, const char *subject, const ir_type *type, int64_t count);
 /* Why a layer has too few weights, and the cure. */
 const char *caffe_missing_weights_text(const caffe_model_file *file, const char *layer);

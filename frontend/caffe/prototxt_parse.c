@@ -15,12 +15,8 @@ typedef struct {
     prototxt_field here; /* only its line and column */
 } parser;
 
-static bool starts_with(frontend_bytes bytes, const char *mark) {
-    return bytes.length >= strlen(mark) && memcmp(bytes.data, mark, strlen(mark)) == 0;
-}
-
 static bool is_utf16(frontend_bytes bytes) {
-    return starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff");
+    return frontend_has_at(bytes, 0, "\xff\xfe") || frontend_has_at(bytes, 0, "\xfe\xff");
 }
 
 static uint32_t utf16_unit(frontend_bytes bytes, size_t place) {
@@ -47,7 +43,7 @@ static frontend_bytes utf8_of_utf16(ir_context *context, frontend_bytes bytes) {
 
 static parser start(ir_context *context, frontend_bytes bytes) {
     if (bytes.length > MOST_BYTES) bytes.length = MOST_BYTES;
-    return (parser){context, bytes, starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0, {.line = 1, .column = 1}};
+    return (parser){context, bytes, frontend_has_at(bytes, 0, "\xef\xbb\xbf") ? 3 : 0, {.line = 1, .column = 1}};
 }
 
 static int peek(const parser *self) {

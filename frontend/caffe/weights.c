@@ -16,8 +16,7 @@ static ir_value *written_blob(ir_context *context, const prototxt_field *block) 
     for (int i = 0; i < data.count; i++) numbers[i] = prototxt_float(context, data.items[i]);
     const char *subject = ir_format(context, "the blob on line %d", block->line);
     ir_type type = frontend_checked_type(context, subject, IR_FLOAT32, (size_t)dims.count, sizes);
-    if (!size_is(ir_type_count(&type), data.count))
-        ir_fail(context, "%s holds %d numbers, but has the type %s", subject, data.count, ir_type_text(context, &type));
+    caffe_check_count(context, subject, &type, data.count);
     return ir_constant(context, &type, numbers);
 }
 

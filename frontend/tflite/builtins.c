@@ -83,15 +83,16 @@ const char *tflite_builtin_name(ir_context *context, int64_t code) {
                  : ir_format(context, "BUILTIN_%d", (int)code);
 }
 
-static ir_attribute read_list(tflite_reader *reader, flat_vector list, bool is_real, const char *name) {
-    double *reals = tflite_allocate(reader, list.count, sizeof *reals);
+static ir_attribute read_integers(tflite_reader *reader, flat_vector list, const char *name) {
     int64_t *integers = tflite_allocate(reader, list.count, sizeof *integers);
-    for (int i = 0; i < list.count; i++) {
-        reals[i] = flat_float_item(list, i);
-        integers[i] = flat_integer_item(list, i);
-    }
-    return is_real ? (ir_attribute){name, IR_FLOATS, list.count, .floats = reals}
-                   : (ir_attribute){name, IR_INTS, list.count, .ints = integers};
+    for (int i = 0; i < list.count; i++) integers[i] = flat_integer_item(list, i);
+    return (ir_attribute){name, IR_INTS, list.count, .ints = integers};
+}
+
+static ir_attribute read_reals(tflite_reader *reader, flat_vector list, const char *name) {
+    double *reals = tflite_allocate(reader, list.count, sizeof *reals);
+    for (int i = 0; i < list.count; i++) reals[i] = flat_float_item(list, i);
+    return (ir_attribute){name, IR_FLOATS, list.count, .floats = reals};
 }
 
 static ir_attribute read_field(const tflite_operation *self, int field, char kind, const char *name) {
@@ -103,8 +104,8 @@ static ir_attribute read_field(const tflite_operation *self, int field, char kin
     case 's':
         return ir_string_attribute(self->context, name, tflite_combiner(self, flat_integer(self->options, field, 4)));
     case 'f': return ir_float_attribute(self->context, name, flat_float(self->options, field));
-    default:
-        return read_list(self->scope->reader, flat_list(self->options, field, kind == 'Q' ? 8 : 4), kind == 'F', name);
+    case 'F': return read_reals(self->scope->reader, flat_list(self->options, field, 4), name);
+    default: return read_integers(self->scope->reader, flat_list(self->options, field, kind == 'Q' ? 8 : 4), name);
     }
 }
 
@@ -112,7 +113,7 @@ static ir_attribute read_field(const tflite_operation *self, int field, char kin
 static void read_custom_options(ir_node *node, const tflite_operation *self) {
     flat_vector bytes = self->custom_options, words = {bytes.file, bytes.place, 4, bytes.count / 4};
     if (!flat_read_flexible_map(node, bytes) && words.count)
-        ir_set_attribute(self->context, node, read_list(self->scope->reader, words, false, "words"));
+        ir_set_attribute(self->context, node, read_integers(self->scope->reader, words, "words"));
 }
 
 /* A field that is absent gives no attribute: the definitions have the schema's defaults. */

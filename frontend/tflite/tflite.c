@@ -1,8 +1,6 @@
 /* A TensorFlow Lite file as a model: its first subgraph, with its ports and its variables. */
 #include "frontend/tflite/reader.h"
 
-#include <string.h>
-
 #include "ir/limits.h"
 
 static flat_vector port_list(const tflite_scope *scope, int field) {
@@ -51,7 +49,7 @@ static void read_outputs(const tflite_scope *scope) {
 }
 
 static bool is_tflite(frontend_bytes bytes) {
-    return bytes.length >= 8 && memcmp(bytes.data + 4, "TFL3", 4) == 0;
+    return frontend_has_at(bytes, 4, "TFL3");
 }
 
 static void read_model(ir_model *model, const frontend_source *source) {

@@ -282,14 +282,14 @@ static bool sweep_graph(engine *self, rule_group *group, ir_graph *graph) {
     for (ir_node *node = graph->first; node != graph->sink;) {
         for (int i = 0; i < node->attribute_count; i++)
             if (node->attributes[i].kind == IR_GRAPH) changed |= sweep_graph(self, group, node->attributes[i].graph);
-        bool has_folded = fold_node(self, node);
-        if (has_folded || !rewrite_node(self, group, node)) {
-            changed |= has_folded;
+        if (fold_node(self, node)) {
+            changed = true;
+        } else if (rewrite_node(self, group, node)) {
+            changed = true;
+            if (self->rewrite.built.count) node = self->rewrite.built.items[0];
+        } else {
             node = node->next;
-            continue;
         }
-        changed = true;
-        if (self->rewrite.built.count) node = self->rewrite.built.items[0];
         while (!node->graph) node = node->next; /* a removed node still points at what followed it */
     }
     return changed;

@@ -2,6 +2,7 @@
 language(1)
 
 local caffe = import "caffe"
+local views = import "views"
 local layer = caffe.layer
 
 for name, operator in pairs { AbsVal = "Abs", BNLL = "Softplus", Mish = "Mish", Sigmoid = "Sigmoid", TanH = "Tanh" } do
@@ -123,7 +124,7 @@ layer("ArgMax", "TopK.", "x", { axis = optional "int", out_max_val = 0, top_k = 
   local x = n.axis and n.x or Unsqueeze { Flatten { n.x }, { 1 } }
   local axis = x:axis(n.axis or 2)
   -- Of equal values, Caffe takes the last first.
-  local values, places = TopK { caffe.reversed(x, axis), { n.top_k }, axis = axis, outputs = 2 }
+  local values, places = TopK { views.reverse(x, axis), { n.top_k }, axis = axis, outputs = 2 }
   places = (x:dim(axis) - 1 - places):cast(x.dtype)
   if n.axis then return n.out_max_val ~= 0 and values or places end
   local y = n.out_max_val ~= 0 and Concat { places, values, axis = 1 } or places

@@ -3,6 +3,7 @@ language(1)
 
 local caffe = import "caffe"
 local define = import "define"
+local views = import "views"
 local layer = caffe.layer
 
 layer("Split", "Its input, for each top.", "x", {}, function(n) return repeated(n.x, n.outputs) end)
@@ -46,7 +47,7 @@ end)
 
 layer("Transpose", "Transpose.", "x", { dim = required "ints" }, function(n) return n.x:transpose(n.dim) end)
 
-layer("Reverse", "Slice, backwards.", "x", { axis = 0 }, function(n) return caffe.reversed(n.x, n.axis) end)
+layer("Reverse", "Slice, backwards.", "x", { axis = 0 }, function(n) return views.reverse(n.x, n.axis) end)
 
 layer("BatchReindex", "Gather.", "x indices", {}, function(n) return Gather { n.x, n.indices:cast "int64" } end)
 

@@ -34,6 +34,4 @@ end
 -- A vector with one number for each of x's channels, or one for all, shaped to broadcast over x.
 function caffe.per_channel(blob, x, shared) return caffe.shaped(blob, { shared and 1 or x:dim(1) }):along(1, x.rank) end
 
-function caffe.reversed(x, axis) return Slice { x, { -1 }, { math.mininteger }, { axis }, { -1 } } end
-
 return caffe
