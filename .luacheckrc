@@ -27,4 +27,4 @@ files["tests"] = rule_file
 files["script"] = { read_globals = words(sizes) }
 
 -- Kernel helpers see the variables of the template that calls them.
-files["emit/kernels"] = { ignore = { "111", "112", "113", "131" } }
+files["kernels/templates"] = { ignore = { "111", "112", "113", "131" } }

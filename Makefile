@@ -34,7 +34,7 @@ find = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f -name 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 COMMAND_SOURCES := $(wildcard driver/cli/*.c)
-LIBRARY_SOURCES := $(filter-out $(COMMAND_SOURCES) emit/kernels/%,$(call find,ir frontend script passes emit driver,*.c))
+LIBRARY_SOURCES := $(filter-out $(COMMAND_SOURCES),$(call find,ir frontend script kernels passes emit driver,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support*.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
@@ -42,7 +42,7 @@ SCHEMAS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard frontend/*.proto))
 
 EMBEDDED_rules := $(call find,rules,*.lua)
 EMBEDDED_scripts := $(sort $(call find,passes script,*.lua) $(call find,driver,*.in))
-EMBEDDED_kernels := $(call find,emit/kernels,*)
+EMBEDDED_kernels := $(call find,kernels/templates,*)
 EMBEDDED_runtime := $(call find,runtime_min,*.h)
 EMBEDDED := $(patsubst %,$(BUILD)/gen/embedded_%,rules scripts kernels runtime)
 

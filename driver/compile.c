@@ -1,12 +1,12 @@
 #include "driver/compile.h"
 
-#include "driver/depfile.h"
-#include "driver/feature.h"
-#include "driver/inputs.h"
-#include "driver/nearest.h"
-#include "driver/output.h"
+#include "driver/files/depfile.h"
+#include "driver/files/output.h"
+#include "driver/options/feature.h"
+#include "driver/shapes/inputs.h"
+#include "driver/shapes/nearest.h"
 #include "emit/names.h"
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 #include "script/script.h"
 
 static const char *with_extension(ir_context *context, const char *source_path, const char *extension) {
@@ -52,7 +52,7 @@ static void choose_kernels(driver_run *run) {
         .optimize_size = options->optimize_size,
         .strict_math = options->strict_math,
     };
-    emit_choose_targets(run->context, &run->kernels, options->target ? options->target : "any");
+    kernel_choose_targets(run->context, &run->kernels, options->target ? options->target : "any");
 }
 
 static void check_dump(ir_context *context, const char *stage) {
@@ -203,7 +203,7 @@ static void fill_report(const driver_run *run, const emit_interface *interface) 
 }
 
 void driver_emit(driver_run *run) {
-    run->files = emit_files_create(&run->passes, &run->settings);
+    run->files = emit_files_create(run->passes.memory, run->passes.script, &run->settings);
     fill_report(run, run->files->interface);
     run_features(run, offsetof(driver_feature, after_emitting));
     run->report->culprit = NULL;

@@ -3,6 +3,7 @@
 
 #include "emit/files.h"
 #include "frontend/frontend.h"
+#include "passes/pass.h"
 #include "passes/rules.h"
 
 #define DRIVER_VERSION "0.1.0"
@@ -32,7 +33,7 @@ typedef struct {
     bool skip_nearest_sizes; /* a shape conflict is reported at once, with no search for sizes that work */
     bool wants_help, wants_version;
     IR_LIST(const char *) operands; /* the words of a command line that are not flags */
-    void **feature_settings;        /* by feature, or NULL: see driver/feature.h */
+    void **feature_settings;        /* by feature, or NULL: see driver/options/feature.h */
 } driver_options;
 
 typedef struct {

@@ -97,7 +97,7 @@ static const char *assembler_path(ir_context *context, const char *path) {
         unsigned char byte = (unsigned char)*path;
         ir_buffer_printf(&escaped, byte < ' ' || byte == '"' || byte == '\\' ? "\\%03o" : "%c", byte);
     }
-    return emit_string_literal(context, ir_buffer_text(&escaped));
+    return ir_c_string_literal(context, ir_buffer_text(&escaped));
 }
 
 static void write_incbin(ir_buffer *out, const emit_interface *interface) {
@@ -188,16 +188,16 @@ static void write_code(emit_files *files, emit_runtime *runtime) {
     emit_renamed(out, emit_span_of(&api), renaming);
 }
 
-emit_files *emit_files_create(pass_state *state, const emit_settings *settings) {
-    ir_context *context = state->context;
-    emit_interface *interface = emit_interface_create(state, settings);
+emit_files *emit_files_create(memory_plan *plan, struct script *sandbox, const emit_settings *settings) {
+    ir_context *context = plan->context;
+    emit_interface *interface = emit_interface_create(plan, settings);
     emit_links links = {
 
         .symbols = interface->symbol_fields,
         .weights = emit_weights_create(context, settings->weights),
     };
     link_tensors(&links, interface);
-    interface->program = emit_program_create(state, &links);
+    interface->program = emit_program_create(plan, sandbox, &links);
     interface->weights = links.weights;
 
     emit_files *files = IR_NEW(context, emit_files);

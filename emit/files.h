@@ -10,5 +10,5 @@ typedef struct {
     size_t weights_place; /* where in `code` they go */
 } emit_files;
 
-emit_files *emit_files_create(pass_state *state, const emit_settings *settings);
+emit_files *emit_files_create(memory_plan *plan, struct script *sandbox, const emit_settings *settings);
 void emit_write_source(const emit_files *files, emit_sink sink);

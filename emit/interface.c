@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "emit/kernel.h"
 #include "emit/names.h"
-#include "ir/suggest.h"
+#include "ir/base/suggest.h"
+#include "kernels/kernel.h"
 
 const emit_status emit_statuses[] = {
     {"OK", "success"},
@@ -174,15 +174,15 @@ static void gather_states_and_sizes(emit_interface *interface) {
     }
 }
 
-emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings) {
-    ir_context *context = state->context;
-    const ir_model *model = state->model;
+emit_interface *emit_interface_create(const memory_plan *plan, const emit_settings *settings) {
+    ir_context *context = plan->context;
+    const ir_model *model = plan->model;
     emit_interface *interface = IR_NEW(context, emit_interface);
     *interface = (emit_interface){
         .context = context,
         .model = model,
         .settings = settings,
-        .options = state->kernel_options,
+        .options = plan->options,
         .inputs = callers_tensors(model, false),
         .outputs = callers_tensors(model, true),
         .symbol_count = size_symbol_count(context),

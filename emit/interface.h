@@ -1,10 +1,10 @@
 /* The generated API: what a model's inputs, outputs and sizes are called in C, and the text that presents them. */
 #pragma once
 
-#include "emit/options.h"
 #include "emit/program.h"
 #include "emit/runtime.h"
 #include "emit/weights.h"
+#include "kernels/options.h"
 
 typedef struct {
     const char *from, *to;
@@ -83,7 +83,7 @@ typedef struct {
 extern const emit_status emit_statuses[];
 
 /* Names everything. Fails as bad usage if a rename cannot be followed. */
-emit_interface *emit_interface_create(const pass_state *state, const emit_settings *settings);
+emit_interface *emit_interface_create(const memory_plan *plan, const emit_settings *settings);
 
 static inline bool emit_has_ranges(const emit_interface *interface) {
     return interface->sizes.count || interface->lengths.count;

@@ -1,7 +1,7 @@
 #include "emit/interface_calls.h"
 
 #include "emit/names.h"
-#include "ir/map.h"
+#include "ir/base/map.h"
 #include "script/binding.h"
 
 typedef struct {

@@ -149,7 +149,7 @@ static void write_labels(ir_buffer *out, const emit_interface *interface, const 
                   tensor->field, tensor->macro, tensor->macro, port->labels.count, tensor->macro);
     size_t column = LINE_WIDTH;
     for (int i = 0; i < port->labels.count; i++) {
-        const char *literal = emit_string_literal(interface->context, port->labels.items[i]);
+        const char *literal = ir_c_string_literal(interface->context, port->labels.items[i]);
         if (column + strlen(literal) > LINE_WIDTH) {
             ir_buffer_append(out, " \\\n   ");
             column = 0;

@@ -26,7 +26,7 @@ static void write_tensors(ir_buffer *out, ir_context *context, emit_tensors tens
     for (int i = 0; i < tensors.count; i++) {
         const ir_type *type = tensors.items[i].type;
         ir_buffer_printf(out, "        {%s, %d, %d, %s, %.9g, %" PRId64 "},\n",
-                         emit_string_literal(context, tensors.items[i].port->name), (int)type->dtype, type->rank,
+                         ir_c_string_literal(context, tensors.items[i].port->name), (int)type->dtype, type->rank,
                          type->rank ? ir_format(context, "%s_shape_%d", side, i) : "NULL", tensors.items[i].port->scale,
                          tensors.items[i].port->zero_point);
     }
@@ -49,7 +49,7 @@ static void write_sizes(ir_buffer *out, const emit_interface *interface) {
     for (int i = 0; i < interface->sizes.count; i++) {
         const size_symbol *symbol = interface->sizes.items[i];
         ir_buffer_printf(out, "        {%s, %" PRId64 ", %" PRId64 ", %" PRId64 ", %s},\n",
-                         emit_string_literal(interface->context, interface->symbol_fields[symbol->index]), symbol->low,
+                         ir_c_string_literal(interface->context, interface->symbol_fields[symbol->index]), symbol->low,
                          symbol->high, symbol->step, first_place(interface, symbol));
     }
     ir_buffer_append(out, "    };\n");

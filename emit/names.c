@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "ir/buffer.h"
-#include "ir/strings.h"
+#include "ir/base/buffer.h"
+#include "ir/base/strings.h"
 
 /* Generated headers depend on this list: a word that is added to it renames a field in somebody's program. */
 static const char reserved_words[] =
@@ -136,17 +136,4 @@ const char *emit_comment_text(ir_context *context, const char *text) {
         next += length ? length : 1;
     }
     return ir_buffer_text(&comment);
-}
-
-const char *emit_string_literal(ir_context *context, const char *text) {
-    enum { LONGEST_LITERAL = 4095 };
-    ir_buffer literal = {.context = context};
-    ir_buffer_append(&literal, "\"");
-    for (int i = 0; text[i] && i < LONGEST_LITERAL; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        bool needs_backslash = byte == '"' || byte == '\\' || byte == '?';
-        ir_buffer_printf(&literal, byte < ' ' || byte > '~' ? "\\%03o" : needs_backslash ? "\\%c" : "%c", byte);
-    }
-    ir_buffer_append(&literal, "\"");
-    return ir_buffer_text(&literal);
 }

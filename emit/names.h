@@ -1,7 +1,8 @@
-/* A model's names in C: as identifiers, in comments and in strings. Any bytes are safe in each. */
+/* A model's names in C: as identifiers and in comments. Any bytes are safe in each. */
 #pragma once
 
-#include "ir/map.h"
+#include "ir/base/map.h"
+#include "ir/text/c_literal.h"
 
 /* Each run of characters other than ASCII letters and digits becomes `_`, and a digit at the start gains one. */
 const char *emit_identifier(ir_context *context, const char *name);
@@ -17,5 +18,3 @@ const char *emit_take_name(ir_map *taken, const char *identifier);
 
 /* Text that cannot end a comment or its line. What is not printable is spelt \xNN. */
 const char *emit_comment_text(ir_context *context, const char *text);
-/* With its quotes. A text beyond the length that C promises to take is cut short. */
-const char *emit_string_literal(ir_context *context, const char *text);

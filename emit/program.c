@@ -62,9 +62,10 @@ static void write_comment(ir_buffer *text, const schedule_function *function) {
     ir_buffer_append(text, " */\n");
 }
 
-static void write_function(writer *out, ir_buffer *text, const schedule_function *function, const emit_target *target) {
+static void write_function(writer *out, ir_buffer *text, const schedule_function *function,
+                           const kernel_target *target) {
     ir_buffer body = {.context = out->context};
-    emit_template_render(out->schedule.templates, &body, function->plan, target);
+    kernel_template_render(out->schedule.templates, &body, function->plan, target);
     write_comment(text, function);
     ir_buffer_append(text, "VEC_KERNEL ");
     bool is_variant = schedule_is_per_target(function);
@@ -83,7 +84,7 @@ static void write_function(writer *out, ir_buffer *text, const schedule_function
 /* A target is left out where a better one is certain to run. NULL means always. */
 static const char *condition_of(const writer *out, int index) {
     ir_buffer text = {.context = out->context};
-    const emit_target *const *targets = out->options->targets;
+    const kernel_target *const *targets = out->options->targets;
     if (targets[index]->can_build) ir_buffer_append(&text, targets[index]->can_build);
     for (int i = 0; i < index && !targets[index]->can_build; i++)
         if (!targets[i]->can_run) ir_buffer_printf(&text, "%s!%s", text.length ? " && " : "", targets[i]->can_build);
@@ -91,7 +92,7 @@ static const char *condition_of(const writer *out, int index) {
 }
 
 static void write_target_section(writer *out, int index) {
-    const emit_target *target = out->options->targets[index];
+    const kernel_target *target = out->options->targets[index];
     emit_section section = {target->name,
                             target->name,
                             "float",
@@ -119,7 +120,7 @@ static void write_scalar_section(writer *out, ir_dtype element) {
                             {.context = out->context}};
     for (int i = 0; i < out->schedule.functions.count; i++) {
         const schedule_function *function = out->schedule.functions.items[i];
-        if (function->plan->element == element) write_function(out, &section.text, function, emit_portable_target());
+        if (function->plan->element == element) write_function(out, &section.text, function, kernel_portable_target());
     }
     if (section.text.length) IR_PUSH(out->context, out->program->sections, section);
 }
@@ -143,7 +144,7 @@ static void write_choice(writer *out) {
     ir_buffer_append(text,
                      "static const net_kernels *net_choose_kernels(void) {\n    const net_kernels *best = NULL;\n");
     for (int i = out->options->target_count - 1; i >= 0; i--) {
-        const emit_target *target = out->options->targets[i];
+        const kernel_target *target = out->options->targets[i];
         const char *condition = condition_of(out, i);
         if (condition) ir_buffer_printf(text, "#if %s\n", condition);
         ir_buffer_append(text, target->can_run ? ir_format(out->context, "    if (%s) ", target->can_run) : "    ");
@@ -218,22 +219,17 @@ static const char *const *symbol_fields(ir_context *context, const emit_links *l
     return fields;
 }
 
-emit_program *emit_program_create(pass_state *state, const emit_links *links) {
-    ir_context *context = state->context;
+emit_program *emit_program_create(memory_plan *plan, script *sandbox, const emit_links *links) {
+    ir_context *context = plan->context;
     emit_program *program = IR_NEW(context, emit_program);
     program->declarations.context = program->schedule.context = context;
-    emit_templates *templates = emit_templates_create(context, state->script, symbol_fields(context, links));
-    writer out = {context,
-                  state->kernel_options,
-                  program,
-                  {context,
-                   links,
-                   state->memory,
-                   templates,
-                   {.context = context},
-                   .depth = 1,
-                   .by_description.context = context}};
-    schedule_graph(&out.schedule, state->model->graph);
+    kernel_templates *templates = kernel_templates_create(context, sandbox, symbol_fields(context, links));
+    writer out = {
+        context,
+        plan->options,
+        program,
+        {context, links, plan, templates, {.context = context}, .depth = 1, .by_description.context = context}};
+    schedule_graph(&out.schedule, plan->model->graph);
 
     write_table_type(&out);
     for (int i = 0; i < out.options->target_count; i++) write_target_section(&out, i);
@@ -246,7 +242,7 @@ emit_program *emit_program_create(pass_state *state, const emit_links *links) {
                      ir_buffer_text(&out.schedule.text));
 
     program->steps = out.schedule.steps;
-    program->workspace_bytes = state->memory->workspace_bytes;
-    program->peak_live_bytes = state->memory->peak_live_bytes;
+    program->workspace_bytes = plan->workspace_bytes;
+    program->peak_live_bytes = plan->peak_live_bytes;
     return program;
 }

@@ -4,7 +4,10 @@
  * and is renamed when the file is put together. */
 #pragma once
 
-#include "passes/pass.h"
+#include "ir/base/buffer.h"
+#include "kernels/memory_plan.h"
+
+struct script;
 
 /* How the schedule reaches what lies outside it. */
 typedef struct {
@@ -46,4 +49,4 @@ typedef struct {
     int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
 } emit_program;
 
-emit_program *emit_program_create(pass_state *state, const emit_links *links);
+emit_program *emit_program_create(memory_plan *plan, struct script *sandbox, const emit_links *links);

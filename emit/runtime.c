@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ir/embedded_find.h"
-#include "ir/map.h"
-#include "ir/strings.h"
+#include "ir/base/embedded_find.h"
+#include "ir/base/map.h"
+#include "ir/base/strings.h"
 
 #define VECTOR_FOLDER "runtime_min/vector/"
 #define LIBRARY_FOLDER "runtime_min/ops/"

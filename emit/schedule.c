@@ -87,7 +87,7 @@ static const char *source_of(const schedule *out, const kernel_plan *plan) {
 
 static schedule_function *function_for(schedule *out, kernel_plan *plan) {
     ir_buffer description = {.context = out->context};
-    bool takes_sizes = emit_describe(&description, plan, &out->templates->sizes);
+    bool takes_sizes = kernel_describe(&description, plan, &out->templates->sizes);
     void **slot = ir_map_slot(&out->by_description, description.data, description.length);
     if (!*slot) {
         schedule_function *function = *slot = IR_NEW(out->context, schedule_function);
@@ -131,7 +131,7 @@ static void schedule_kernel(schedule *out, kernel_plan *plan) {
     const char *source = source_of(out, plan);
     IR_PUSH(out->context, function->sources, source);
     schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->steps.count, function->name,
-                  emit_string_literal(out->context, source), plan->flops, bytes);
+                  ir_c_string_literal(out->context, source), plan->flops, bytes);
     schedule_line(out, "         %s);", call_of(out, function, plan));
     IR_PUSH(out->context, out->steps, (emit_step){function->name, source, plan, bytes});
     if (plan->can_fail) schedule_line(out, "if (status != RT_OK) return status;");

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "emit/program.h"
-#include "emit/template.h"
-#include "passes/memory.h"
+#include "kernels/memory_plan.h"
+#include "kernels/template.h"
 
 /* A C function, shared by all the kernels that have one description. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     ir_context *context;
     const emit_links *links;
     memory_plan *memory;
-    emit_templates *templates;
+    kernel_templates *templates;
     ir_buffer text;
     int depth;
     emit_steps steps;

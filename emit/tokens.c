@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "ir/strings.h"
+#include "ir/base/strings.h"
 
 const char *emit_skip_literal(const char *text) {
     if (text[0] == '/' && text[1] == '/') return text + strcspn(text, "\n");

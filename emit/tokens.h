@@ -1,7 +1,7 @@
 /* Finding the placeholder identifiers in C text, and giving them the model's prefix. */
 #pragma once
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 
 typedef struct {
     const char *start;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ir/map.h"
-#include "ir/numbers.h"
+#include "ir/base/map.h"
+#include "ir/base/numbers.h"
 
 enum {
     CACHE_LINE = 64,

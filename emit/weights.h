@@ -1,7 +1,7 @@
 /* The constant data of a generated file: one block of bytes, and the three ways in which it reaches the program. */
 #pragma once
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 
 typedef enum {
     EMIT_WEIGHTS_EMBED,    /* in the source */

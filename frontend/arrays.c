@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "frontend/npy.h"
-#include "ir/strings.h"
+#include "ir/base/strings.h"
 
 static bool is_folder(const char *path) {
     struct stat status;

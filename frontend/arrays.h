@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/file.h"
-#include "ir/folder.h"
+#include "ir/base/folder.h"
 #include "ir/type.h"
 
 typedef struct {

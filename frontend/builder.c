@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "frontend/onnx/reader.h"
-#include "ir/limits.h"
-#include "ir/strings.h"
+#include "ir/base/limits.h"
+#include "ir/base/strings.h"
 
 enum { IR_VERSION = 10, ML_OPSET = 5 };
 

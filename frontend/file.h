@@ -1,7 +1,7 @@
 /* Reading whole files, and finding those that a model refers to. */
 #pragma once
 
-#include "ir/context.h"
+#include "ir/base/context.h"
 
 typedef struct {
     const unsigned char *data; /* never NULL */

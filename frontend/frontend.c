@@ -5,7 +5,7 @@
 
 #include "frontend/onnx/onnx.h"
 #include "frontend/ports.h"
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 #include "ir/model_hash.h"
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__

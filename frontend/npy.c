@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "frontend/frontend.h"
-#include "ir/strings.h"
+#include "ir/base/strings.h"
 #include "ir/tensor.h"
 
 /* The value of a key of the header, which is a Python dictionary. "" if there is none. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/file.h"
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 #include "ir/type.h"
 
 /* Takes bool, integers and floats, in either byte order and either order of axes. */

@@ -3,9 +3,9 @@
 #include <float.h>
 #include <math.h>
 
+#include "ir/base/limits.h"
+#include "ir/base/suggest.h"
 #include "ir/build.h"
-#include "ir/limits.h"
-#include "ir/suggest.h"
 
 static bool has_outputs(const ir_model *model, int count, const char *const *names) {
     if (model->outputs.count != count) return false;

@@ -3,7 +3,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "ir/context.h"
+#include "ir/base/context.h"
 
 typedef struct {
     ir_context *context;

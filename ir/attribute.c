@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 #include "ir/build.h"
 
 static const char *const kind_names[] = {

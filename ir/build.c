@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "ir/attribute.h"
-#include "ir/buffer.h"
-#include "ir/eval.h"
+#include "ir/base/buffer.h"
+#include "ir/eval/eval.h"
 #include "ir/registry.h"
 
 #define SHAPE_CONFLICT "shape conflict: "

@@ -1,7 +1,7 @@
 /* Making typed nodes. Whatever is built here is checked, canonical, and folded if it can be. */
 #pragma once
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 #include "ir/op.h"
 
 struct ir_builder {

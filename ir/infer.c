@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "ir/buffer.h"
-#include "ir/map.h"
+#include "ir/base/buffer.h"
+#include "ir/base/map.h"
 
 static const char *input_text(ir_context *context, const ir_node *node, int input) {
     return ir_format(context, "input %d (%s)", input, ir_input_name(context, node->op, input));

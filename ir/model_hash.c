@@ -1,6 +1,6 @@
 #include "ir/model_hash.h"
 
-#include "ir/map.h"
+#include "ir/base/map.h"
 #include "ir/op.h"
 
 /* A value's hash covers all that it is computed from, so neither inner names nor the order of nodes count. */

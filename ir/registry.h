@@ -1,7 +1,7 @@
 /* What a context remembers about operators. Private to ir/op.c and ir/build.c. */
 #pragma once
 
-#include "ir/map.h"
+#include "ir/base/map.h"
 #include "ir/op.h"
 
 struct ir_op_registry {

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 
 typedef struct {
     const char *name, *c_name;

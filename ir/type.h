@@ -1,7 +1,7 @@
 /* Element types and tensor types. */
 #pragma once
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 enum { IR_MAX_RANK = 10 };
 

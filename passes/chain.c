@@ -1,5 +1,5 @@
 /* Joins kernels into chains. The chain runs where its last stage stood, and the other nodes are left with no kernel. */
-#include "emit/kinds/chain.h"
+#include "kernels/kinds/chain.h"
 #include "passes/pass.h"
 
 static kernel_plan *stage_before(const kernel_plan *window) {

@@ -1,5 +1,5 @@
 /* Removes duplicate nodes in one sweep forwards, then dead ones in one sweep backwards. */
-#include "ir/map.h"
+#include "ir/base/map.h"
 #include "ir/op.h"
 #include "passes/pass.h"
 

@@ -2,7 +2,7 @@
  *
  * The sweep runs backwards. A node joins the group that holds all its readers, so only a group's last result is ever
  * seen from outside, and the group can run where its last node stood. */
-#include "emit/kernel.h"
+#include "kernels/kernel.h"
 #include "passes/pass.h"
 
 /* Beyond this, a kernel gains little speed and costs the C compiler much time. */

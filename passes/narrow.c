@@ -1,7 +1,7 @@
 /* Stores the tables that Gather reads rows from, such as embeddings, in the narrow type that was asked for. Kernels
  * that multiply see to their own weights. */
-#include "emit/kinds/narrow.h"
-#include "ir/map.h"
+#include "kernels/kinds/narrow.h"
+#include "ir/base/map.h"
 #include "passes/pass.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  *
  * Of the nodes that are ready, the one that adds the fewest live bytes goes next. That order is kept if its peak is
  * lower than that of the model's own. A view counts as the value that it shows. */
-#include "emit/options.h"
 #include "ir/op.h"
+#include "kernels/options.h"
 #include "passes/pass.h"
 
 /* The search takes time in the square of this. */

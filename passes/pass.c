@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "ir/verify.h"
 
 /* A function, or else the phase of rules that has the pass's name. */

@@ -1,7 +1,7 @@
 /* The passes, from a frontend's graph to a planned one, and the driver that runs, dumps, times and verifies them. */
 #pragma once
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 #include "ir/model.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Gives each node that computes a kernel plan. Views, Concat and control flow get their copies from the memory plan. */
-#include "emit/kernel.h"
+#include "kernels/kernel.h"
 #include "passes/pass.h"
 
 static bool needs_no_kernel(const ir_node *node) {

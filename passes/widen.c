@@ -1,7 +1,7 @@
 /* Makes float16 and bfloat16 arithmetic float32, by retyping results in place. A value stays narrow where its type can
  * be observed: at the model's edges, as the result of a Cast, and around operators that are given their types. */
 #include "ir/build.h"
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "passes/pass.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* The core table, and the primitives that belong to no class. */
 #include "script/binding.h"
 
-#include "ir/suggest.h"
+#include "ir/base/suggest.h"
 
 static const char core_key[] = "core";
 

@@ -1,7 +1,7 @@
 /* The operator table as Lua sees it, and the rows that Lua adds to it. */
 #include <math.h>
 
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "script/binding.h"
 
 /* A question about a node, put to the core's function of this name. */

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/base/embedded_find.h"
 #include "ir/build.h"
-#include "ir/embedded_find.h"
 
 /* What following one line takes, in instructions. */
 enum { TRACED_LINE_COST = 8 };

@@ -6,7 +6,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 typedef struct script script;
 struct ir_builder;

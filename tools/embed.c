@@ -1,4 +1,4 @@
-/* `embed NAME FILE...` prints the C source of one list of ir/embedded.h. */
+/* `embed NAME FILE...` prints the C source of one list of ir/base/embedded.h. */
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -31,7 +31,7 @@ int main(int count, char **arguments) {
         fputs("usage: embed NAME FILE...\n", stderr);
         return 2;
     }
-    printf("#include \"ir/embedded.h\"\n\nconst embedded_file %s[] = {\n", arguments[1]);
+    printf("#include \"ir/base/embedded.h\"\n\nconst embedded_file %s[] = {\n", arguments[1]);
     for (int i = 2; i < count; i++) {
         if (!print_entry(arguments[i])) {
             perror(arguments[i]);

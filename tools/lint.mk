@@ -1,17 +1,20 @@
 # Formatters and linters.
 
-.PHONY: lint lint-format lint-c lint-lua lint-python lint-packages format
+.PHONY: lint lint-floors lint-format lint-c lint-lua lint-python lint-packages format
 
-C_FOLDERS := ir frontend script passes emit runtime_min driver tools tests bench examples
+C_FOLDERS := ir frontend script kernels passes emit runtime_min driver tools tests bench examples
 FORMATTED = $(foreach pattern,*.c *.h *.cpp,$(call find,$(C_FOLDERS),$(pattern)))
 
 # FILES narrows clang-tidy to some sources. Programs that include generated code are checked by the tests that build them.
 FILES ?= $(LIBRARY_SOURCES) $(COMMAND_SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tools/*.c tests/fuzz/*.c)
 
-lint: lint-format lint-lua lint-python lint-c ## Run clang-format, luacheck, ruff, mypy and clang-tidy
+lint: lint-floors lint-format lint-lua lint-python lint-c ## Run clang-format, luacheck, ruff, mypy and clang-tidy, and check the includes
 
 lint-packages:
 	@tools/packages.sh install lint
+
+lint-floors:
+	@tools/floors.sh
 
 lint-format: lint-packages
 	@clang-format --dry-run --Werror $(FORMATTED)

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "driver/cli/harness.h"
-#include "driver/profile.h"
-#include "emit/kernel.h"
+#include "driver/features/profile.h"
 #include "emit/names.h"
-#include "ir/numbers.h"
+#include "ir/base/numbers.h"
+#include "kernels/kernel.h"
 
 typedef struct {
     const emit_step *step;

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "driver/cli/cli.h"
-#include "driver/output.h"
-#include "driver/samples.h"
+#include "driver/files/output.h"
+#include "driver/reference/samples.h"
 #include "ir/tensor.h"
 #include "passes/quantize/measure.h"
 #include "passes/quantize/table.h"

@@ -1,7 +1,7 @@
 /* The command line's subcommands, and how it speaks to the user. */
 #pragma once
 
-#include "driver/flags.h"
+#include "driver/options/flags.h"
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_BAD_USAGE = 2 };
 

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "driver/inputs.h"
-#include "driver/samples.h"
-#include "ir/map.h"
+#include "driver/reference/samples.h"
+#include "driver/shapes/inputs.h"
+#include "ir/base/map.h"
 
 typedef struct {
     const char *label;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/cli/cli.h"
-#include "driver/reference.h"
+#include "driver/reference/reference.h"
 
 /* The model as its file has it, apart from any compilation. A failure is blamed on the file. */
 ir_model *cli_read_model(cli_invocation *invocation);

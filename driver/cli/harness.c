@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "driver/cli/data.h"
-#include "driver/output.h"
-#include "ir/embedded_find.h"
+#include "driver/files/output.h"
+#include "ir/base/embedded_find.h"
 
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"

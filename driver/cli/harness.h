@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/cli/cli.h"
-#include "driver/reference.h"
+#include "driver/reference/reference.h"
 
 /* The settings of all three commands. */
 typedef struct {

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "driver/cli/data.h"
-#include "driver/output.h"
+#include "driver/files/output.h"
 #include "emit/names.h"
-#include "ir/embedded_find.h"
+#include "ir/base/embedded_find.h"
 #include "passes/survey.h"
 #include "script/script.h"
 

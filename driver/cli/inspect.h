@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/cli/cli.h"
-#include "passes/memory.h"
+#include "kernels/memory_plan.h"
 
 typedef struct {
     const ir_op *op;

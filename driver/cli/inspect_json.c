@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "driver/cli/inspect.h"
-#include "ir/map.h"
+#include "ir/base/map.h"
 
 /* The length of the well-formed UTF-8 sequence here, or 0. */
 static int sequence_length(const unsigned char *text) {

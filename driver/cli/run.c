@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "driver/cli/harness.h"
-#include "driver/output.h"
+#include "driver/files/output.h"
 #include "emit/names.h"
 #include "frontend/npy.h"
 

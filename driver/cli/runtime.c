@@ -1,7 +1,7 @@
 /* `aotc runtime`. */
 #include "driver/cli/cli.h"
 
-#include "driver/output.h"
+#include "driver/files/output.h"
 
 static void write_runtime(cli_invocation *invocation) {
     const driver_options *options = &invocation->options;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "ir/eval.h"
-#include "passes/memory.h"
+#include "ir/eval/eval.h"
+#include "kernels/memory_plan.h"
 
 /* Of a step in a loop. */
 enum { TURNS_CHECKED = 4 };

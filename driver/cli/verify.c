@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "driver/cli/trace.h"
-#include "emit/kernel.h"
 #include "emit/names.h"
+#include "kernels/kernel.h"
 
 /* With ranges, one call is at the largest sizes, and one from here up: odd, so that no tile fits it. */
 enum { SMALL_SIZE = 7 };

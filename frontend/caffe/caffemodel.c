@@ -6,10 +6,10 @@
 
 #include "frontend/caffe.pb-c.h"
 #include "frontend/protobuf.h"
-#include "ir/folder.h"
-#include "ir/limits.h"
-#include "ir/strings.h"
-#include "ir/suggest.h"
+#include "ir/base/folder.h"
+#include "ir/base/limits.h"
+#include "ir/base/strings.h"
+#include "ir/base/suggest.h"
 #include "ir/tensor.h"
 
 #define EXTENSION ".caffemodel"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/caffe/layers.h"
-#include "ir/map.h"
+#include "ir/base/map.h"
 
 typedef struct {
     ir_context *context;

@@ -1,6 +1,6 @@
 #include "frontend/caffe/inputs.h"
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 
 /* A rank of -1 leaves the shape to the user, and so does a null dimension its size. */
 static caffe_input input_of(ir_context *context, const prototxt_field *name, const prototxt_field *const *dims,

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "ir/limits.h"
-#include "ir/map.h"
+#include "ir/base/limits.h"
+#include "ir/base/map.h"
+#include "ir/base/strings.h"
 #include "ir/op.h"
-#include "ir/strings.h"
 
 /* Old files write InnerProduct as INNER_PRODUCT, and TanH as TANH. */
 static bool is_type(const char *written, const char *type) {

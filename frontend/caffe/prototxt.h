@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/file.h"
-#include "ir/suggest.h"
+#include "ir/base/suggest.h"
 
 typedef enum { PROTOTXT_WORD, PROTOTXT_STRING, PROTOTXT_BLOCK } prototxt_kind;
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "frontend/caffe/prototxt.h"
-#include "ir/buffer.h"
-#include "ir/limits.h"
+#include "ir/base/buffer.h"
+#include "ir/base/limits.h"
 
 enum { END = -1, MOST_BYTES = 64 << 20 };
 

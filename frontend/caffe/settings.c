@@ -1,7 +1,7 @@
 #include "frontend/caffe/settings.h"
 
+#include "ir/base/strings.h"
 #include "ir/op.h"
-#include "ir/strings.h"
 
 bool caffe_is_beside_the_point(const prototxt_field *field) {
     const char *name = field->name;

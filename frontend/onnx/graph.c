@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
+#include "ir/base/suggest.h"
 #include "ir/op.h"
-#include "ir/suggest.h"
 
 typedef enum { UNWANTED, WANTED, BEING_PLACED, PLACED } progress;
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "frontend/protobuf.h"
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 
 void *onnx_unpack(onnx_reader *reader, const ProtobufCMessageDescriptor *descriptor, const void *data, size_t length) {
     frontend_unpacker unpacker = {reader->context, reader->budget};

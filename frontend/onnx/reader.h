@@ -3,7 +3,7 @@
 
 #include "frontend/onnx.pb-c.h"
 #include "frontend/onnx/onnx.h"
-#include "ir/map.h"
+#include "ir/base/map.h"
 
 /* The kinds of attribute. */
 enum {

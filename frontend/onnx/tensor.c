@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 #include "ir/op.h"
 
 ir_dtype onnx_dtype(ir_context *context, const char *subject, int32_t number) {

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 
 enum { LONGEST_TEXT = 1024 };
 

@@ -8,7 +8,7 @@
 
 #include "frontend/frontend.h"
 #include "frontend/tflite/flatbuffer.h"
-#include "ir/map.h"
+#include "ir/base/map.h"
 
 /* The numbers of the schema's fields. */
 enum { TFLITE_MODEL_CODES = 1, TFLITE_MODEL_SUBGRAPHS = 2, TFLITE_MODEL_BUFFERS = 4 };

@@ -1,7 +1,7 @@
 /* A TensorFlow Lite file as a model: its first subgraph, with its ports and its variables. */
 #include "frontend/tflite/reader.h"
 
-#include "ir/limits.h"
+#include "ir/base/limits.h"
 
 static flat_vector port_list(const tflite_scope *scope, int field) {
     flat_vector tensors = flat_list(scope->source, field, 4);

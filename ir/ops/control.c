@@ -1,6 +1,6 @@
 #include "ir/ops/control.h"
 
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "ir/infer.h"
 
 static void check_scalar(ir_builder *builder, const ir_node *node, int input, ir_dtype dtype) {

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/symbolic.h"
 
 /* What a formula needs besides its operands. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* aotc.Fused: nodes that run as one kernel. Its body holds an optional anchor, then elementwise nodes. */
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "ir/infer.h"
 
 static void infer_fused(ir_builder *builder, ir_node *node) {

@@ -1,9 +1,9 @@
 /* The operators that copy elements to new places: Concat, Gather and Pad. */
 #include <inttypes.h>
 
+#include "ir/base/numbers.h"
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/numbers.h"
-#include "ir/symbolic.h"
 
 static void infer_concat(ir_builder *builder, ir_node *node) {
     ir_type *result = &node->outputs[0]->type;

@@ -1,8 +1,8 @@
 /* Reductions. In canonical form the second input lists the axes in order, and there is at least one. */
 #include <math.h>
 
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/symbolic.h"
 
 typedef enum { SUM, MEAN, PRODUCT, MAXIMUM, MINIMUM } reduction;
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "ir/infer.h"
 
 enum { ROI = 1, SCALES, SIZES };

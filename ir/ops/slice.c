@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/symbolic.h"
 
 enum { STARTS = 1, ENDS, AXES, STEPS };
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/symbolic.h"
 
 /* The result is typed by what it folds to. */
 static void infer_nothing(ir_builder *builder, ir_node *node) {

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "ir/base/map.h"
 #include "ir/infer.h"
-#include "ir/map.h"
 #include "runtime_min/ops/learning.h"
 
 typedef enum { MODE_LEQ, MODE_LT, MODE_GTE, MODE_GT, MODE_EQ, MODE_NEQ, MODE_LEAF } tree_mode;

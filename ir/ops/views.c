@@ -1,7 +1,7 @@
 /* The operators that only renumber elements, but for Slice. In canonical form Reshape's and Expand's second input is
  * the result's shape, and Transpose states its permutation. */
+#include "ir/eval/symbolic.h"
 #include "ir/infer.h"
-#include "ir/symbolic.h"
 
 /* A type with the first input's elements and the dimensions that the second input holds. */
 static ir_type stated_shape(ir_builder *builder, const ir_node *node) {

@@ -1,6 +1,6 @@
 /* When each buffer is live, counted in steps: one for each kernel, in the order in which the schedule lists them. */
-#include "passes/memory.h"
-#include "passes/memory/view.h"
+#include "kernels/view.h"
+#include "passes/memory/memory.h"
 
 /* A loop whose body is being walked. What it touches of older buffers stays live through all its turns. */
 typedef struct loop {

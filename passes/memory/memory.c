@@ -1,8 +1,5 @@
-#include "passes/memory.h"
+#include "passes/memory/memory.h"
 
-#include <assert.h>
-
-#include "passes/memory/view.h"
 #include "passes/pass.h"
 
 kernel_buffer *memory_new_buffer(memory_plan *plan, int64_t bytes) {
@@ -12,21 +9,10 @@ kernel_buffer *memory_new_buffer(memory_plan *plan, int64_t bytes) {
     return buffer;
 }
 
-const kernel_view *memory_view(memory_plan *plan, const ir_value *value) {
-    assert(value->id < plan->value_count);
-    kernel_view *view = &plan->views[value->id];
-    if (!view->buffer) {
-        assert(ir_is_known(value));
-        *view = view_dense(IR_NEW(plan->context, kernel_buffer), &value->type);
-        *view->buffer = (kernel_buffer){KERNEL_IN_KNOWN, .known = value};
-    }
-    return view;
-}
-
 void pass_plan(pass_state *state) {
     ir_context *context = state->context;
     memory_plan *plan = IR_NEW(context, memory_plan);
-    *plan = (memory_plan){context, state->kernel_options, context->value_count,
+    *plan = (memory_plan){context, state->model, state->kernel_options, context->value_count,
                           .views = IR_NEW_ARRAY(context, kernel_view, context->value_count)};
     memory_place(plan, state->model);
     memory_find_lifetimes(plan, state->model->graph);

@@ -2,8 +2,8 @@
  * are live with it. While that ends above the peak of live bytes, the buffer on top is tried earlier. */
 #include <stdlib.h>
 
-#include "ir/numbers.h"
-#include "passes/memory.h"
+#include "ir/base/numbers.h"
+#include "passes/memory/memory.h"
 
 enum {
     MOST_LIVE = 256,      /* a buffer born while so many are live shares with none, which keeps the work linear */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ir/eval.h"
+#include "ir/eval/eval.h"
 #include "passes/quantize/insert.h"
 
 /* A probe is a node with no results, whose own operator adds what it reads to `detail`. */

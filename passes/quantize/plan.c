@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 #include "ir/op.h"
 
 /* A lookup in fewer elements is not worth its scales. */

@@ -3,8 +3,8 @@
  * Calibration fills in the choices from samples, and a table keeps them. Names are what ties a table to a graph. */
 #pragma once
 
+#include "ir/base/map.h"
 #include "ir/graph.h"
-#include "ir/map.h"
 #include "passes/quantize/histogram.h"
 
 /* The pass after which graphs are calibrated and quantised. */

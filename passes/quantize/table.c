@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/strings.h"
-#include "ir/suggest.h"
+#include "ir/base/strings.h"
+#include "ir/base/suggest.h"
 
 #define HEADING "aotc-calibration"
 #define VERSION "1"

@@ -1,7 +1,7 @@
 /* The calibration table: a plan's choices as text that people can edit. docs/quantisation.md describes it. */
 #pragma once
 
-#include "ir/buffer.h"
+#include "ir/base/buffer.h"
 #include "passes/quantize/plan.h"
 
 /* `remark` is a line for the comment at the top. */

@@ -1,6 +1,6 @@
 /* Shapes that a model computes from its data, such as the length of an utterance. Each such number becomes a bounded
  * size that is read as the model runs. */
-#include "ir/symbolic.h"
+#include "ir/eval/symbolic.h"
 #include "passes/resolve/resolver.h"
 
 enum { MOST_ELEMENTS = 2 * IR_MAX_RANK, MOST_STEPS = 64 };

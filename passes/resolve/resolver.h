@@ -3,9 +3,9 @@
  * the typed graph. */
 #pragma once
 
+#include "ir/base/limits.h"
+#include "ir/base/map.h"
 #include "ir/infer.h"
-#include "ir/limits.h"
-#include "ir/map.h"
 #include "passes/rules.h"
 
 enum {

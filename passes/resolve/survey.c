@@ -1,6 +1,6 @@
 /* A look at the source graph before anything is typed, so that one error can name every unknown operator. */
 #include "passes/survey.h"
-#include "ir/strings.h"
+#include "ir/base/strings.h"
 #include "passes/resolve/resolver.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* --check-rules: runs the nodes that a rewrite replaces and those that it built on the same random inputs. */
-#include "ir/eval.h"
-#include "ir/sample.h"
+#include "ir/eval/eval.h"
+#include "ir/eval/sample.h"
 #include "passes/rules/set.h"
 
 enum {

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "ir/embedded_find.h"
-#include "ir/folder.h"
-#include "ir/strings.h"
+#include "ir/base/embedded_find.h"
+#include "ir/base/folder.h"
+#include "ir/base/strings.h"
 #include "passes/rules/set.h"
 
 enum { LARGEST_FILE_MB = 16 };

@@ -1,7 +1,7 @@
 /* The inside of a rule set, shared by the files that load, match, apply, check and report rules. */
 #pragma once
 
-#include "ir/map.h"
+#include "ir/base/map.h"
 #include "passes/rules.h"
 #include "script/binding.h"
 

@@ -1,6 +1,6 @@
 /* Runs the examples and misses that rules carry. */
-#include "ir/eval.h"
-#include "ir/sample.h"
+#include "ir/eval/eval.h"
+#include "ir/eval/sample.h"
 #include "passes/rules/set.h"
 #include "passes/rules/tools.h"
 

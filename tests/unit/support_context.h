@@ -1,7 +1,7 @@
 /* Tests that each get a context of their own as their state, and look at its failures. */
 #pragma once
 
-#include "ir/context.h"
+#include "ir/base/context.h"
 
 #include <cmocka.h>
 

@@ -1,8 +1,8 @@
 /* The passes that tidy a typed graph, and the evaluator on control flow. */
 #include "tests/unit/support_context.h"
 
-#include "ir/eval.h"
-#include "ir/text.h"
+#include "ir/eval/eval.h"
+#include "ir/text/text.h"
 #include "ir/verify.h"
 #include "passes/pass.h"
 

@@ -42,7 +42,7 @@ static void names_cannot_leave_a_comment_or_a_string(void **state) {
     assert_string_equal(emit_comment_text(*state, "a*/b/*c\n\\?\?/"), "a\\x2a/b/\\x2ac\\x0a\\x5c?\\x3f/");
     assert_string_equal(emit_comment_text(*state, "2*w/h \xe5\x85\xa5"), "2*w/h \xe5\x85\xa5");
     assert_string_equal(emit_comment_text(*state, "\xe2\x80\xae\xe5\x85"), "\\xe2\\x80\\xae\\xe5\\x85");
-    assert_string_equal(emit_string_literal(*state, "\"\\?\n1\xff"), "\"\\\"\\\\\\?\\0121\\377\"");
+    assert_string_equal(ir_c_string_literal(*state, "\"\\?\n1\xff"), "\"\\\"\\\\\\?\\0121\\377\"");
 }
 
 static const char *renamed(ir_context *context, const char *text, const char *prefix) {

@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "ir/build.h"
-#include "ir/eval.h"
-#include "ir/text.h"
+#include "ir/eval/eval.h"
+#include "ir/text/text.h"
 
 enum { MOST_INPUTS = 5, LONGEST = 9, MOST_EVALUATED_BYTES = 1 << 16, TRIALS = 1500 };
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 static int create(void **state) {
     *state = ir_context_create(NULL);

@@ -2,8 +2,8 @@
 #include "tests/unit/support_context.h"
 
 #include "ir/op.h"
-#include "ir/size_parse.h"
-#include "ir/text.h"
+#include "ir/size/parse.h"
+#include "ir/text/text.h"
 #include "ir/verify.h"
 
 static const char *printed(const ir_graph *graph) {

@@ -1,0 +1,61 @@
+/* --state: pairs of an output and the input that it feeds in the next call. */
+#include <string.h>
+
+#include "driver/options/feature.h"
+#include "driver/shapes/inputs.h"
+
+/* What the pattern's one `*` stands for in the name; "" if it has none and is the name; else NULL. */
+static const char *match(ir_context *context, const char *pattern, const char *name) {
+    const char *star = strchr(pattern, '*');
+    if (!star) return strcmp(pattern, name) == 0 ? "" : NULL;
+    size_t before = (size_t)(star - pattern), after = strlen(star + 1), length = strlen(name);
+    if (length < before + after || strncmp(name, pattern, before) != 0 || strcmp(name + length - after, star + 1) != 0)
+        return NULL;
+    return ir_format(context, "%.*s", (int)(length - before - after), name + before);
+}
+
+static const char *substitute(ir_context *context, const char *pattern, const char *part) {
+    const char *star = strchr(pattern, '*');
+    return star ? ir_format(context, "%.*s%s%s", (int)(star - pattern), pattern, part, star + 1) : pattern;
+}
+
+static void add_state(ir_model *model, int output, const char *input_name) {
+    int input = driver_find_input(model, "--state", input_name);
+    if (input < 0) ir_fail_usage(model->context, "--state: no output needs the input \"%s\"", input_name);
+    for (int i = 0; i < model->states.count; i++)
+        if (model->states.items[i].input == input || model->states.items[i].output == output)
+            ir_fail_usage(model->context, "--state: \"%s\" or \"%s\" is part of a state already",
+                          model->outputs.items[output].name, input_name);
+    IR_PUSH(model->context, model->states, (ir_state){input, output, -1});
+}
+
+static _Noreturn void refuse_pattern(const ir_model *model, const char *pattern) {
+    enum { MOST_LISTED = 12 };
+    ir_buffer names = {.context = model->context};
+    for (int i = 0; i < model->outputs.count && i < MOST_LISTED; i++)
+        ir_buffer_printf(&names, "%s \"%s\"", i ? "," : "", model->outputs.items[i].name);
+    ir_fail_usage(model->context, "--state OUTPUT=INPUT: the model has no output \"%s\"\n  its outputs:%s%s", pattern,
+                  ir_buffer_text(&names), model->outputs.count > MOST_LISTED ? ", ..." : "");
+}
+
+static void pair_ports(driver_run *run, void *settings) {
+    const driver_settings *pairs = settings;
+    ir_model *model = run->passes.model;
+    for (const driver_setting *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
+        int earlier = model->states.count;
+        for (int output = 0; output < model->outputs.count; output++) {
+            const char *part = match(model->context, pair->name, model->outputs.items[output].name);
+            if (part) add_state(model, output, substitute(model->context, pair->value, part));
+        }
+        if (model->states.count == earlier) refuse_pattern(model, pair->name);
+    }
+}
+
+static const driver_flag state_flags[] = {
+    {"--state", "OUTPUT=INPUT", driver_read_setting, 0,
+     "keep this output in net_state, as the next call's input; takes *", "Inputs and outputs"},
+    {0},
+};
+
+const driver_feature state_feature = {
+    .flags = state_flags, .settings_size = sizeof(driver_settings), .after_reading = pair_ports};

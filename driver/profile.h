@@ -1,6 +1,0 @@
-/* --profile: counters for each kernel, in the user's own program. */
-#pragma once
-
-#include "driver/feature.h"
-
-extern const driver_feature driver_profile_feature;

@@ -1,0 +1,175 @@
+#include "kernels/describe.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct {
+    ir_buffer *text;
+    const kernel_plan *plan, *outer; /* `plan` may be a stage of `outer` */
+    kernel_size_list *sizes;
+    bool has_sizes;
+} describer;
+
+static void put_integer(describer *out, int64_t number) {
+    if (number == INT64_MIN)
+        ir_buffer_append(out->text, "math.mininteger,");
+    else
+        ir_buffer_printf(out->text, "%" PRId64 ",", number);
+}
+
+static void put_float(describer *out, double number) {
+    if (isfinite(number))
+        ir_buffer_printf(out->text, "%a,", number);
+    else
+        ir_buffer_append(out->text, isnan(number) ? "0/0," : number > 0 ? "1/0," : "-1/0,");
+}
+
+static void put_string(describer *out, const char *string) {
+    ir_buffer_append(out->text, "\"");
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++)
+        if (*c < ' ' || *c == '"' || *c == '\\')
+            ir_buffer_printf(out->text, "\\%03d", *c);
+        else
+            ir_buffer_write(out->text, (const char *)c, 1);
+    ir_buffer_append(out->text, "\",");
+}
+
+static void put_size(describer *out, ir_size size) {
+    if (size_is_constant(size)) {
+        put_integer(out, size.constant);
+        return;
+    }
+    ir_context *context = out->plan->context;
+    int *number = ir_map_find(&out->sizes->numbers, &size, sizeof size);
+    if (!number) {
+        IR_PUSH(context, out->sizes->list, size);
+        number = ir_copy(context, &out->sizes->list.count, sizeof *number);
+        *ir_map_slot(&out->sizes->numbers, ir_copy(context, &size, sizeof size), sizeof size) = number;
+    }
+    ir_buffer_printf(out->text, "sizes[%d],", *number);
+    out->has_sizes = true;
+}
+
+static void put_key(describer *out, const char *name) {
+    ir_buffer_append(out->text, "[");
+    put_string(out, name);
+    out->text->length--; /* the comma */
+    ir_buffer_append(out->text, "]=");
+}
+
+static void put_attribute(describer *out, const ir_attribute *attribute) {
+    ir_attribute_kind kind = attribute->kind;
+    if (kind == IR_TENSOR || kind == IR_GRAPH) return;
+    bool is_list = kind != IR_INT && kind != IR_FLOAT && kind != IR_STRING && attribute->count != KERNEL_ONE_SIZE;
+    put_key(out, attribute->name);
+    if (is_list) ir_buffer_append(out->text, "{");
+    for (int i = 0; i < (is_list ? attribute->count : 1); i++) {
+        if (kind == IR_INT || kind == IR_INTS) put_integer(out, attribute->ints[i]);
+        if (kind == IR_FLOAT || kind == IR_FLOATS) put_float(out, attribute->floats[i]);
+        if (kind == IR_STRING || kind == IR_STRINGS) put_string(out, attribute->strings[i]);
+        if (kind == IR_SIZES) put_size(out, attribute->sizes[i]);
+    }
+    if (is_list) ir_buffer_append(out->text, "},");
+}
+
+/* The operator, its stated attributes, and the defaults of those that are not lists. */
+static void put_operator(describer *out, const ir_node *node) {
+    ir_buffer_append(out->text, "op=");
+    put_string(out, node->op->name);
+    ir_buffer_append(out->text, "attributes={");
+    for (const ir_attribute_spec *spec = node->op->attributes; spec && spec->name; spec++) {
+        const ir_attribute *stated = ir_find_attribute(node, spec->name);
+        int64_t whole = spec->kind == IR_INT && !stated ? ir_int(node, spec->name) : 0;
+        if (stated)
+            put_attribute(out, stated);
+        else if (spec->kind == IR_INT)
+            put_attribute(out, &(ir_attribute){spec->name, IR_INT, 1, .ints = &whole});
+        else if (spec->kind == IR_FLOAT)
+            put_attribute(out, &(ir_attribute){spec->name, IR_FLOAT, 1, .floats = &spec->number});
+        else if (spec->kind == IR_STRING && spec->text)
+            put_attribute(out, &(ir_attribute){spec->name, IR_STRING, 1, .strings = &spec->text});
+    }
+    ir_buffer_append(out->text, "},");
+}
+
+/* A stage's operand has the strides of the outer kernel's, if there is one for its value, and is otherwise dense. */
+static void find_strides(const describer *out, const kernel_operand *operand, ir_size *strides) {
+    ir_dense_strides(&operand->type, strides);
+    for (int i = 0; i < out->outer->operands.count; i++) {
+        const kernel_operand *placed = &out->outer->operands.items[i];
+        if (out->outer == out->plan ? placed == operand : placed->value == operand->value)
+            memcpy(strides, placed->view.strides, sizeof placed->view.strides);
+    }
+}
+
+static void put_operand(describer *out, const kernel_operand *operand) {
+    const ir_type *type = &operand->type;
+    ir_size strides[IR_MAX_RANK];
+    find_strides(out, operand, strides);
+    ir_buffer_printf(out->text, "{name=\"%s\",dtype=\"%s\",ctype=\"%s\",is_result=%s,is_side=%s,dims={", operand->name,
+                     ir_dtype_name(type->dtype), ir_dtype_c_name(type->dtype), operand->is_result ? "true" : "false",
+                     operand->is_side ? "true" : "false");
+    for (int axis = 0; axis < type->rank; axis++) put_size(out, type->dims[axis]);
+    ir_buffer_append(out->text, "},strides={");
+    for (int axis = 0; axis < type->rank; axis++)
+        put_size(out, size_is(type->dims[axis], 1) ? size_of(0) : strides[axis]);
+    ir_buffer_append(out->text, "}},");
+}
+
+/* A side's name, a literal, or the number of the step that makes it, where 0 is the anchor. */
+static void put_step_input(describer *out, const ir_graph *body, const ir_value *value) {
+    const kernel_operand *side = value ? kernel_side(out->plan, value) : NULL;
+    if (!value) {
+        ir_buffer_append(out->text, "false,");
+    } else if (side) {
+        put_string(out, side->name);
+    } else if (value->data) {
+        ir_buffer_append(out->text, "{");
+        put_float(out, ir_constant_number(value, 0));
+        ir_buffer_printf(out->text, "dtype=\"%s\"},", ir_dtype_name(value->type.dtype));
+    } else {
+        int step = out->plan->anchor ? 0 : 1;
+        for (const ir_node *node = body->first; node != value->producer; node = node->next) step++;
+        put_integer(out, step);
+    }
+}
+
+static void put_steps(describer *out, const ir_graph *body) {
+    IR_EACH_NODE (node, body) {
+        if (node == out->plan->anchor) continue;
+        ir_buffer_printf(out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
+        put_operator(out, node);
+        ir_buffer_append(out->text, "inputs={");
+        for (int i = 0; i < node->input_count; i++) put_step_input(out, body, ir_input(node, i));
+        ir_buffer_append(out->text, "}},");
+    }
+}
+
+static void put_plan(describer *out, const kernel_plan *plan) {
+    ir_buffer *text = out->text;
+    out->plan = plan;
+    ir_buffer_printf(text, "{template=\"%s\",element=\"%s\",threads=%d,", plan->template_name,
+                     ir_dtype_name(plan->element), kernel_threads(plan));
+    if (plan->template_text) {
+        ir_buffer_append(text, "template_text=");
+        put_string(out, plan->template_text);
+    }
+    if (plan->anchor) put_operator(out, plan->anchor);
+    for (int i = 0; i < plan->parameters.count; i++) put_attribute(out, &plan->parameters.items[i]);
+    ir_buffer_append(text, "operands={");
+    for (int i = 0; i < plan->operands.count; i++) put_operand(out, &plan->operands.items[i]);
+    ir_buffer_append(text, "},steps={");
+    if (ir_is(plan->node, "aotc.Fused") && !plan->stages.count) put_steps(out, ir_subgraph(plan->node, "body"));
+    ir_buffer_append(text, "},stages={");
+    for (int i = 0; i < plan->stages.count; i++) {
+        put_plan(out, plan->stages.items[i]);
+        ir_buffer_append(text, ",");
+    }
+    ir_buffer_append(text, "}}");
+}
+
+bool kernel_describe(ir_buffer *text, const kernel_plan *plan, kernel_size_list *sizes) {
+    describer out = {text, plan, plan, sizes, false};
+    put_plan(&out, plan);
+    return out.has_sizes;
+}

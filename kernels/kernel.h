@@ -1,0 +1,122 @@
+/* Kernel plans: what selection decides about a node, and what its template is then given.
+ *
+ * A kind of kernel is a row in a table, a `select` function in kernels/kinds/ that fills in a plan, and a template in
+ * kernels/templates/ (docs/kernels.md tells how to write one). */
+#pragma once
+
+#include "ir/base/numbers.h"
+#include "ir/build.h"
+#include "kernels/options.h"
+
+typedef enum { KERNEL_IN_WORKSPACE, KERNEL_IN_INPUT, KERNEL_IN_OUTPUT, KERNEL_IN_KNOWN } kernel_storage;
+
+typedef struct kernel_buffer {
+    kernel_storage storage;
+    int port;                     /* which input or output */
+    const ir_value *known;        /* a constant or a tensor of sizes */
+    int64_t bytes, offset;        /* in the workspace */
+    int first_step, last_step;    /* it is live through both; -1 if never */
+    struct kernel_buffer *reused; /* a buffer that it overwrites in place, and that stands for both from then on */
+} kernel_buffer;
+
+/* Where a tensor's elements are. Offset and strides count elements. */
+typedef struct {
+    kernel_buffer *buffer;
+    ir_size offset;
+    ir_size strides[IR_MAX_RANK];
+} kernel_view;
+
+/* A kernel's demand on an operand: how many of its last axes must be dense. */
+enum { KERNEL_ANY_STRIDES = 0, KERNEL_DENSE_ROWS = 1, KERNEL_DENSE = IR_MAX_RANK };
+
+typedef struct {
+    const char *name; /* in the template, and of the C parameter */
+    ir_value *value;  /* NULL in a copy, which is made with its views */
+    ir_type type;
+    int dense_axes;
+    bool is_result;
+    bool is_side;     /* read by the elementwise operators */
+    kernel_view view; /* set by the memory plan */
+} kernel_operand;
+
+typedef struct kernel_plan {
+    ir_context *context;
+    const kernel_options *options;
+    ir_node *node;   /* in the graph: the anchor itself, or the aotc.Fused around it */
+    ir_node *anchor; /* the operator that the kernel is for; NULL in a map */
+    IR_LIST(kernel_operand) operands;
+    IR_LIST(ir_attribute) parameters;
+
+    const char *template_name; /* kernels/templates/<name>.c.in; it also names the C function */
+    const char *template_text; /* in place of that file, for a user's kernel */
+    /* What `vec` holds. float32 kernels are written for each target, others once with one lane. Starts as the type of
+     * the anchor's first result; IR_UNTYPED suits plain C. */
+    ir_dtype element;
+    bool can_fail;          /* the template may `return` a status other than RT_OK */
+    bool has_tasks;         /* the template's outer loop is each_task, so that threads can share it */
+    bool has_light_tasks;   /* a run of them costs little to start, so a thread's share can be cut into pieces */
+    bool can_work_in_place; /* each result is stored once, after the same element of each side was read */
+    int64_t scratch_bytes;  /* for each thread, at the largest sizes; `char *scratch` is aligned to 64 */
+    int64_t flops;          /* at the largest sizes; decides whether threads pay */
+    /* Sets the parameters that depend on the target. The operands have their views by then. May be NULL. */
+    void (*tune)(struct kernel_plan *plan, const kernel_target *target);
+    const void *detail; /* for `tune` */
+    /* The kernels that this one's template runs inside itself. It takes over their operands, but for the dense ones
+     * that pass between them. */
+    IR_LIST(struct kernel_plan *) stages;
+
+    kernel_buffer *scratch;   /* set by the memory plan */
+    struct kernel_plan *next; /* a node that is only copies may have several */
+} kernel_plan;
+
+typedef struct {
+    const char *op;
+    void (*select)(kernel_plan *plan);
+    bool takes_epilogue;                /* it has one result, which the template stores through y:store */
+    bool (*takes)(const ir_node *node); /* in place of `op` */
+} kernel_kind;
+
+/* NULL if no kernel computes this node. */
+const kernel_kind *kernel_kind_of(const ir_node *node);
+
+/* Each declares an operand. A null value is skipped. Any constant will do for kernel_read, so packed weights are
+ * just a new one. kernel_write takes the index of one of the anchor's results; the main one must be named "y". */
+void kernel_read(kernel_plan *plan, const char *name, ir_value *value, int dense_axes);
+void kernel_write(kernel_plan *plan, const char *name, int result, int dense_axes);
+/* NULL if there is none. */
+const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *name);
+
+/* The count of an IR_SIZES parameter that is one size, not a list. */
+enum { KERNEL_ONE_SIZE = -1 };
+
+/* Each sets a global of the template. */
+void kernel_set(kernel_plan *plan, ir_attribute parameter);
+void kernel_set_int(kernel_plan *plan, const char *name, int64_t value);
+void kernel_set_size(kernel_plan *plan, const char *name, ir_size value);
+void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_size *values);
+
+/* The most elements that a value has. */
+static inline int64_t kernel_largest(const ir_value *value) {
+    return size_high(ir_type_count(&value->type));
+}
+/* Of the workspace, once net_run has skipped up to this many bytes of it, and of each buffer in it. */
+enum { KERNEL_ALIGNMENT = 64 };
+/* Scratch rounded up so that every thread's share is aligned. */
+static inline int64_t kernel_scratch_stride(const kernel_plan *plan) {
+    return ir_round_up(plan->scratch_bytes, KERNEL_ALIGNMENT);
+}
+/* Threads that are early take over such pieces from one that is late. */
+enum { KERNEL_PIECES = 8 };
+/* Among how many threads the kernel's tasks are shared. */
+int kernel_threads(const kernel_plan *plan);
+
+/* The type in which an elementwise node computes, with bool as 0 or 1 of it; IR_UNTYPED if it sees only bool. */
+ir_dtype kernel_element_of(const ir_node *node);
+/* The operand through which the elementwise operators read a value, or NULL. */
+const kernel_operand *kernel_side(const kernel_plan *plan, const ir_value *value);
+
+/* Plans an aotc.Fused node, or a node that has a kind. */
+kernel_plan *kernel_select(const kernel_options *options, ir_node *node);
+/* Plans a copy that `node` needs. */
+kernel_plan *kernel_copy(const kernel_options *options, ir_node *node, const ir_type *type, const kernel_view *from,
+                         const kernel_view *to);

@@ -1,0 +1,256 @@
+/* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
+ * float unless an operand is one. */
+#include "ir/base/numbers.h"
+#include "ir/tensor.h"
+#include "kernels/kinds/convolution.h"
+#include "kernels/kinds/kinds.h"
+
+enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
+
+/* Weights are packed in panels of this many columns, and in groups of this many along the depth. */
+enum { PANEL = 16, GROUP = 4 };
+
+/* No target's tile takes more than this many bytes of patch, or has more rows, for each step of depth. */
+enum { PATCH_BYTES = 8, MOST_ROWS = 8 };
+
+static bool holds_bytes(const ir_value *value) {
+    return value->type.dtype == IR_INT8 || value->type.dtype == IR_UINT8;
+}
+
+/* A convolution's weights as a matrix, and where its columns go in the kernel's tables. */
+typedef struct {
+    const int16_t *weights;
+    int64_t depth, columns;
+    int64_t padded_depth;
+    int64_t group_columns, padded_group_columns, padded_columns;
+    int32_t *zeros; /* what is added to each column's weights so that they fit a byte */
+    bool has_zeros;
+} layer;
+
+static int64_t place_of(const layer *matrix, int64_t column) {
+    return column / matrix->group_columns * matrix->padded_group_columns + column % matrix->group_columns;
+}
+
+static int32_t *new_table(kernel_plan *plan, const layer *matrix) {
+    return IR_NEW_ARRAY(plan->context, int32_t, matrix->padded_columns + PANEL);
+}
+
+static void read_array(kernel_plan *plan, const char *name, ir_dtype dtype, int64_t count, const void *data) {
+    ir_type type = ir_type_of(dtype, 1, &count);
+    kernel_read(plan, name, ir_constant(plan->context, &type, data), KERNEL_DENSE);
+}
+
+static void find_zeros(kernel_plan *plan, layer *matrix) {
+    int32_t *lowest = new_table(plan, matrix), *highest = new_table(plan, matrix);
+    for (const int16_t *row = matrix->weights; row < matrix->weights + matrix->depth * matrix->columns;
+         row += matrix->columns) {
+        for (int64_t column = 0; column < matrix->columns; column++) {
+            if (row == matrix->weights || row[column] < lowest[column]) lowest[column] = row[column];
+            if (row == matrix->weights || row[column] > highest[column]) highest[column] = row[column];
+        }
+    }
+    matrix->zeros = new_table(plan, matrix);
+    for (int64_t column = 0; column < matrix->columns; column++) {
+        if (highest[column] - lowest[column] > UINT8_MAX)
+            ir_node_fail(plan->context, plan->anchor, "the weights of a channel span more than 256 values");
+        if (lowest[column] >= INT8_MIN && highest[column] <= INT8_MAX) continue;
+        matrix->zeros[place_of(matrix, column)] = INT8_MIN - lowest[column];
+        matrix->has_zeros = true;
+    }
+}
+
+static layer layer_of(kernel_plan *plan, int64_t groups, int64_t depth_step) {
+    const ir_value *w = ir_input(plan->anchor, WEIGHTS);
+    layer matrix = {w->data, ir_type_span(&w->type, 0, w->type.rank - 1).constant,
+                    .columns = w->type.dims[w->type.rank - 1].constant};
+    matrix.padded_depth = ir_round_up(matrix.depth, depth_step);
+    matrix.group_columns = matrix.columns / groups;
+    matrix.padded_group_columns = ir_round_up(matrix.group_columns, PANEL);
+    matrix.padded_columns = groups * matrix.padded_group_columns;
+    find_zeros(plan, &matrix);
+    return matrix;
+}
+
+/* The tables that each column's sum starts from and is finished with. The kernel takes `offset` off each input, which
+ * the input's zero point must lose too. A constant zero point is folded into the starts. */
+static void read_tables(kernel_plan *plan, const layer *matrix, int offset, bool needs_sums) {
+    const ir_node *node = plan->anchor;
+    ir_value *zero = ir_input(node, INPUT_ZERO);
+    const int32_t *bias = ir_input(node, BIAS) ? ir_input(node, BIAS)->data : NULL;
+    const int32_t *stated = ir_input(node, MULTIPLIERS) ? ir_input(node, MULTIPLIERS)->data : NULL;
+    int64_t *totals = IR_NEW_ARRAY(plan->context, int64_t, matrix->columns);
+    for (int64_t k = 0; k < matrix->depth; k++)
+        for (int64_t column = 0; column < matrix->columns; column++)
+            totals[column] += matrix->weights[k * matrix->columns + column];
+    int32_t *starts = new_table(plan, matrix), *sums = new_table(plan, matrix), *multipliers = new_table(plan, matrix);
+    int64_t known_zero = zero->data ? ir_known_size(zero, 0).constant - offset : 0;
+    for (int64_t column = 0; column < matrix->columns; column++) {
+        int64_t place = place_of(matrix, column);
+        int64_t total = totals[column] - (matrix->padded_depth - matrix->depth) * matrix->zeros[place];
+        sums[place] = (int32_t)total;
+        starts[place] = (int32_t)((bias ? bias[column] : 0) - known_zero * total);
+        if (stated) multipliers[place] = stated[column];
+    }
+    read_array(plan, "starts", IR_INT32, matrix->padded_columns, starts);
+    if (needs_sums || !zero->data) read_array(plan, "column_sums", IR_INT32, matrix->padded_columns, sums);
+    if (matrix->has_zeros) read_array(plan, "weight_zeros", IR_INT32, matrix->padded_columns, matrix->zeros);
+    if (stated) read_array(plan, "multipliers", IR_INT32, matrix->padded_columns, multipliers);
+    if (zero->data)
+        kernel_set_int(plan, "known_zero", ir_known_size(zero, 0).constant);
+    else
+        kernel_read(plan, "x_zero", zero, KERNEL_ANY_STRIDES);
+}
+
+static int64_t flops_of(const kernel_plan *plan, int64_t depth) {
+    return size_multiply(size_of(kernel_largest(plan->anchor->outputs[0])), size_of(2 * depth)).constant;
+}
+
+static window_shape plan_window(kernel_plan *plan, const char *template_name, int dense_axes) {
+    window_shape shape = window_shape_of(plan->anchor);
+    if (shape.count > 0) window_describe(plan, &shape);
+    kernel_read(plan, "x", shape.x, dense_axes);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    kernel_set_int(plan, "is_compact", plan->options->optimize_size);
+    plan->template_name = template_name;
+    plan->element = IR_FLOAT32;
+    plan->has_tasks = true;
+    plan->flops = 16 * kernel_largest(plan->anchor->outputs[0]);
+    return shape;
+}
+
+static void select_max_pool(kernel_plan *plan) {
+    plan_window(plan, "integer_depthwise", KERNEL_DENSE_ROWS);
+}
+
+/* Weights that are all 1, as in an average, are left out. */
+static void select_depthwise(kernel_plan *plan) {
+    plan_window(plan, "integer_depthwise", KERNEL_DENSE_ROWS);
+    layer matrix = layer_of(plan, 1, 1);
+    int64_t count = matrix.depth * matrix.columns;
+    int8_t *bytes = IR_NEW_ARRAY(plan->context, int8_t, count);
+    bool only_adds = true;
+    for (int64_t i = 0; i < count; i++) {
+        bytes[i] = (int8_t)(matrix.weights[i] + matrix.zeros[i % matrix.columns]);
+        only_adds &= matrix.weights[i] == 1;
+    }
+    if (!only_adds) read_array(plan, "w", IR_INT8, count, bytes);
+    read_tables(plan, &matrix, 0, false);
+    plan->flops = flops_of(plan, matrix.depth);
+}
+
+static void tune_tile(kernel_plan *plan, const kernel_target *target) {
+    bool is_wide = target->registers >= 32;
+    kernel_set_int(plan, "most_rows", target->lanes == 1 ? 2 : is_wide && target->lanes > 4 ? MOST_ROWS : 4);
+    kernel_set_int(plan, "most_vectors", is_wide && target->lanes == 4 ? 4 : 2);
+    kernel_set_int(plan, "may_have_vnni", strcmp(target->name, "avx512") == 0);
+}
+
+static bool may_have_vnni(const kernel_options *options) {
+    for (int i = 0; i < options->target_count; i++)
+        if (strcmp(options->targets[i]->name, "avx512") == 0) return true;
+    return false;
+}
+
+/* With zeros, a group of ones follows the panels: the kernel sums each patch with them. */
+static void pack_panels(kernel_plan *plan, const layer *matrix) {
+    int64_t panel_bytes = PANEL * matrix->padded_depth, bytes = matrix->padded_columns * matrix->padded_depth;
+    int64_t ones = matrix->has_zeros ? PANEL * GROUP : 0;
+    int8_t *packed = IR_NEW_ARRAY(plan->context, int8_t, bytes + ones + 1);
+    for (int64_t k = 0; k < matrix->depth; k++) {
+        int8_t *row = packed + k / GROUP * GROUP * PANEL + k % GROUP;
+        for (int64_t column = 0; column < matrix->columns; column++) {
+            int64_t place = place_of(matrix, column);
+            row[place / PANEL * panel_bytes + place % PANEL * GROUP] =
+                (int8_t)(matrix->weights[k * matrix->columns + column] + matrix->zeros[place]);
+        }
+    }
+    memset(packed + bytes, 1, (size_t)ones);
+    read_array(plan, "w", IR_INT8, bytes + ones + !bytes, packed);
+}
+
+/* Whether each row of the input is a patch as it stands. */
+static bool is_pointwise(const window_shape *shape, const layer *matrix) {
+    for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
+        if (!size_is(axis->taps, 1) || axis->stride != 1 || !size_equal(axis->input, axis->output)) return false;
+    return shape->groups == 1 && matrix->depth == matrix->padded_depth;
+}
+
+static void select_product(kernel_plan *plan) {
+    window_shape shape = plan_window(plan, "integer_product", KERNEL_DENSE);
+    layer matrix = layer_of(plan, shape.groups, GROUP);
+    pack_panels(plan, &matrix);
+    read_tables(plan, &matrix, shape.x->type.dtype == IR_UINT8 ? 128 : 0, may_have_vnni(plan->options));
+    bool gathers = !is_pointwise(&shape, &matrix);
+    int64_t rows = kernel_largest(plan->anchor->outputs[0]) / (matrix.columns ? matrix.columns : 1);
+    int64_t patch_bytes = (2 * rows < PATCH_BYTES ? 2 * rows : PATCH_BYTES) * matrix.padded_depth;
+    plan->scratch_bytes = patch_bytes + gathers * MOST_ROWS * matrix.padded_depth + !matrix.depth;
+    plan->flops = flops_of(plan, matrix.depth);
+    plan->tune = tune_tile;
+    kernel_set_int(plan, "depth", matrix.depth);
+    kernel_set_int(plan, "gathers", gathers);
+    kernel_set_int(plan, "patch_bytes", patch_bytes);
+}
+
+static void select_convolution(kernel_plan *plan) {
+    window_shape shape = window_shape_of(plan->anchor);
+    bool is_depthwise =
+        shape.count > 0 && size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
+    (is_depthwise ? select_depthwise : select_product)(plan);
+}
+
+/* Each column's weights become bits, in whole words for each tap. The scratch memory takes two words for each word of
+ * channels, in the whole input and in one patch. */
+static void select_binary(kernel_plan *plan) {
+    window_shape shape = plan_window(plan, "binary", KERNEL_DENSE);
+    int64_t channels = shape.channels.constant, columns = shape.filters.constant;
+    int64_t taps = ir_type_span(&shape.w->type, 0, shape.count).constant;
+    int64_t word_bits = ir_round_up(channels, 32) % 64 ? 32 : 64, tap_bits = ir_round_up(channels, word_bits);
+    uint8_t *bits = IR_NEW_ARRAY(plan->context, uint8_t, columns * taps * tap_bits / 8);
+    const uint8_t *negative = shape.w->data;
+    for (int64_t row = 0; row < taps * channels; row++) {
+        for (int64_t column = 0; column < columns; column++) {
+            int64_t bit = (column * taps + row / channels) * tap_bits + row % channels;
+            bits[bit / 8] |= (uint8_t)((*negative++ != 0) << bit % 8);
+        }
+    }
+    read_array(plan, "w", word_bits == 64 ? IR_UINT64 : IR_UINT32, columns * taps * tap_bits / word_bits, bits);
+    kernel_set_int(plan, "word_bits", word_bits);
+    plan->scratch_bytes = (size_high(ir_type_span(&shape.x->type, 0, shape.count + 1)) + taps) * tap_bits / 4;
+    plan->flops = flops_of(plan, taps * channels);
+    plan->has_tasks = false;
+}
+
+static void select_map(kernel_plan *plan) {
+    static const char *const names[] = {"a", "b", "c"};
+    for (int i = 0; i < plan->anchor->input_count; i++) {
+        bool is_table = i == 1 && ir_is(plan->anchor, "aotc.Lookup");
+        kernel_read(plan, is_table ? "entries" : names[i], ir_input(plan->anchor, i), is_table);
+    }
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    plan->template_name = "integer_map";
+    plan->element = IR_FLOAT32;
+    plan->has_tasks = true;
+    plan->flops = 8 * kernel_largest(plan->anchor->outputs[0]);
+}
+
+static bool gives_floats(const ir_node *node) {
+    return ir_is(node, "aotc.IntegerConv") && node->outputs[0]->type.dtype == IR_FLOAT32;
+}
+
+static bool pools_bytes(const ir_node *node) {
+    if (!ir_is(node, "aotc.MaxPool")) return false;
+    const ir_value *y = node->outputs[0];
+    return holds_bytes(y) && size_is_constant(y->type.dims[y->type.rank - 1]);
+}
+
+const kernel_kind kernel_integer_kinds[] = {
+    {.takes = gives_floats, .select = select_convolution, .takes_epilogue = true},
+    {.op = "aotc.IntegerConv", .select = select_convolution},
+    {.op = "aotc.BinaryConv", .select = select_binary, .takes_epilogue = true},
+    {.takes = pools_bytes, .select = select_max_pool},
+    {.op = "aotc.Dequantize", .select = select_map, .takes_epilogue = true},
+    {.op = "aotc.Quantize", .select = select_map},
+    {.op = "aotc.IntegerArithmetic", .select = select_map},
+    {.op = "aotc.Lookup", .select = select_map},
+    {0},
+};

@@ -1,0 +1,10 @@
+/* The families of kernel kinds. Each list ends with a null `select`. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolutions and pools */
+extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */
+extern const kernel_kind kernel_lookup_kinds[];  /* gathers, interpolation and library calls */
+extern const kernel_kind kernel_user_kinds[];    /* users' own templates */
+extern const kernel_kind kernel_integer_kinds[]; /* 8-bit arithmetic */

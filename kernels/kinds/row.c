@@ -1,0 +1,160 @@
+/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention, recurrent cells and
+ * camera frames. */
+#include "ir/base/numbers.h"
+#include "ir/ops/recurrent.h"
+#include "kernels/kinds/kinds.h"
+#include "kernels/kinds/narrow.h"
+#include "runtime_min/image.h"
+
+enum {
+    WIDEST_VECTOR = 16, /* in floats, over all targets */
+    TALLEST_TILE = 12,
+};
+
+/* Reads x, writes y, and tells the template which axes make up a row. */
+static void plan_rows(kernel_plan *plan, const char *template_name, int axis_count, const int64_t *axes,
+                      int flops_per_element) {
+    ir_value *x = ir_input(plan->anchor, 0);
+    plan->template_name = template_name;
+    plan->has_tasks = true;
+    plan->flops = kernel_largest(x) * flops_per_element;
+    kernel_read(plan, "x", x, KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    kernel_set(plan, ir_ints_attribute(plan->context, "axes", axis_count, axes));
+}
+
+static void select_reduce(kernel_plan *plan) {
+    const ir_value *listed = ir_input(plan->anchor, 1);
+    int count = listed ? (int)kernel_largest(listed) : 0;
+    int64_t axes[IR_MAX_RANK];
+    for (int i = 0; i < count; i++) axes[i] = ir_known_size(listed, i).constant;
+    if (plan->element == IR_BOOL) plan->element = IR_UINT8;
+    plan_rows(plan, "reduce", count, axes, 2);
+}
+
+static void select_softmax(kernel_plan *plan) {
+    plan_rows(plan, "softmax", 1, (int64_t[]){ir_int(plan->anchor, "axis")}, 24);
+}
+
+static void select_norm(kernel_plan *plan) {
+    int count = 0;
+    int64_t axes[IR_MAX_RANK];
+    for (int64_t axis = ir_int(plan->anchor, "axis"); axis < ir_input(plan->anchor, 0)->type.rank; axis++)
+        axes[count++] = axis;
+    plan_rows(plan, "norm", count, axes, 12);
+    kernel_read(plan, "scale", ir_input(plan->anchor, 1), KERNEL_ANY_STRIDES);
+    kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
+}
+
+/* Two vectors in each row of the tile, with registers left for the operands. */
+static void tune_tile(kernel_plan *plan, const kernel_target *target) {
+    int rows = target->hoists_loads ? (target->registers - 2) / 3 : (target->registers - 3 - !target->has_fma) / 2;
+    kernel_set_int(plan, "tile_rows", rows < TALLEST_TILE ? rows : TALLEST_TILE);
+    kernel_set_int(plan, "hoists_loads", target->hoists_loads);
+}
+
+/* Scratch holds one head's transposed keys, a copy of its values, and the scores of one tile of queries. */
+static void select_attention(kernel_plan *plan) {
+    static const char *const names[] = {"q", "k", "v", "mask"};
+    const ir_node *node = plan->anchor;
+    for (int i = 0; i < IR_COUNT(names); i++) kernel_read(plan, names[i], ir_input(node, i), KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+
+    const ir_type *k = &ir_input(node, 1)->type, *v = &ir_input(node, 2)->type;
+    int64_t keys = ir_round_up(size_high(k->dims[1]), 2 * WIDEST_VECTOR);
+    int64_t value_offset = keys * size_high(k->dims[3]);
+    int64_t score_offset = value_offset + keys * ir_round_up(size_high(v->dims[3]), WIDEST_VECTOR);
+    /* Rows a power of two apart would compete for the same cache sets. */
+    int64_t score_stride = keys + WIDEST_VECTOR;
+    kernel_set_int(plan, "value_offset", value_offset);
+    kernel_set_int(plan, "score_offset", score_offset);
+    kernel_set_int(plan, "score_stride", score_stride);
+    plan->scratch_bytes = (score_offset + TALLEST_TILE * score_stride) * (int64_t)sizeof(float);
+
+    ir_size elements = size_add(ir_type_count(&ir_input(node, 0)->type), ir_type_count(&node->outputs[0]->type));
+    plan->flops = size_high(size_multiply(elements, size_multiply(k->dims[1], size_of(2))));
+    plan->template_name = "attention";
+    plan->has_tasks = true;
+    plan->tune = tune_tile;
+}
+
+/* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
+static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int gates) {
+    ir_context *context = plan->context;
+    int64_t size = r->type.dims[0].constant, panel = WIDEST_VECTOR;
+    int64_t count = ir_round_up(size, panel) * gates * size;
+    float *packed = IR_NEW_ARRAY(context, float, count);
+    const float *from = r->data;
+    for (int64_t k = 0; k < size; k++)
+        for (int gate = 0; gate < gates; gate++)
+            for (int64_t unit = 0; unit < size; unit++)
+                packed[((unit / panel * gates + gate) * size + k) * panel + unit % panel] = *from++;
+    ir_type type = ir_type_of(IR_FLOAT32, 1, &count);
+    return narrow_to_half(context, plan->options, ir_constant(context, &type, packed));
+}
+
+/* The other variants, and weights that arrive at run time, go to the library. */
+static bool takes_recurrent(const ir_node *node) {
+    return ir_is(node, "aotc.Recurrent") && ir_recurrent_is_plain(node) && ir_input(node, 1)->data;
+}
+
+static bool is_all_zeros(const ir_value *value) {
+    while (ir_has_class(value->producer, IR_CLASS_VIEW)) value = ir_input(value->producer, 0);
+    for (int64_t i = 0; value->data && i < kernel_largest(value); i++)
+        if (ir_constant_number(value, i) != 0) return false;
+    return value->data != NULL;
+}
+
+static void select_recurrent(kernel_plan *plan) {
+    const ir_node *node = plan->anchor;
+    ir_value *x = ir_input(node, 0), *r = ir_input(node, 1), *h = ir_input(node, 2);
+    int gates = ir_recurrent_gates(node);
+    kernel_read(plan, "x", x, KERNEL_DENSE_ROWS);
+    kernel_read(plan, "r", pack_recurrence(plan, r, gates), KERNEL_DENSE);
+    kernel_read(plan, "h", h, KERNEL_DENSE_ROWS);
+    kernel_read(plan, "c", ir_input(node, 3), KERNEL_DENSE_ROWS);
+    kernel_read(plan, "reset_bias", ir_input(node, 4), KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    kernel_write(plan, "last_h", 1, KERNEL_ANY_STRIDES);
+    kernel_write(plan, "last_c", 2, KERNEL_ANY_STRIDES);
+    kernel_set_int(plan, "gate_count", gates);
+    kernel_set_int(plan, "starts_at_zero", is_all_zeros(h));
+    kernel_set_int(plan, "panel", WIDEST_VECTOR);
+    if (gates == 3 && !ir_int(node, "linear_before_reset")) plan->scratch_bytes = 2 * ir_type_bytes(&h->type);
+    plan->flops = size_high(size_multiply(ir_type_count(&x->type), size_of(2 * r->type.dims[0].constant)));
+    plan->template_name = "recurrent";
+    plan->has_tasks = true;
+    plan->tune = tune_tile;
+}
+
+/* Scratch has seven lists as long as a row: each pixel's four neighbours, and the three numbers of its tap. */
+static void select_image(kernel_plan *plan) {
+    const ir_node *node = plan->anchor;
+    int64_t padded = ir_round_up(size_high(node->outputs[0]->type.dims[3]), WIDEST_VECTOR);
+    kernel_read(plan, "pixels", ir_input(node, 0), KERNEL_DENSE);
+    kernel_read(plan, "chroma", ir_input(node, 1), KERNEL_DENSE);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    kernel_set_int(plan, "padded", padded);
+    kernel_set_int(plan, "leaves_bars", ir_int(node, "fit") >= RT_FIT_LETTERBOX);
+    plan->scratch_bytes = 7 * padded * (int64_t)sizeof(uint32_t);
+    plan->flops = 32 * kernel_largest(node->outputs[0]);
+    plan->template_name = "image";
+    plan->has_tasks = true;
+}
+
+const kernel_kind kernel_row_kinds[] = {
+    {"ReduceSum", select_reduce, .takes_epilogue = true},
+    {"ReduceMean", select_reduce, .takes_epilogue = true},
+    {"ReduceProd", select_reduce, .takes_epilogue = true},
+    {"ReduceMax", select_reduce, .takes_epilogue = true},
+    {"ReduceMin", select_reduce, .takes_epilogue = true},
+    {"Softmax", select_softmax, .takes_epilogue = true},
+    {"LogSoftmax", select_softmax, .takes_epilogue = true},
+    {"LayerNormalization", select_norm, .takes_epilogue = true},
+    {"RMSNormalization", select_norm, .takes_epilogue = true},
+    {"aotc.L2Normalization", select_norm, .takes_epilogue = true},
+    {"aotc.Attention", select_attention, .takes_epilogue = true},
+    {"aotc.Image", select_image, .takes_epilogue = true},
+    {.takes = takes_recurrent, .select = select_recurrent},
+    {0},
+};

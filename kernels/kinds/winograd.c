@@ -1,0 +1,208 @@
+/* Winograd's convolution. Along one axis, F(m, r) makes m outputs of r taps from m + r - 1 products, its span.
+ *
+ * The transforms are Toom-Cook's, at zero, infinity, and pairs of points of either sign. A filter that is long, or has
+ * a stride, is cut into segments of r taps that lie a stride apart, and these are summed as channels are. With a
+ * dilation, a tile's outputs lie that far apart. */
+#include "ir/base/numbers.h"
+#include "kernels/kinds/convolution.h"
+#include "kernels/kinds/tile.h"
+
+/* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
+enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96 };
+enum { MOST_WEIGHT_GROWTH = 4 };
+
+/* For a span of 6, these points halve the rounding error that 1 and 2 would bring to each axis. */
+static const double *points_of(int span) {
+    static const double of_six[] = {0, 0.625, -0.625, 1.5, -1.5},
+                        of_others[MOST_SPAN - 1] = {0, 1, -1, 2, -2, 0.5, -0.5};
+    return span == 6 ? of_six : of_others;
+}
+
+/* With a span of 1, the axis is not transformed, and each tap is a segment. */
+typedef struct {
+    const window_axis *window;
+    int part, span; /* the taps of a segment; its products */
+    int segments;
+    int64_t starts[MOST_TAPS]; /* each segment's first tap */
+} winograd_axis;
+
+/* A convolution over fewer axes has a single tap on the first ones. `deep` is never transformed. */
+typedef struct {
+    winograd_axis deep, down, across;
+} winograd;
+
+static winograd_axis cut_axis(const window_axis *window, int part, int span) {
+    winograd_axis cut = {window, part, span, .segments = 0};
+    for (int64_t tap = 0; tap < window->taps.constant; tap++)
+        if (tap / window->stride % part == 0) cut.starts[cut.segments++] = tap;
+    return cut;
+}
+
+static int positions_of(const winograd *form) {
+    return form->down.span * form->across.span;
+}
+
+static int segments_of(const winograd *form) {
+    return form->deep.segments * form->down.segments * form->across.segments;
+}
+
+/* The factor of a filter's tap in a position of a segment: a power of that position's point, over its distances from
+ * the other points. */
+static double weight_factor(const winograd_axis *axis, int position, int segment, int64_t tap) {
+    int64_t distance = tap - axis->starts[segment], power = distance / axis->window->stride;
+    if (distance < 0 || distance % axis->window->stride || power >= axis->part) return 0;
+    if (position == axis->span - 1) return power == axis->part - 1;
+    const double *points = points_of(axis->span);
+    double factor = 1;
+    for (int other = 0; other < axis->span - 1; other++)
+        if (other != position) factor /= points[position] - points[other];
+    while (power--) factor *= points[position];
+    return factor;
+}
+
+/* [taps, pairs] to [positions, segments, pairs], where a pair is a channel and a filter. */
+static float *transform_weights(ir_context *context, const winograd *form, const float *weights, size_t pairs) {
+    const winograd_axis *down = &form->down, *across = &form->across;
+    int64_t width = across->window->taps.constant, taps = down->window->taps.constant * width;
+    int rows = positions_of(form) * segments_of(form);
+    float *transformed = IR_NEW_ARRAY(context, float, (size_t)rows *pairs);
+    for (int row = 0; row < rows; row++) {
+        int position = row / segments_of(form), count = 0;
+        int in_plane = down->segments * across->segments, segment = row % in_plane;
+        int64_t plane = row % segments_of(form) / in_plane;
+        double factors[MOST_PART * MOST_PART];
+        const float *sources[MOST_PART * MOST_PART];
+        for (int64_t tap = 0; tap < taps; tap++) {
+            double factor = weight_factor(down, position / across->span, segment / across->segments, tap / width) *
+                            weight_factor(across, position % across->span, segment % across->segments, tap % width);
+            if (factor == 0) continue;
+            factors[count] = factor;
+            sources[count++] = weights + (size_t)(plane * taps + tap) * pairs;
+        }
+        for (size_t pair = 0; pair < pairs; pair++) {
+            double sum = 0;
+            for (int i = 0; i < count; i++) sum += factors[i] * sources[i][pair];
+            transformed[(size_t)row * pairs + pair] = (float)sum;
+        }
+    }
+    return transformed;
+}
+
+static ir_size tiles_along(const winograd_axis *axis) {
+    int64_t outputs = axis->span - axis->part + 1, phases = outputs > 1 ? axis->window->dilation : 1;
+    return size_multiply(size_divide_up(axis->window->output, size_of(outputs * phases)), size_of(phases));
+}
+
+static ir_size tile_count(const window_shape *shape, const winograd *form) {
+    ir_size planes = size_multiply(shape->batch, tiles_along(&form->deep));
+    return size_multiply(planes, size_multiply(tiles_along(&form->down), tiles_along(&form->across)));
+}
+
+/* On a core that does 16 multiply-adds a cycle, and draws 5 bytes a cycle from memory while it does. With spans of 1,
+ * this is the direct convolution. */
+static double cycles(const window_shape *shape, const winograd *form) {
+    double depth = (double)shape->channels.constant * segments_of(form);
+    double filters = (double)ir_round_up(shape->filters.constant, 8);
+    double tiles = (double)size_high(tile_count(shape, form)), positions = positions_of(form);
+    double arithmetic = tiles * positions * depth * filters / 16, traffic = positions * depth * filters * 4 / 5;
+    double transforms = positions > 1 ? tiles * positions * (depth + filters) * 0.6 : 0;
+    return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms;
+}
+
+static bool applies(const kernel_plan *plan, const window_shape *shape) {
+    const kernel_options *options = plan->options;
+    if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
+    if (plan->element != IR_FLOAT32 || shape->count > 3 || shape->groups != 1 || !shape->w->data) return false;
+    for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
+        if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
+    return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
+}
+
+typedef IR_LIST(winograd_axis) winograd_axes;
+
+/* The axis as it is, and then every part with each even span above it. */
+static winograd_axes ways_to_cut(ir_context *context, const window_axis *window) {
+    winograd_axes ways = {0};
+    IR_PUSH(context, ways, cut_axis(window, 1, 1));
+    for (int part = 2; part <= MOST_PART && (part - 1) * window->stride < window->taps.constant; part++)
+        for (int span = part / 2 * 2 + 2; span <= MOST_SPAN; span += 2)
+            IR_PUSH(context, ways, cut_axis(window, part, span));
+    return ways;
+}
+
+static bool is_sound(const winograd *form) {
+    int down = form->down.span, across = form->across.span;
+    int64_t taps = form->deep.segments * form->down.window->taps.constant * form->across.window->taps.constant;
+    return (down == 1 || across == 1 || (down < MOST_SPAN && across < MOST_SPAN)) &&
+           (int64_t)positions_of(form) * segments_of(form) <= MOST_WEIGHT_GROWTH * taps;
+}
+
+/* False if the direct convolution is quickest. With a stride, a small gain on paper is lost in gathering the inputs. */
+static bool choose(ir_context *context, const window_shape *shape, winograd *best) {
+    static const window_axis unit = {.output = {.constant = 1}, .taps = {.constant = 1}, .stride = 1, .dilation = 1};
+    winograd_axes downs = ways_to_cut(context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
+    winograd_axes acrosses = ways_to_cut(context, &shape->axes[shape->count - 1]);
+    const winograd direct = {cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1), downs.items[0],
+                             acrosses.items[0]};
+    *best = direct;
+    for (int i = 0; i < downs.count * acrosses.count; i++) {
+        winograd form = {direct.deep, downs.items[i / acrosses.count], acrosses.items[i % acrosses.count]};
+        if (is_sound(&form) && cycles(shape, &form) < cycles(shape, best)) *best = form;
+    }
+    bool is_strided = direct.down.window->stride * direct.across.window->stride > 1;
+    return cycles(shape, best) < (is_strided ? 0.8 : 1) * cycles(shape, &direct);
+}
+
+static void describe(kernel_plan *plan, const winograd *form) {
+    ir_context *context = plan->context;
+    const winograd_axis *down = &form->down, *across = &form->across;
+    kernel_set(plan, (ir_attribute){"points_down", IR_FLOATS, down->span - 1, .floats = points_of(down->span)});
+    kernel_set(plan, (ir_attribute){"points_across", IR_FLOATS, across->span - 1, .floats = points_of(across->span)});
+    kernel_set(plan, ir_ints_attribute(context, "spans", 2, (const int64_t[]){down->span, across->span}));
+    kernel_set(plan, ir_ints_attribute(context, "part_taps", 2, (const int64_t[]){down->part, across->part}));
+    kernel_set(plan, ir_ints_attribute(context, "starts_down", down->segments, down->starts));
+    kernel_set(plan, ir_ints_attribute(context, "starts_across", across->segments, across->starts));
+}
+
+/* The tiles to transform at a time: as many as stay in L2, and enough to repay a pass over the weights. */
+static int64_t block_of(const kernel_plan *plan, ir_size tiles, int64_t tile_bytes) {
+    int64_t block = TILE_L2_BYTES / 2 / tile_bytes / 12 * 12, threads = kernel_threads(plan);
+    block = block < LEAST_BLOCK ? LEAST_BLOCK : block > MOST_BLOCK ? MOST_BLOCK : block;
+    if (!size_is_constant(tiles)) return LEAST_BLOCK;
+    int64_t blocks = (tiles.constant + block / 2) / block;
+    if (blocks > 1) blocks = ir_round_up(blocks, threads);
+    return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
+}
+
+bool winograd_select(kernel_plan *plan, const window_shape *shape) {
+    winograd form = {0};
+    if (!applies(plan, shape) || !choose(plan->context, shape, &form)) return false;
+    int64_t positions = positions_of(&form), channels = shape->channels.constant, filters = shape->filters.constant;
+    int64_t depth = channels * segments_of(&form);
+    ir_size tiles = tile_count(shape, &form);
+    plan->template_name = "winograd";
+    plan->has_tasks = true;
+    plan->flops = size_high(size_multiply(tiles, size_of(depth * filters * positions * 2)));
+    int64_t block = block_of(plan, tiles, depth * positions * 4);
+    tile_plan(plan, &(tile_problem){size_of(positions * depth), shape->filters, block, 0});
+    if (size_high(tiles) <= block) tile_split(plan, size_of(1), 1, 1);
+
+    kernel_read(plan, "x", shape->x, KERNEL_DENSE_ROWS);
+    size_t pairs = (size_t)(channels * filters);
+    float *transformed = transform_weights(plan->context, &form, shape->w->data, pairs);
+    tile_pack(plan, &(tile_matrices){transformed, 1, 0, filters});
+    ir_release(plan->context, transformed, (size_t)(positions * depth * filters) * sizeof(float));
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+
+    /* Scratch holds a zero pixel, the transformed inputs, and the products of the widest tile. An odd number of cache
+     * lines between positions keeps them from evicting each other. */
+    int64_t zeros = ir_round_up(channels, 16), position_stride = ((block * depth + 15) / 16 | 1) * 16;
+    int64_t widest = filters < TILE_MOST_COLUMNS ? ir_round_up(filters, 16) : TILE_MOST_COLUMNS;
+    plan->scratch_bytes = (zeros + positions * (position_stride + block * widest)) * 4;
+    window_describe(plan, shape);
+    describe(plan, &form);
+    kernel_set_int(plan, "block_tiles", block);
+    kernel_set_int(plan, "inputs_start", zeros);
+    kernel_set_int(plan, "position_stride", position_stride);
+    return true;
+}

@@ -1,0 +1,74 @@
+#include "kernels/template.h"
+
+#include "ir/base/embedded_find.h"
+
+/* source(name): the text of a file below kernels/templates/. */
+static int source(lua_State *lua) {
+    const char *path = lua_pushfstring(lua, "kernels/templates/%s", luaL_checkstring(lua, 1));
+    const embedded_file *file = embedded_find(embedded_kernels, path);
+    if (!file) return luaL_error(lua, "there is no %s", path);
+    lua_pushlstring(lua, file->text, file->length);
+    return 1;
+}
+
+/* size_code(size): a C expression. */
+static int size_code(lua_State *lua) {
+    const kernel_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
+    lua_pushstring(lua, size_c_text(templates->context, script_to_size(lua, 1), templates->fields));
+    return 1;
+}
+
+static void load_library(lua_State *lua, void *argument) {
+    kernel_templates *templates = argument;
+    lua_pushcfunction(lua, source);
+    lua_pushliteral(lua, "lib/template.lua");
+    lua_call(lua, 1, 1);
+    script_load(lua, lua_tostring(lua, -1), lua_rawlen(lua, -1), "=template.lua");
+    lua_pushcfunction(lua, source);
+    lua_pushcfunction(lua, script_compile);
+    lua_pushlightuserdata(lua, templates);
+    lua_pushcclosure(lua, size_code, 1);
+    lua_call(lua, 3, 1);
+    templates->render = luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
+kernel_templates *kernel_templates_create(ir_context *context, script *sandbox, const char *const *fields) {
+    kernel_templates *templates = IR_NEW(context, kernel_templates);
+    *templates = (kernel_templates){context, sandbox, fields, .sizes.numbers.context = context};
+    script_protect(sandbox, load_library, templates);
+    return templates;
+}
+
+typedef struct {
+    kernel_templates *templates;
+    ir_buffer *out;
+    const kernel_target *target;
+    ir_buffer description;
+} rendering;
+
+/* The __index of a description's `sizes`. */
+static int size_numbered(lua_State *lua) {
+    const kernel_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
+    script_push_size(lua, templates->sizes.list.items[lua_tointeger(lua, 2) - 1]);
+    return 1;
+}
+
+static void render(lua_State *lua, void *argument) {
+    rendering *job = argument;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, job->templates->render);
+    lua_pushlstring(lua, job->description.data, job->description.length);
+    lua_pushlightuserdata(lua, job->templates);
+    lua_pushcclosure(lua, size_numbered, 1);
+    lua_pushinteger(lua, job->target->lanes);
+    lua_pushinteger(lua, job->target->registers);
+    lua_call(lua, 4, 1);
+    ir_buffer_write(job->out, lua_tostring(lua, -1), lua_rawlen(lua, -1));
+}
+
+void kernel_template_render(kernel_templates *templates, ir_buffer *out, kernel_plan *plan,
+                            const kernel_target *target) {
+    rendering job = {templates, out, target, {.context = templates->context}};
+    if (plan->tune) plan->tune(plan, target);
+    kernel_describe(&job.description, plan, &templates->sizes);
+    script_protect(templates->sandbox, render, &job);
+}
