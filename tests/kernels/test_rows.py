@@ -205,6 +205,13 @@ def test_attention_of_sizes_chosen_at_run_time(toolchain, seed):
     check_kernel("attention", cases, toolchain, "--dim", "M=1..130", "--dim", "N=1..130", sizes=sizes)
 
 
+@pytest.mark.parametrize("queries", [7, 32, 53])
+def test_attention_with_a_long_epilogue(queries):
+    inputs = [tensor("q", [1, 2, queries, 16]), *(tensor(name, [1, 2, 20, 16]) for name in "kv")]
+    body = "a = Attention(q, k, v, m) t = Tanh(a) e = Erf(t) y = Mul(e, q)"
+    check_kernel("attention", [case([*inputs, tensor("m", [queries, 20])], body)], NATIVE)
+
+
 def recurrent_case(op, steps, batch, size, direction="forward", attributes="", has_state=True):
     gates, directions = {"RNN": 1, "GRU": 3, "LSTM": 4}[op], 1 + (direction == "bidirectional")
     states = ["h", "c"] if op == "LSTM" else ["h"]

@@ -76,9 +76,9 @@ function store_tile(names, index, row_axis, last_count)
     for row, values in ipairs(names) do store_row(values, row - 1) end
     return
   end
-  local rows, values = {}, {}
+  local rows, values, tile, row_name = {}, {}, fresh("tile"), fresh("row")
   for row, list in ipairs(names) do rows[row] = "{" .. table.concat(list, ", ") .. "}" end
-  for i in ipairs(names[1]) do values[i] = "tile[row][" .. i - 1 .. "]" end
-  line("const vec tile[", #names, "][", #values, "] = {", table.concat(rows, ", "), "};")
-  loop("row", #names, function(row) store_row(values, row) end, "RT_NO_UNROLL")
+  for i in ipairs(names[1]) do values[i] = tile .. "[" .. row_name .. "][" .. i - 1 .. "]" end
+  line("const vec ", tile, "[", #names, "][", #values, "] = {", table.concat(rows, ", "), "};")
+  loop(row_name, #names, function(row) store_row(values, row) end, "RT_NO_UNROLL")
 end
