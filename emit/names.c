@@ -6,6 +6,7 @@
 
 #include "ir/base/buffer.h"
 #include "ir/base/strings.h"
+#include "ir/base/unicode.h"
 
 /* Generated headers depend on this list: a word that is added to it renames a field in somebody's program. */
 static const char reserved_words[] =
@@ -103,17 +104,11 @@ const char *emit_take_name(ir_map *taken, const char *identifier) {
 /* The length of the UTF-8 sequence that starts here if it is a visible character, else 0. Characters that change the
  * direction of text are not: they can make code read as other code. */
 static size_t visible_sequence(const unsigned char *text) {
-    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-    size_t length = text[0] >= 0xf8 ? 0 : text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : text[0] >= 0xc0 ? 2 : 0;
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool is_control = code == 0x61c || (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
-                      (code >= 0x2060 && code <= 0x206f) || code == 0xfeff;
-    bool is_character = code >= smallest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-    return is_character && !is_control ? length : 0;
+    uint32_t code;
+    int length = ir_decode_utf8((const char *)text, &code);
+    bool is_control = code < 0xa0 || code == 0x61c || (code >= 0x200b && code <= 0x200f) ||
+                      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2060 && code <= 0x206f) || code == 0xfeff;
+    return is_control ? 0 : (size_t)length;
 }
 
 /* Two question marks could start a trigraph. */

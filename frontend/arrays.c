@@ -57,10 +57,15 @@ static void read_file(ir_context *context, const char *path, bool is_in_folder, 
         for (int i = first; i < arrays->count; i++) place_array(&arrays->items[i], arrays->items[i].name);
         return;
     }
-    if (ir_ends_with(path, ".pb"))
+    if (ir_ends_with(path, ".pb")) {
         onnx_read_array(context, path, arrays);
-    else
-        IR_PUSH(context, *arrays, (frontend_array){path, .tensor = npy_read(context, path)});
+    } else {
+        ir_tensor tensor = is_in_folder ? npy_parse_if_numbers(context, path, stem_of(context, path),
+                                                               frontend_map_file(context, path, path))
+                                        : npy_read(context, path);
+        if (!tensor.data) return;
+        IR_PUSH(context, *arrays, (frontend_array){path, .tensor = tensor});
+    }
     frontend_array *array = &arrays->items[first];
     place_array(array, is_in_folder ? stem_of(context, path) : NULL);
     if (is_in_folder && !array->name) array->name = stem_of(context, path);

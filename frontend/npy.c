@@ -31,10 +31,15 @@ static ir_dtype dtype_of(const char *code) {
     return IR_UNTYPED;
 }
 
+static ir_dtype header_dtype(const char *header) {
+    const char *description = header_value(header, "'descr'");
+    return description[0] == '\'' && description[1] ? dtype_of(description + 2) : IR_UNTYPED;
+}
+
 static ir_type header_type(ir_context *context, const char *path, const char *header) {
-    const char *description = header_value(header, "'descr'"), *next = header_value(header, "'shape'");
+    const char *next = header_value(header, "'shape'");
     if (*next != '(') ir_fail(context, "%s has a damaged header", path);
-    ir_dtype dtype = description[0] == '\'' && description[1] ? dtype_of(description + 2) : IR_UNTYPED;
+    ir_dtype dtype = header_dtype(header);
     if (dtype == IR_UNTYPED) ir_fail(context, "%s holds neither bool, integers nor floats", path);
     IR_LIST(int64_t) dims = {0};
     for (next++; isdigit((unsigned char)*next); next += strspn(next, "L, ")) {
@@ -70,7 +75,7 @@ static ir_tensor from_column_major(ir_context *context, const ir_tensor *stored)
     return result;
 }
 
-ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file) {
+static ir_tensor parse(ir_context *context, const char *path, frontend_bytes file) {
     const char *header = take_header(context, path, &file);
     ir_type type = header_type(context, path, header);
     size_t bytes = (size_t)ir_type_bytes(&type);
@@ -82,8 +87,15 @@ ir_tensor npy_parse(ir_context *context, const char *path, frontend_bytes file) 
     return *header_value(header, "'fortran_order'") == 'T' ? from_column_major(context, &tensor) : tensor;
 }
 
+ir_tensor npy_parse_if_numbers(ir_context *context, const char *path, const char *name, frontend_bytes file) {
+    if (header_dtype(take_header(context, path, &(frontend_bytes){file.data, file.length})) != IR_UNTYPED)
+        return parse(context, path, file);
+    ir_note(context, "the array \"%s\" holds neither bool, integers nor floats, and is left out", name);
+    return (ir_tensor){0};
+}
+
 ir_tensor npy_read(ir_context *context, const char *path) {
-    return npy_parse(context, path, frontend_map_file(context, path, path));
+    return parse(context, path, frontend_map_file(context, path, path));
 }
 
 ir_buffer npy_header(ir_context *context, const ir_tensor *tensor) {

@@ -3,28 +3,19 @@
 
 #include "driver/cli/inspect.h"
 #include "ir/base/map.h"
-
-/* The length of the well-formed UTF-8 sequence here, or 0. */
-static int sequence_length(const unsigned char *text) {
-    if (text[0] < 0xc2 || text[0] > 0xf4) return text[0] < 0x80;
-    int length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    int least = text[0] == 0xe0 ? 0xa0 : text[0] == 0xf0 ? 0x90 : 0x80;
-    int most = text[0] == 0xed ? 0x9f : text[0] == 0xf4 ? 0x8f : 0xbf;
-    for (int i = 1; i < length; i++, least = 0x80, most = 0xbf)
-        if (text[i] < least || text[i] > most) return 0;
-    return length;
-}
+#include "ir/base/unicode.h"
 
 static void put_string(ir_buffer *out, const char *before, const char *text) {
     ir_buffer_printf(out, "%s\"", before);
-    for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        int length = sequence_length(next);
+    for (const char *next = text; *next;) {
+        uint32_t code;
+        int length = ir_decode_utf8(next, &code);
         if (length == 0)
             ir_buffer_append(out, "\\ufffd");
-        else if (*next < ' ' || strchr("\"\\<>&\x7f", *next))
-            ir_buffer_printf(out, "\\u%04x", *next);
+        else if (code < ' ' || strchr("\"\\<>&\x7f", *next))
+            ir_buffer_printf(out, "\\u%04" PRIx32, code);
         else
-            ir_buffer_write(out, (const char *)next, (size_t)length);
+            ir_buffer_write(out, next, (size_t)length);
         next += length ? length : 1;
     }
     ir_buffer_append(out, "\"");

@@ -5,6 +5,7 @@
 #include "frontend/caffe/prototxt.h"
 #include "ir/base/buffer.h"
 #include "ir/base/limits.h"
+#include "ir/base/unicode.h"
 
 enum { END = -1, MOST_BYTES = 64 << 20 };
 
@@ -14,32 +15,6 @@ typedef struct {
     size_t place;
     prototxt_field here; /* only its line and column */
 } parser;
-
-static bool is_utf16(frontend_bytes bytes) {
-    return frontend_has_at(bytes, 0, "\xff\xfe") || frontend_has_at(bytes, 0, "\xfe\xff");
-}
-
-static uint32_t utf16_unit(frontend_bytes bytes, size_t place) {
-    size_t low = bytes.data[0] == 0xfe;
-    return place + 1 < bytes.length ? bytes.data[place + low] | (uint32_t)bytes.data[place + 1 - low] << 8 : 0;
-}
-
-static frontend_bytes utf8_of_utf16(ir_context *context, frontend_bytes bytes) {
-    if (bytes.length % 2) ir_fail(context, "the text is in UTF-16, and ends within a character\n  copy it again");
-    unsigned char *text = IR_NEW_ARRAY(context, unsigned char, bytes.length / 2 * 3);
-    size_t length = 0;
-    for (size_t place = 2; place < bytes.length; place += 2) {
-        uint32_t code = utf16_unit(bytes, place), next = utf16_unit(bytes, place + 2);
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            place += 2;
-        }
-        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        text[length++] = (unsigned char)((more ? 0xff80u >> more : 0) | code >> 6 * more);
-        while (more--) text[length++] = 0x80 | (code >> 6 * more & 0x3f);
-    }
-    return (frontend_bytes){text, length};
-}
 
 static parser start(ir_context *context, frontend_bytes bytes) {
     if (bytes.length > MOST_BYTES) bytes.length = MOST_BYTES;
@@ -183,12 +158,16 @@ static void read_fields(parser *self, prototxt_field *block, const char *closer,
 
 bool prototxt_recognises(frontend_bytes bytes) {
     parser self = start(NULL, bytes);
-    return is_utf16(bytes) || (is_letter(skip_blanks(&self)) && skip_word(&self) && accept(&self, ":{<"));
+    return ir_is_utf16(bytes.data, bytes.length) ||
+           (is_letter(skip_blanks(&self)) && skip_word(&self) && accept(&self, ":{<"));
 }
 
 const prototxt_field *prototxt_parse(ir_context *context, frontend_bytes bytes) {
     if (bytes.length > MOST_BYTES) ir_fail(context, "the text is over the limit of %d MiB", MOST_BYTES >> 20);
-    parser self = start(context, is_utf16(bytes) ? utf8_of_utf16(context, bytes) : bytes);
+    bytes.data = (const unsigned char *)ir_utf8_of_file(context, bytes.data, &bytes.length);
+    if (!bytes.data)
+        ir_fail(context, "the text is in UTF-16, and ends within a character or has half of one\n  copy it again");
+    parser self = start(context, bytes);
     prototxt_field *root = ir_copy(context, &self.here, sizeof self.here);
     root->kind = PROTOTXT_BLOCK;
     read_fields(&self, root, "", 0);

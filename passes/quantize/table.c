@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/base/strings.h"
 #include "ir/base/suggest.h"
+#include "ir/base/unicode.h"
 
 #define HEADING "aotc-calibration"
 #define VERSION "1"
@@ -146,23 +146,29 @@ static void read_line(reader *self) {
 static void split_words(reader *self, char *line) {
     char *rest;
     self->count = 0;
-    for (char *word = strtok_r(line, " \t\r", &rest); word && self->count <= MOST_WORDS;
-         word = strtok_r(NULL, " \t\r", &rest)) {
+    for (char *word = strtok_r(line, " \t", &rest); word && self->count <= MOST_WORDS;
+         word = strtok_r(NULL, " \t", &rest)) {
         if (*word == '#' && self->count != MOST_WORDS - 1) break;
         self->words[self->count++] = word;
     }
 }
 
+/* Ends the line at its LF, CRLF or CR, and returns the next line, or NULL. */
+static char *cut_line(char *line) {
+    char *end = strpbrk(line, "\r\n");
+    if (!end) return NULL;
+    char *next = end + 1 + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    return next;
+}
+
 void quantize_read_table(quantize_plan *plan, uint64_t model_hash, const char *path, const char *text, size_t length) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     reader self = {plan, model_hash, path, .line = 1};
-    char *line = memcpy(ir_allocate(plan->context, length + 1, 1), text, length);
-    if (strlen(line) != length)
-        refuse(&self, "this is not a calibration table in UTF-8\n  make one with aotc calibrate");
-    if (ir_starts_with(line, byte_order_mark)) line += strlen(byte_order_mark);
-    for (char *end; line; line = end ? end + 1 : NULL, self.line += line != NULL) {
-        end = strchr(line, '\n');
-        if (end) *end = '\0';
+    char *line = ir_utf8_of_file(plan->context, text, &length);
+    if (!line || strlen(line) != length)
+        refuse(&self, "this is not a calibration table\n  make one with aotc calibrate");
+    for (char *rest; line; line = rest, self.line += line != NULL) {
+        rest = cut_line(line);
         split_words(&self, line);
         if (self.count > 0) read_line(&self);
     }

@@ -4,6 +4,8 @@ import os
 import pty
 import re
 import subprocess
+import zipfile
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -141,16 +143,43 @@ def save_tensor(path, array):
     path.write_bytes(onnx.numpy_helper.from_array(array).SerializeToString())
 
 
+def save_zip64(path, array, save):
+    """With the limits at nothing, every size and place is written as in an archive of over 4 GiB."""
+    with mock.patch.multiple(zipfile, ZIP64_LIMIT=0, ZIP_FILECOUNT_LIMIT=0):
+        save(path, label=np.int64(3), x=array)
+    assert b"PK\x06\x06" in path.with_suffix(".npz").read_bytes()
+
+
+def save_with_words(path, array):
+    path.mkdir()
+    np.save(path / "x.npy", array)
+    np.save(path / "names.npy", np.array(["cat"]))
+
+
 @pytest.mark.parametrize(
     "save",
     [
         lambda path, x: np.savez(path, x=x, label=np.int64(3)),
         lambda path, x: np.savez_compressed(path, x),
+        lambda path, x: save_zip64(path, x, np.savez),
+        lambda path, x: save_zip64(path, x, np.savez_compressed),
+        lambda path, x: np.savez(path, name="a.jpg", x=x, more=np.array([{}]), when=np.datetime64("2020")),
+        save_with_words,
         lambda path, x: np.save(path, np.asfortranarray(x)),
         lambda path, x: save_tensor(path.with_suffix(".pb"), x),
         lambda path, x: (save_tensor(path / "input_0.pb", x), save_tensor(path / "output_0.pb", x[0])),
     ],
-    ids=["npz", "compressed", "fortran", "pb", "test folder"],
+    ids=[
+        "npz",
+        "compressed",
+        "zip64",
+        "zip64 compressed",
+        "strings",
+        "strings in a folder",
+        "fortran",
+        "pb",
+        "test folder",
+    ],
 )
 def test_every_format_gives_the_same_table(work, save):
     samples = [random_array(SHAPE), np.round(random_array(SHAPE) * 3), np.ones(SHAPE, np.float32)]
@@ -251,10 +280,12 @@ def test_a_bad_table_is_explained(work, old, new, message):
 def test_a_table_survives_an_editor(work):
     table = work.add_samples(1).calibrate()
     expected = generate(work.model, *work.flags, "--quantize", work.table).source
-    work.table.write_bytes(
-        ("\ufeff" + table.replace("stem\n", "stem\t# looked at\n")).replace("\n", "\r\n").rstrip().encode()
-    )
-    assert generate(work.model, *work.flags, "--quantize", work.table).source == expected
+    edited = "\ufeff" + table.replace("stem\n", "stem\t# looked at\n").rstrip()
+    for ending, encoding in (("\r\n", "utf-8"), ("\r", "utf-8"), ("\r\n", "utf-16-le"), ("\n", "utf-16-be")):
+        work.table.write_bytes(edited.replace("\n", ending).encode(encoding))
+        assert generate(work.model, *work.flags, "--quantize", work.table).source == expected
+        work.table.write_bytes(edited.replace("model ", "modle ").replace("\n", ending).encode(encoding))
+        assert "model.calib:3: " in refusal(work.model, *work.flags, "--quantize", work.table)
 
 
 def test_a_terminal_shows_progress(work):
