@@ -70,6 +70,21 @@
 #define RT_UNROLL
 #endif
 
+/* Hides how an integer was computed, from the compilers that need it: gcc 10 to 12 vectorise several sums in one loop
+   wrongly if they pass through an unsigned type and back (its bug 107212). */
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 10 && __GNUC__ <= 12
+#define RT_KEEP_SCALAR(variable) __asm__("" : "+r"(variable))
+#else
+#define RT_KEEP_SCALAR(variable) ((void)0)
+#endif
+
+/* Where a maximum starts. Under -ffast-math there are no infinities, and the finite number given serves. */
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#define RT_MINUS_INFINITY_OR(lowest) (lowest)
+#else
+#define RT_MINUS_INFINITY_OR(lowest) (-INFINITY)
+#endif
+
 RT_INLINE ptrdiff_t rt_min(ptrdiff_t a, ptrdiff_t b) {
     return a < b ? a : b;
 }

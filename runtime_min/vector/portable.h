@@ -70,16 +70,26 @@ VEC_INLINE vec vec_gather(const vec_element *p, ptrdiff_t stride, ptrdiff_t n) {
 }
 
 /* Integer arithmetic wraps round, as it does in ONNX; signed overflow would be undefined in C. */
+VEC_INLINE vec vec_wrap(uint64_t bits) {
+    if (sizeof(vec) <= sizeof(uint32_t)) {
+        uint32_t low = (uint32_t)bits;
+        RT_KEEP_SCALAR(low);
+        return (vec)low;
+    }
+    RT_KEEP_SCALAR(bits);
+    return (vec)bits;
+}
+
 VEC_INLINE vec vec_add(vec a, vec b) {
-    return VEC_IS_INTEGER ? (vec)((uint64_t)a + (uint64_t)b) : (vec)(a + b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a + (uint64_t)b) : (vec)(a + b);
 }
 
 VEC_INLINE vec vec_sub(vec a, vec b) {
-    return VEC_IS_INTEGER ? (vec)((uint64_t)a - (uint64_t)b) : (vec)(a - b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a - (uint64_t)b) : (vec)(a - b);
 }
 
 VEC_INLINE vec vec_mul(vec a, vec b) {
-    return VEC_IS_INTEGER ? (vec)((uint64_t)a * (uint64_t)b) : (vec)(a * b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a * (uint64_t)b) : (vec)(a * b);
 }
 
 VEC_INLINE vec vec_neg(vec v) {
@@ -192,7 +202,9 @@ VEC_INLINE vec_int vec_int_splat(int32_t x) {
 }
 
 VEC_INLINE vec_int vec_int_add(vec_int a, vec_int b) {
-    return (vec_int)((uint32_t)a + (uint32_t)b);
+    uint32_t sum = (uint32_t)a + (uint32_t)b;
+    RT_KEEP_SCALAR(sum);
+    return (vec_int)sum;
 }
 
 VEC_INLINE vec_int vec_int_sub(vec_int a, vec_int b) {
