@@ -4,6 +4,7 @@
  * a stride, is cut into segments of r taps that lie a stride apart, and these are summed as channels are. With a
  * dilation, a tile's outputs lie that far apart. */
 #include "ir/base/numbers.h"
+#include "ir/singular.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/tile.h"
 
@@ -113,6 +114,7 @@ static bool applies(const kernel_plan *plan, const window_shape *shape) {
     const kernel_options *options = plan->options;
     if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
     if (plan->element != IR_FLOAT32 || shape->count > 3 || shape->groups != 1 || !shape->w->data) return false;
+    if (ir_reaches_singularity(plan->anchor->outputs[0])) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
     return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
