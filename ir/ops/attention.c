@@ -3,7 +3,8 @@
  * q is [batch, queries, heads, depth], k is [batch, keys, key heads, depth], v is [batch, keys, key heads, width], and
  * the result is [batch, queries, heads, width]. Each key head serves an equal run of heads. The mask is added to the
  * scaled scores, and broadcasts to [batch, heads, queries, keys]. With nan_to_zero, a row whose softmax is NaN, as when
- * every key is masked out, gives zeros. */
+ * every key is masked out, gives zeros. With mask_selects, a mask of -1e30 or less takes the score's place, so that
+ * nothing in that key, not even NaN, reaches the result. */
 #include <math.h>
 
 #include "ir/infer.h"
@@ -50,7 +51,7 @@ static int64_t key_row_of(const ir_tensor *inputs, int input, const int64_t *que
     return row_of(&inputs[input], query[BATCH], key, query[HEAD] / group);
 }
 
-static double score_of(const ir_tensor *inputs, const int64_t *query, int64_t key, double scale) {
+static double score_of(const ir_tensor *inputs, const int64_t *query, int64_t key, double scale, bool mask_selects) {
     const float *queries = inputs[QUERY].data, *keys = inputs[KEY].data;
     queries += row_of(&inputs[QUERY], query[BATCH], query[POSITION], query[HEAD]);
     keys += key_row_of(inputs, KEY, query, key);
@@ -59,8 +60,9 @@ static double score_of(const ir_tensor *inputs, const int64_t *query, int64_t ke
     if (!inputs[MASK].data) return sum * scale;
     int64_t strides[IR_MAX_RANK], index[RANK] = {query[BATCH], query[HEAD], query[POSITION], key};
     ir_tensor_broadcast_strides(&inputs[MASK], RANK, strides);
+    double mask = ir_tensor_get(&inputs[MASK], ir_index_offset(RANK, index, strides));
     /* Rounded, as a huge mask value must swallow the score here as it does in a model. */
-    return (float)(sum * scale + ir_tensor_get(&inputs[MASK], ir_index_offset(RANK, index, strides)));
+    return mask_selects && mask <= -1e30 ? mask : (float)(sum * scale + mask);
 }
 
 /* `weights` is scratch, with an element for each key. */
@@ -68,8 +70,9 @@ static void attend(const ir_node *node, const ir_tensor *inputs, const int64_t *
                    ir_tensor *result) {
     int64_t keys = ir_tensor_dim(&inputs[KEY], POSITION);
     double scale = ir_float(node, "scale"), highest = -INFINITY, total = 0;
+    bool mask_selects = ir_int(node, "mask_selects");
     for (int64_t key = 0; key < keys; key++) {
-        weights[key] = score_of(inputs, query, key, scale);
+        weights[key] = score_of(inputs, query, key, scale, mask_selects);
         highest = fmax(highest, weights[key]);
     }
     for (int64_t key = 0; key < keys; key++) {
@@ -102,7 +105,8 @@ static void evaluate_attention(ir_context *context, const ir_node *node, const i
 
 const ir_op ir_attention_ops[] = {
     {"aotc.Attention", "q k v mask?",
-     IR_ATTRIBUTES({"scale", IR_FLOAT, .number = 1}, {"nan_to_zero", IR_INT, .number = 0}), .infer = infer_attention,
-     .evaluate = evaluate_attention},
+     IR_ATTRIBUTES({"scale", IR_FLOAT, .number = 1}, {"nan_to_zero", IR_INT, .number = 0},
+                   {"mask_selects", IR_INT, .number = 0}),
+     .infer = infer_attention, .evaluate = evaluate_attention},
     {0},
 };

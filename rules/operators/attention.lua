@@ -40,36 +40,40 @@ local function visible_keys(n, queries, keys)
   return visible
 end
 
--- What is added to the scores: the mask, and minus infinity for the keys that are out of sight. Nil if nothing.
-local function score_bias(n, scores)
-  local zero, never = constant(0, scores.dtype), constant(-math.huge, scores.dtype)
-  local bias, visible = n.mask, visible_keys(n, scores:dim(2), scores:dim(3))
-  if bias then
-    bias = bias.dtype == "bool" and Where { bias, zero, never } or bias:cast(scores.dtype)
-    bias = define.pad(bias, -1, 0, max(0, scores:dim(3) - bias:dim(-1)), never)
+-- What is added to the scores, and which of them are in sight; either may be nil. A short mask hides the later keys.
+local function score_masks(n, scores)
+  local mask, visible = n.mask, visible_keys(n, scores:dim(2), scores:dim(3))
+  if not mask then return nil, visible end
+  local missing = max(0, scores:dim(3) - mask:dim(-1))
+  if mask.dtype ~= "bool" then
+    return define.pad(mask:cast(scores.dtype), -1, 0, missing, constant(-math.huge, scores.dtype)), visible
   end
-  return visible and Where { visible, bias or zero, never } or bias
+  mask = define.pad(mask, -1, 0, missing)
+  return nil, visible and And { visible, mask } or mask
 end
 
--- The scores at the stages that `qk_matmul_output_mode` numbers from 0.
-local function score_stages(n, scores, bias)
-  local function capped(x) return n.softcap > 0 and Tanh { x / n.softcap } * n.softcap or x end
-  if n.cap_after_mask == 0 or not bias then
-    local limited = capped(scores)
-    return { scores, limited, bias and limited + bias or limited }
-  end
-  -- The cap would bring a masked key back into sight. Exporters mask with -10,000 or less.
-  local biased = scores + bias
-  return { scores, biased, n.softcap > 0 and Where { LessOrEqual { bias, -1e4 }, bias, capped(biased) } or biased }
+-- Keys out of sight are selected away, not outweighed, since a cache may hold anything there.
+local function masked(x, bias, visible)
+  x = bias and x + bias or x
+  return visible and Where { visible, x, -math.huge } or x
 end
 
-upgrade "Attention" { before = 25, defaults = { cap_after_mask = 1 } }
+-- Whether each query sees no key, or nil if all see one.
+local function blind_queries(n, bias, visible, dtype)
+  if not (n.mask or n.lengths or n.left_window_size >= 0) then return nil end
+  local blind = Equal { ReduceMax { masked(bias or constant(0, dtype), nil, visible), { -1 } }, -math.huge }
+  return not blind:all(0) and blind or nil
+end
+
+-- Values past the end of a cache become zeros: a weight of 0 would not rid the sum of a NaN.
+local function values_in_use(n, v)
+  return n.lengths and Where { Less { define.iota(v:dim(2), 2, 4), n.lengths:along(0, 4) }, v, 0 } or v
+end
 
 operator "Attention" {
   doc = "MatMul, mask, Softmax and MatMul, which the rules fuse.",
   inputs = "q k v mask? past_key? past_value? lengths?",
   attributes = {
-    cap_after_mask = 0, -- aotc's own: the order of the two up to opset 24
     is_causal = 0,
     kv_num_heads = optional "int",
     left_window_size = -1,
@@ -87,13 +91,13 @@ operator "Attention" {
     if n.past_value then v = Concat { n.past_value, v, axis = 2 } end
     check(n.scale or is_fixed(q:dim(3)), "needs a fixed head size, not %s", q:dim(3))
     local scores = MatMul { q, repeat_heads(k, q:dim(1)):transpose { 0, 1, 3, 2 } } * (n.scale or q:dim(3) ^ -0.5)
-    local bias = score_bias(n, scores)
-    local stages = score_stages(n, scores, bias)
-    -- A query that sees no key gives zeros.
-    local blind = (n.mask or n.lengths or n.left_window_size >= 0) and Equal { ReduceMax { bias, { -1 } }, -math.huge }
-    local function guarded(x) return blind and not blind:all(0) and Where { blind, 0, x } or x end
+    local capped = n.softcap > 0 and Tanh { scores / n.softcap } * n.softcap or scores
+    local bias, visible = score_masks(n, scores)
+    local stages = { scores, capped, masked(capped, bias, visible) } -- as `qk_matmul_output_mode` numbers them
+    local blind = blind_queries(n, bias, visible, scores.dtype)
+    local function guarded(x) return blind and Where { blind, 0, x } or x end
     local weights = Softmax { stages[3] }
-    local y = join_heads(guarded(MatMul { weights, repeat_heads(v, q:dim(1)) }), n.q.rank)
+    local y = join_heads(guarded(MatMul { weights, repeat_heads(values_in_use(n, v), q:dim(1)) }), n.q.rank)
     return y, k, v, n.outputs > 3 and (stages[n.qk_matmul_output_mode + 1] or guarded(weights)) or nil
   end),
 }

@@ -183,9 +183,9 @@ operator "com.microsoft.GroupQueryAttention" {
     local distances = Unsqueeze { positions, { 1, 3 } } - define.iota(past_length + count, 3, 4)
     local visible = GreaterOrEqual { distances, 0 }
     if n.local_window_size > 0 then visible = And { visible, Less { distances, n.local_window_size } } end
-    local bias = Where { visible, n.attention_bias or constant(0.0), -math.huge }
+    local mask = n.attention_bias and Where { visible, n.attention_bias, -math.huge } or visible
     return Attention {
-      rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, bias, n.past_key, n.past_value,
+      rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, mask, n.past_key, n.past_value,
       q_num_heads = n.num_heads, kv_num_heads = n.kv_num_heads, scale = n.scale ~= 0 and n.scale or nil,
       softcap = n.softcap, outputs = 3,
     }

@@ -3,7 +3,7 @@ local views = import "views"
 
 local SWAP_HEADS = { 0, 2, 1, 3 }
 
--- A fill this low swallows any score, so selecting it and adding it give the same.
+-- A fill this low swallows any score, so one mask can hold both what is selected and what is added.
 local lowest = where(scalar "fill", function(fill) return fill.number <= -1e30 end)
 
 local function scaled(p, name)
@@ -61,6 +61,7 @@ rule "attention" {
       mask and four_axes(mask),
       scale = scale_of(m),
       nan_to_zero = m.guard and 1 or 0,
+      mask_selects = m.fill and 1 or 0,
     }
     return y:transpose(SWAP_HEADS):reshape(m.root.output.dims)
   end,
