@@ -3,6 +3,7 @@
 #include "driver/files/depfile.h"
 #include "driver/files/output.h"
 #include "driver/options/feature.h"
+#include "driver/reference/reference.h"
 #include "driver/shapes/inputs.h"
 #include "driver/shapes/nearest.h"
 #include "emit/names.h"
@@ -70,11 +71,35 @@ static void *settings_of(const driver_run *run, int feature) {
     return run->options->feature_settings ? run->options->feature_settings[feature] : NULL;
 }
 
-/* `step` is the offset of a driver_step in driver_feature. */
-static void run_features(driver_run *run, size_t step) {
+static void configure_features(driver_run *run) {
+    for (int i = 0; driver_feature_at(i); i++)
+        if (driver_feature_at(i)->configure && settings_of(run, i))
+            driver_feature_at(i)->configure(run, settings_of(run, i));
+}
+
+/* `step` is the offset of a driver_look in driver_feature. */
+static void show_to_features(const driver_run *run, size_t step) {
     for (int i = 0; driver_feature_at(i); i++) {
-        driver_step *action = *(driver_step *const *)((const char *)driver_feature_at(i) + step);
-        if (action && settings_of(run, i)) action(run, settings_of(run, i));
+        driver_look *look = *(driver_look *const *)((const char *)driver_feature_at(i) + step);
+        if (look && settings_of(run, i)) look(run, settings_of(run, i));
+    }
+}
+
+typedef struct {
+    driver_run *run;
+    int feature;
+} feature_edit;
+
+static void run_edit(void *user) {
+    const feature_edit *edit = user;
+    driver_feature_at(edit->feature)->edit(edit->run, settings_of(edit->run, edit->feature));
+}
+
+static void supply_edits(driver_run *run) {
+    for (int i = 0; driver_feature_at(i); i++) {
+        if (!driver_feature_at(i)->edit || !settings_of(run, i)) continue;
+        feature_edit *edit = ir_copy(run->context, &(feature_edit){run, i}, sizeof *edit);
+        IR_PUSH(run->context, run->passes.edits, (pass_edit){driver_feature_at(i)->pass, run_edit, edit});
     }
 }
 
@@ -93,6 +118,7 @@ static void load(driver_run *run) {
         .kernel_options = &run->kernels,
         .log = &run->report->log,
     };
+    supply_edits(run);
     run->passes.rules = rules_load(run->passes.script, &run->options->rules);
     run->report->culprit = run->options->model_path;
     ir_model *model = run->passes.model = driver_read_model(run->context, run->options, &run->bytes);
@@ -107,24 +133,26 @@ driver_run *driver_start(ir_context *context, const driver_options *options, dri
     choose_settings(run);
     choose_kernels(run);
     check_dump(context, options->dump);
-    run_features(run, offsetof(driver_feature, configure));
+    configure_features(run);
     load(run);
     run->passes.dump = options->dump;
     run->passes.verify = options->verify_ir;
     run->passes.time = options->time_passes;
-    run_features(run, offsetof(driver_feature, after_reading));
     return run;
 }
 
 static void run_next_pass(void *argument) {
     driver_run *run = argument;
-    const char *name = pass_name(run->passes_done++);
-    pass_run(&run->passes, name, name);
+    pass_run(&run->passes, run->passes_done++);
+}
+
+static bool has_just_run(const driver_run *run, const char *pass) {
+    return pass && run->passes_done && strcmp(pass_name(run->passes_done - 1), pass) == 0;
 }
 
 static void load_and_type(void *run) {
     load(run);
-    run_next_pass(run);
+    while (!has_just_run(run, "resolve")) run_next_pass(run);
 }
 
 /* A trial starts again from the file, in a context of its own, because typing a graph consumes it. */
@@ -141,18 +169,19 @@ static bool works_at(void *user, const int64_t *sizes) {
 
 static _Noreturn void rethrow_with_nearest_sizes(driver_run *run) {
     ir_context *context = run->context;
-    if (run->passes_done > 1 || !ir_is_shape_conflict(context) || run->options->skip_nearest_sizes) ir_rethrow(context);
+    if (!has_just_run(run, "resolve") || !ir_is_shape_conflict(context) || run->options->skip_nearest_sizes)
+        ir_rethrow(context);
     ir_fail(context, "%s%s", context->message, driver_nearest_sizes(context, run->choices, works_at, run));
 }
 
 void driver_plan(driver_run *run, const char *last) {
-    for (const char *name; (name = pass_name(run->passes_done));) {
+    while (pass_name(run->passes_done) && !has_just_run(run, last)) {
         if (ir_protect(run->context, run_next_pass, run) != IR_OK) rethrow_with_nearest_sizes(run);
-        for (int i = 0; driver_feature_at(i); i++)
-            if (driver_feature_at(i)->after_pass && settings_of(run, i))
-                driver_feature_at(i)->after_pass(run, settings_of(run, i), name);
-        if (!pass_name(run->passes_done)) rules_report(run->passes.rules, &run->report->log);
-        if (last && strcmp(name, last) == 0) return;
+        if (has_just_run(run, driver_reference_pass(run)))
+            show_to_features(run, offsetof(driver_feature, at_reference));
+        if (pass_name(run->passes_done)) continue;
+        show_to_features(run, offsetof(driver_feature, after_planning));
+        rules_report(run->passes.rules, &run->report->log);
     }
 }
 
@@ -205,7 +234,6 @@ static void fill_report(const driver_run *run, const emit_interface *interface) 
 void driver_emit(driver_run *run) {
     run->files = emit_files_create(run->passes.memory, run->passes.script, &run->settings);
     fill_report(run, run->files->interface);
-    run_features(run, offsetof(driver_feature, after_emitting));
     run->report->culprit = NULL;
 }
 

@@ -4,6 +4,13 @@
 #include "ir/base/buffer.h"
 #include "ir/model.h"
 
+/* The work of a row of the table that runs only if a flag asks for it. */
+typedef struct {
+    const char *pass;
+    void (*run)(void *user);
+    void *user;
+} pass_edit;
+
 typedef struct {
     ir_context *context;
     ir_model *model;
@@ -14,12 +21,12 @@ typedef struct {
     const char *dump;           /* a pass's name, "all", or NULL */
     bool verify, time;          /* after each pass */
     ir_buffer *log;             /* takes the dumps and the times */
+    IR_LIST(pass_edit) edits;
 } pass_state;
 
 /* The name of the pass at this place in the table, or NULL past its end. */
 const char *pass_name(int index);
-/* Runs the passes from the one named `first` to the one named `last`. NULL means that end of the table. */
-void pass_run(pass_state *state, const char *first, const char *last);
+void pass_run(pass_state *state, int index);
 
 /* Types the graph, in one sweep that upgrades old opsets, expands definitions, infers and folds. */
 void pass_resolve(pass_state *state);

@@ -60,7 +60,7 @@ cli_harness *cli_harness_start(cli_invocation *invocation) {
     make_folder(harness);
     options->output_path = path_of(harness, "net.c");
     harness->run = driver_start(context, options, &invocation->report);
-    driver_plan(harness->run, driver_reference_pass(options));
+    driver_plan(harness->run, driver_reference_pass(harness->run));
     invocation->report.culprit = NULL;
     for (int i = 0; i < cli_data_count(data); i++) {
         driver_call call = cli_harness_blank_call(harness, NULL);

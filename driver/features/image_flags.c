@@ -144,9 +144,8 @@ static void configure(driver_run *run, void *user) {
     IR_PUSH(run->context, run->settings.extensions, (emit_extension){.declare = declare, .user = user});
 }
 
-static void after_pass(driver_run *run, void *user, const char *pass) {
+static void attach_images(driver_run *run, void *user) {
     const image_settings *settings = user;
-    if (strcmp(pass, "resolve") != 0) return;
     for (int i = 0; i < settings->given[FORMAT].count; i++) {
         reader from = {run->context, settings, settings->given[FORMAT].items[i].name};
         image_request request = read_request(&from);
@@ -155,4 +154,5 @@ static void after_pass(driver_run *run, void *user, const char *pass) {
     }
 }
 
-const driver_feature image_feature = {flags, sizeof(image_settings), .configure = configure, .after_pass = after_pass};
+const driver_feature image_feature = {flags, sizeof(image_settings), .configure = configure, .pass = "image",
+                                      .edit = attach_images};

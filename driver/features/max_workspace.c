@@ -8,9 +8,10 @@ typedef struct {
     memory_plan *plan;
     ir_buffer text;
     IR_LIST(const kernel_buffer *) listed;
+    int64_t float_bytes; /* of those */
 } peak_report;
 
-static void list_buffer(peak_report *report, kernel_buffer *buffer, const char *what, const ir_node *node) {
+static void list_buffer(peak_report *report, kernel_buffer *buffer, const ir_type *result, const ir_node *node) {
     buffer = memory_owner(buffer);
     int step = report->plan->peak_step;
     if (buffer->storage != KERNEL_IN_WORKSPACE || buffer->first_step > step || buffer->last_step < step) return;
@@ -19,6 +20,9 @@ static void list_buffer(peak_report *report, kernel_buffer *buffer, const char *
     enum { MOST_LISTED = 32 };
     if (report->listed.count == MOST_LISTED) return;
     IR_PUSH(report->plan->context, report->listed, buffer);
+    if (result && ir_dtype_is_float(result->dtype)) report->float_bytes += buffer->bytes;
+    ir_context *context = report->plan->context;
+    const char *what = result ? ir_format(context, "result %s", ir_type_text(context, result)) : "scratch";
     ir_buffer_printf(&report->text, "\n  %12" PRId64 "  %s of node \"%s\" (%s)", buffer->bytes, what, node->origin.name,
                      node->origin.op);
 }
@@ -28,27 +32,40 @@ static void list_node(ir_node *node, void *user) {
     for (const kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next) {
         for (int i = 0; i < kernel->operands.count; i++) {
             const kernel_operand *operand = &kernel->operands.items[i];
-            if (operand->is_result)
-                list_buffer(report, operand->view.buffer,
-                            ir_format(kernel->context, "result %s", ir_type_text(kernel->context, &operand->type)),
-                            node);
+            if (operand->is_result) list_buffer(report, operand->view.buffer, &operand->type, node);
         }
-        if (kernel->scratch) list_buffer(report, kernel->scratch, "scratch", node);
+        if (kernel->scratch) list_buffer(report, kernel->scratch, NULL, node);
     }
 }
 
-static void check(driver_run *run, void *settings, const char *pass) {
+static void find_integers(ir_node *node, void *found) {
+    for (const kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next)
+        for (int i = 0; i < kernel->operands.count; i++) {
+            const kernel_operand *operand = &kernel->operands.items[i];
+            *(bool *)found |= operand->is_result && (operand->type.dtype == IR_INT8 || operand->type.dtype == IR_UINT8);
+        }
+}
+
+/* Quantising helps only where floats fill the workspace, in a model that is not quantised already. */
+static const char *advice(const driver_run *run, const peak_report *report) {
+    bool is_quantised = false;
+    ir_graph_walk(run->passes.model->graph, find_integers, &is_quantised);
+    bool can_quantise = report->float_bytes > 0 && !is_quantised;
+    if (run->kernels.optimize_size) return can_quantise ? "smaller inputs, or a quantised model" : "smaller inputs";
+    return can_quantise ? "--optimize size, smaller inputs, or a quantised model"
+                        : "--optimize size, or smaller inputs";
+}
+
+static void check(const driver_run *run, void *settings) {
     int64_t most = *(const int64_t *)settings;
     memory_plan *plan = run->passes.memory;
-    if (strcmp(pass, "plan") != 0 || plan->workspace_bytes + KERNEL_ALIGNMENT <= most) return;
-    peak_report report = {plan, {.context = plan->context}, {0}};
+    if (plan->workspace_bytes + KERNEL_ALIGNMENT <= most) return;
+    peak_report report = {plan, {.context = plan->context}, {0}, 0};
     ir_graph_walk(run->passes.model->graph, list_node, &report);
     ir_fail(plan->context,
             "the workspace needs %" PRId64 " bytes, and --max-workspace allows %" PRId64
-            "\n  live at the peak, in bytes:%s\n  %s",
-            plan->workspace_bytes + KERNEL_ALIGNMENT, most, ir_buffer_text(&report.text),
-            run->kernels.optimize_size ? "try smaller inputs, or a quantised model"
-                                       : "try --optimize size, smaller inputs, or a quantised model");
+            "\n  live at the peak, in bytes:%s\n  try %s",
+            plan->workspace_bytes + KERNEL_ALIGNMENT, most, ir_buffer_text(&report.text), advice(run, &report));
 }
 
 static const driver_flag flags[] = {
@@ -57,4 +74,5 @@ static const driver_flag flags[] = {
     {0},
 };
 
-const driver_feature max_workspace_feature = {.flags = flags, .settings_size = sizeof(int64_t), .after_pass = check};
+const driver_feature max_workspace_feature = {
+    .flags = flags, .settings_size = sizeof(int64_t), .after_planning = check};

@@ -9,10 +9,6 @@
 
 enum { OPSET = 21 };
 
-typedef struct {
-    driver_settings types, layouts;
-} port_formats;
-
 /* An input or an output. */
 typedef struct {
     ir_model *model;
@@ -94,7 +90,7 @@ static void change_type(edge place, const char *name) {
 }
 
 static void change_types(driver_run *run, void *settings) {
-    const driver_settings *types = &((const port_formats *)settings)->types;
+    const driver_settings *types = settings;
     for (int i = 0; i < types->count; i++)
         change_type(find_edge(run->passes.model, "--type", types->items[i]), types->items[i].value);
 }
@@ -153,19 +149,23 @@ static void change_layout(edge place, const char *text) {
     ir_replace_uses(value, ir_build_transpose(&builder, replace_input(place, &type), permutation));
 }
 
-static void change_layouts(driver_run *run, void *settings, const char *pass) {
-    const driver_settings *layouts = &((const port_formats *)settings)->layouts;
-    for (int i = 0; i < layouts->count && strcmp(pass, "resolve") == 0; i++)
+static void change_layouts(driver_run *run, void *settings) {
+    const driver_settings *layouts = settings;
+    for (int i = 0; i < layouts->count; i++)
         change_layout(find_edge(run->passes.model, "--layout", layouts->items[i]), layouts->items[i].value);
 }
 
-static const driver_flag flags[] = {
-    {"--type", "TENSOR=float16", driver_read_setting, offsetof(port_formats, types),
-     "the type in which the caller holds an input or an output", "Inputs and outputs"},
-    {"--layout", "TENSOR=nhwc|nchw", driver_read_setting, offsetof(port_formats, layouts),
-     .help = "likewise, its layout"},
+static const driver_flag type_flags[] = {
+    {"--type", "TENSOR=float16", driver_read_setting, 0, "the type in which the caller holds an input or an output",
+     "Inputs and outputs"},
     {0},
 };
 
-const driver_feature driver_port_formats = {flags, sizeof(port_formats), .after_reading = change_types,
-                                            .after_pass = change_layouts};
+static const driver_flag layout_flags[] = {
+    {"--layout", "TENSOR=nhwc|nchw", driver_read_setting, 0, "likewise, its layout", "Inputs and outputs"},
+    {0},
+};
+
+const driver_feature port_type_feature = {type_flags, sizeof(driver_settings), .pass = "type", .edit = change_types};
+const driver_feature port_layout_feature = {layout_flags, sizeof(driver_settings), .pass = "port-layout",
+                                            .edit = change_layouts};

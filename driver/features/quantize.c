@@ -29,8 +29,7 @@ static ir_tensor *load_sample(void *user, int index) {
     return driver_read_sample(settings->model, settings->samples.items[index]);
 }
 
-static void quantize(driver_run *run, void *user, const char *pass) {
-    if (strcmp(pass, QUANTIZE_STAGE) != 0) return;
+static void quantize(driver_run *run, void *user) {
     quantize_settings *settings = user;
     const char *culprit = run->report->culprit;
     const ir_model *model = settings->model = run->passes.model;
@@ -48,5 +47,5 @@ static void quantize(driver_run *run, void *user, const char *pass) {
     quantize_write_errors(&run->report->log, plan);
 }
 
-const driver_feature quantize_feature = {flags, sizeof(quantize_settings), .configure = check_flags,
-                                         .after_pass = quantize};
+const driver_feature quantize_feature = {flags, sizeof(quantize_settings), .configure = check_flags, .pass = "quantize",
+                                         .edit = quantize};

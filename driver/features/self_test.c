@@ -34,8 +34,7 @@ static void evaluate(void *argument) {
     test->call.outputs = driver_evaluate(test->model, &test->call);
 }
 
-static void find_answer(driver_run *run, void *settings, const char *pass) {
-    if (strcmp(pass, driver_reference_pass(run->options)) != 0) return;
+static void find_answer(const driver_run *run, void *settings) {
     self_test *test = settings;
     const ir_model *model = run->passes.model;
     const ir_node *opaque = driver_opaque_node(model);
@@ -238,4 +237,4 @@ static const driver_flag flags[] = {
 };
 
 const driver_feature driver_self_test_feature = {flags, sizeof(self_test), .configure = add_test,
-                                                 .after_pass = find_answer};
+                                                 .at_reference = find_answer};

@@ -58,4 +58,4 @@ static const driver_flag state_flags[] = {
 };
 
 const driver_feature state_feature = {
-    .flags = state_flags, .settings_size = sizeof(driver_settings), .after_reading = pair_ports};
+    .flags = state_flags, .settings_size = sizeof(driver_settings), .pass = "state", .edit = pair_ports};

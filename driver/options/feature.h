@@ -7,15 +7,17 @@
 #include "driver/options/flags.h"
 
 typedef void driver_step(driver_run *run, void *settings);
+typedef void driver_look(const driver_run *run, void *settings);
 
 typedef struct {
     const driver_flag *flags; /* they fill the settings, which start as zeros */
     size_t settings_size;
     /* Any of these may be NULL. */
-    driver_step *configure;     /* before the model is read: may change run->kernels and run->settings */
-    driver_step *after_reading; /* the graph is foreign, and its inputs have their types */
-    void (*after_pass)(driver_run *run, void *settings, const char *pass);
-    driver_step *after_emitting; /* run->files is set, and nothing has been written */
+    driver_step *configure;      /* before the model is read: may change run->kernels and run->settings */
+    const char *pass;            /* the row of the table in passes/pass.c that runs `edit` */
+    driver_step *edit;           /* the one step that may change the model */
+    driver_look *at_reference;   /* the graph is the one that the reference runs */
+    driver_look *after_planning; /* run->passes.memory is set */
 } driver_feature;
 
 /* NULL past the last. */

@@ -2,17 +2,13 @@
 
 #include <math.h>
 
-#include "driver/options/feature.h"
 #include "ir/eval/eval.h"
-#include "passes/quantize/plan.h"
 
 #define FOUR_BIT_SLACK 0.25
 
-extern const driver_feature quantize_feature;
-
-const char *driver_reference_pass(const driver_options *options) {
-    for (int i = 0; options->feature_settings && driver_feature_at(i); i++)
-        if (driver_feature_at(i) == &quantize_feature && options->feature_settings[i]) return QUANTIZE_STAGE;
+const char *driver_reference_pass(const driver_run *run) {
+    for (int i = 0; i < run->passes.edits.count; i++)
+        if (strcmp(run->passes.edits.items[i].pass, "quantize") == 0) return "quantize";
     return "clean";
 }
 

@@ -6,7 +6,7 @@
 
 /* The reference runs the graph as this pass leaves it: typed, and untouched by any rule, unless it is to be quantised.
  */
-const char *driver_reference_pass(const driver_options *options);
+const char *driver_reference_pass(const driver_run *run);
 
 typedef struct {
     const char *label;

@@ -57,7 +57,7 @@ def test_version():
         ("model.onnx -o net.c --threads 0", "above 0"),
         ("model.onnx -o net.c --threads 65", "the limit is 64"),
         ("model.onnx -o net.c --target vax", "avx2"),
-        ("model.onnx -o net.c --dump nothing", "the stages: resolve"),
+        ("model.onnx -o net.c --dump nothing", "the stages: type, state, resolve"),
         ("model.onnx -o net.c --shape 2,3", 'there is no "="'),
         ("model.onnx -o net.c --rename x=a --rename x=b", "two values"),
         ("model.onnx -o net.c --rename z=a", 'no input, output or run-time size "z"'),
@@ -91,6 +91,25 @@ def test_dumps_need_no_output(folder):
     done = aotc("model.onnx", "--dump", "resolve", "--verify-ir", folder=folder)
     assert "%y: float32[2,3] = Relu(%x)" in done.stdout
     assert names(folder) == ["model.onnx"]
+
+
+def test_the_edits_of_flags_are_passes(folder):
+    text = "(float[1,3,4,4] x, float[2] past) => (y, now) { y = Conv(x, w) now = Neg(past) }"
+    onnx.save(graph(text, w=random_array([8, 3, 1, 1])), folder / "model.onnx")
+    np.savez(folder / "x.npz", x=random_array([1, 3, 4, 4]), past=random_array([2]))
+    succeed([AOTC, "calibrate", "model.onnx", "--data", "x.npz", "-o", "table"], folder)
+    flags = ["--type=y=float16", "--state=now=past", "--image=x=rgb", "--layout=y=nhwc", "--quantize=table"]
+    report = succeed([AOTC, "model.onnx", *flags, "--dump=all", "--time-passes", "--verify-ir"], folder).decode()
+    dumps = dict(re.findall(r"^# after (\S+)\n(.*?)^\S+ +[\d.]+ s$", report, re.M | re.S))
+    assert list(dumps)[:5] == ["type", "state", "resolve", "image", "port-layout"]
+    assert "Cast" in dumps["type"]
+    assert "aotc.Image" in dumps["image"] and "aotc.Image" not in dumps["resolve"]
+    assert "float16[1,4,4,8]" in dumps["port-layout"] and "float16[1,4,4,8]" not in dumps["image"]
+    assert (
+        "int8" in dumps["quantize"].replace("uint8", "").partition("the error")[0] and " int8[" not in dumps["simplify"]
+    )
+    plain = succeed([AOTC, "model.onnx", "--time-passes"], folder).decode()
+    assert {"type", "state", "image", "port-layout", "quantize"}.isdisjoint(plain.split())
 
 
 def test_a_failed_write_leaves_the_old_files(folder):

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from tests.support import NATIVE, check, generate, graph, random_array, refusal
 
 QUICK = NATIVE.but("-O0")
@@ -61,3 +63,12 @@ def test_max_workspace_is_exact_and_shows_the_peak():
     message = refusal(branches(), "--no-rules", "--max-workspace", needed - 1)
     assert f"needs {needed} bytes" in message
     assert all(f'32768  result float32[32,256] of node "wide{i}"' in message for i in range(4))
+    assert "or a quantised model" in message
+
+
+def test_max_workspace_does_not_advise_quantising_twice():
+    text = """(float[64,64] x) => (y) { q = QuantizeLinear(x, s, z)  h = QLinearMatMul(q, s, z, w, s, z, s, z)
+        g = QLinearMatMul(h, s, z, w, s, z, s, z)  y = DequantizeLinear(g, s, z) }"""
+    model = graph(text, s=np.float32(0.1), z=np.int8(0), w=np.ones([64, 64], np.int8))
+    assert refusal(model, "--max-workspace", "100").endswith("try --optimize size, or smaller inputs\n")
+    assert refusal(model, "--max-workspace", "100", "--optimize", "size").endswith("try smaller inputs\n")
