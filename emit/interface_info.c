@@ -65,13 +65,13 @@ static void write_model(ir_buffer *out, const emit_interface *interface, const c
 
 /* There is one constant answer for each target, so that nothing is written at run time. */
 static void write_info(ir_buffer *out, const emit_interface *interface) {
-    const kernel_options *options = interface->options;
+    kernel_targets targets = interface->program->targets;
     ir_buffer_append(out, "NET_API const net_model_info *net_info(void) {\n");
     write_tensors(out, interface->context, interface->inputs, "input");
     write_tensors(out, interface->context, interface->outputs, "output");
     write_sizes(out, interface);
     ir_buffer_append(out, "    static const net_model_info by_target[] = {\n");
-    for (int i = 0; i < options->target_count; i++) write_model(out, interface, options->targets[i]->name);
+    for (int i = 0; i < targets.count; i++) write_model(out, interface, targets.items[i]->name);
     write_model(out, interface, "none");
     ir_buffer_printf(out,
                      "    };\n"
@@ -79,7 +79,7 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                      "    for (int i = 0; kernels && i < %d; i++)\n"
                      "        if (strcmp(by_target[i].target, kernels->target) == 0) return &by_target[i];\n"
                      "    return &by_target[%d];\n}\n",
-                     options->target_count, options->target_count);
+                     targets.count, targets.count);
 }
 
 void emit_info_functions(ir_buffer *out, const emit_interface *interface) {

@@ -84,7 +84,7 @@ static void write_function(writer *out, ir_buffer *text, const schedule_function
 /* A target is left out where a better one is certain to run. NULL means always. */
 static const char *condition_of(const writer *out, int index) {
     ir_buffer text = {.context = out->context};
-    const kernel_target *const *targets = out->options->targets;
+    const kernel_target *const *targets = out->program->targets.items;
     if (targets[index]->can_build) ir_buffer_append(&text, targets[index]->can_build);
     for (int i = 0; i < index && !targets[index]->can_build; i++)
         if (!targets[i]->can_run) ir_buffer_printf(&text, "%s!%s", text.length ? " && " : "", targets[i]->can_build);
@@ -92,19 +92,16 @@ static const char *condition_of(const writer *out, int index) {
 }
 
 static void write_target_section(writer *out, int index) {
-    const kernel_target *target = out->options->targets[index];
-    emit_section section = {target->name,
-                            target->name,
-                            "float",
-                            condition_of(out, index),
-                            out->options->strict_math,
-                            {.context = out->context}};
+    const kernel_target *target = out->program->targets.items[index];
+    emit_section section = {
+        target->name, target, "float", condition_of(out, index), out->options->strict_math, {.context = out->context}};
     ir_buffer table = {.context = out->context};
     for (int i = 0; i < out->schedule.functions.count; i++) {
         const schedule_function *function = out->schedule.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
-        write_function(out, &section.text, function, target);
-        ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, target->name);
+        const kernel_target *owner = kernel_is_written_for(function->plan, target) ? target : target->parent;
+        if (owner == target) write_function(out, &section.text, function, target);
+        ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, owner->name);
     }
     ir_buffer_printf(&section.text, "\nstatic const net_kernels net_kernels_%s = {\n    \"%s\",\n%s};\n", target->name,
                      target->name, ir_buffer_text(&table));
@@ -113,7 +110,7 @@ static void write_target_section(writer *out, int index) {
 
 static void write_scalar_section(writer *out, ir_dtype element) {
     emit_section section = {element ? ir_dtype_name(element) : "plain",
-                            "portable",
+                            kernel_portable_target(),
                             element ? ir_dtype_c_name(element) : "float",
                             NULL,
                             true,
@@ -123,6 +120,16 @@ static void write_scalar_section(writer *out, ir_dtype element) {
         if (function->plan->element == element) write_function(out, &section.text, function, kernel_portable_target());
     }
     if (section.text.length) IR_PUSH(out->context, out->program->sections, section);
+}
+
+static void keep_useful_targets(writer *out) {
+    for (int i = 0; i < out->options->targets.count; i++) {
+        const kernel_target *target = out->options->targets.items[i];
+        bool is_useful = !target->parent;
+        for (int j = 0; j < out->schedule.functions.count; j++)
+            is_useful |= (out->schedule.functions.items[j]->plan->words & target->own_words) != 0;
+        if (is_useful) IR_PUSH(out->context, out->program->targets, target);
+    }
 }
 
 static void write_table_type(writer *out) {
@@ -143,8 +150,8 @@ static void write_choice(writer *out) {
     ir_buffer *text = &out->program->schedule;
     ir_buffer_append(text,
                      "static const net_kernels *net_choose_kernels(void) {\n    const net_kernels *best = NULL;\n");
-    for (int i = out->options->target_count - 1; i >= 0; i--) {
-        const kernel_target *target = out->options->targets[i];
+    for (int i = out->program->targets.count - 1; i >= 0; i--) {
+        const kernel_target *target = out->program->targets.items[i];
         const char *condition = condition_of(out, i);
         if (condition) ir_buffer_printf(text, "#if %s\n", condition);
         ir_buffer_append(text, target->can_run ? ir_format(out->context, "    if (%s) ", target->can_run) : "    ");
@@ -231,8 +238,9 @@ emit_program *emit_program_create(memory_plan *plan, script *sandbox, const emit
         {context, links, plan, templates, {.context = context}, .depth = 1, .by_description.context = context}};
     schedule_graph(&out.schedule, plan->model->graph);
 
+    keep_useful_targets(&out);
     write_table_type(&out);
-    for (int i = 0; i < out.options->target_count; i++) write_target_section(&out, i);
+    for (int i = program->targets.count - 1; i >= 0; i--) write_target_section(&out, i); /* parents first */
     for (ir_dtype element = IR_UNTYPED; element <= IR_BFLOAT16; element++)
         if (element == IR_UNTYPED || (element != IR_FLOAT32 && ir_dtype_is_supported(element)))
             write_scalar_section(&out, element);

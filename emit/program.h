@@ -19,11 +19,11 @@ typedef struct {
 
 /* Kernels written over one vocabulary. */
 typedef struct {
-    const char *name;       /* what `vec` is renamed by: "avx2", "int64" */
-    const char *vocabulary; /* "avx2", "portable" */
-    const char *element;    /* VEC_ELEMENT's value, for the portable vocabulary */
-    const char *condition;  /* the section goes under this #if; NULL for always */
-    bool uses_libm;         /* vector/math_libm.h in place of vector/math.h */
+    const char *name; /* what `vec` is renamed by: "avx2", "int64" */
+    const kernel_target *target;
+    const char *element;   /* VEC_ELEMENT's value, for the portable vocabulary */
+    const char *condition; /* the section goes under this #if; NULL for always */
+    bool uses_libm;        /* vector/math_libm.h in place of vector/math.h */
     ir_buffer text;
 } emit_section;
 
@@ -38,6 +38,7 @@ typedef IR_LIST(emit_step) emit_steps;
 
 typedef struct {
     ir_buffer declarations; /* goes before the sections */
+    kernel_targets targets; /* those that were asked for, but for any whose own words no kernel uses */
     IR_LIST(emit_section) sections;
     /* Goes after them, and defines
      *   static const net_kernels *net_choose_kernels(void);     NULL on a CPU with none of the targets; has ->target

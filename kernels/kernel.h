@@ -52,6 +52,7 @@ typedef struct kernel_plan {
     /* What `vec` holds. float32 kernels are written for each target, others once with one lane. Starts as the type of
      * the anchor's first result; IR_UNTYPED suits plain C. */
     ir_dtype element;
+    unsigned words;         /* the families that it uses, of those that a target may refine */
     bool can_fail;          /* the template may `return` a status other than RT_OK */
     bool has_tasks;         /* the template's outer loop is each_task, so that threads can share it */
     bool has_light_tasks;   /* a run of them costs little to start, so a thread's share can be cut into pieces */
@@ -95,6 +96,10 @@ void kernel_set_int(kernel_plan *plan, const char *name, int64_t value);
 void kernel_set_size(kernel_plan *plan, const char *name, ir_size value);
 void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_size *values);
 
+/* Whether a float32 kernel has a function for this target, and does not run its parent's. */
+static inline bool kernel_is_written_for(const kernel_plan *plan, const kernel_target *target) {
+    return !target->parent || (plan->words & target->own_words);
+}
 /* The most elements that a value has. */
 static inline int64_t kernel_largest(const ir_value *value) {
     return size_high(ir_type_count(&value->type));

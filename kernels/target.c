@@ -2,62 +2,84 @@
 
 #include "ir/base/buffer.h"
 #include "kernels/options.h"
+#include "runtime_min/cpu.h"
+
+#define BUILDS_IF(condition) .can_build = #condition, .builds_here = (condition)
+#define RUNS_IF(function) .can_run = #function "()", .runs_here = (function)
+
+static const kernel_core application_core = {16 << 10, 224 << 10, 4 << 20, .l3_rate = 12, .memory_rate = 5};
+
+#define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .core = &application_core
+#define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
+
+// clang-format off
+static const kernel_target avx512 = {
+    "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512, .dot = {{1, 2, 4}, 1, 128}, .rank = 2};
+static const kernel_target avx512vnni = {
+    "avx512vnni", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512vnni), AVX512, .dot = {{1, 1, 0}, 1, 128},
+    .rank = 2, .parent = &avx512, .own_words = KERNEL_DOT_WORDS};
+static const kernel_target avx2 = {
+    "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2, .dot = {{2, 2, 1}, 2, 0}};
+static const kernel_target sse2 = {
+    "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
+    .dot = {{2, 2, 1}, 2, 0}, .rank = 3};
+static const kernel_target neon = {
+    "neon", BUILDS_IF(RT_HAS_NEON), .lanes = 4, .registers = 32, .rate = 8, .has_fma = true, .hoists_loads = true,
+    .core = &application_core, .dot = {{2, 2, 0}, 1, 0}, .rank = 1};
+static const kernel_target wasm = {
+    "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
+    .dot = {{2, 2, 1}, 2, 0}, .rank = 4};
+/* Its dot product is sized for a Cortex-M4, where the pointers share the registers. */
+static const kernel_target portable = {
+    "portable", .builds_here = true, .lanes = 1, .registers = 16, .rate = 1, .core = &application_core,
+    .dot = {{2, 2, 6}, 2, 0}, .rank = 5};
+// clang-format on
 
 /* The best first. */
-static const kernel_target targets[] = {
-    {"avx512", "RT_HAS_AVX512", "rt_cpu_has_avx512()", .lanes = 16, .registers = 32, .has_fma = true},
-    {"avx2", "RT_HAS_AVX2", "rt_cpu_has_avx2()", .lanes = 8, .registers = 16, .has_fma = true},
-    {"sse2", "RT_HAS_SSE2", NULL, .lanes = 4, .registers = 16},
-    {"neon", "RT_HAS_NEON", NULL, .lanes = 4, .registers = 32, .has_fma = true, .hoists_loads = true},
-    {"wasm", "RT_HAS_WASM", NULL, .lanes = 4, .registers = 16},
-    {"portable", NULL, NULL, .lanes = 1, .registers = 16},
-};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avx2, &sse2, &neon, &wasm, &portable};
 
 const kernel_target *kernel_portable_target(void) {
-    return &targets[IR_COUNT(targets) - 1];
+    return &portable;
 }
 
-static const char *native_name(void) {
-#if defined(__x86_64__) && defined(__GNUC__)
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq"))
-        return "avx512";
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? "avx2" : "sse2";
-#elif defined(__ARM_NEON)
-    return "neon";
-#else
-    return "portable";
-#endif
+static const kernel_target *native_target(void) {
+    const kernel_target *const *best = targets;
+    while ((*best)->runs_here ? !(*best)->runs_here() : !(*best)->builds_here) best++;
+    return *best;
 }
 
-/* The set of targets that a name stands for, a bit for each. */
-static unsigned targets_named(ir_context *context, const char *name) {
-    if (strcmp(name, "any") == 0) return ~0U;
-    if (strcmp(name, "native") == 0) name = native_name();
+/* NULL stands for all. */
+static const kernel_target *target_named(ir_context *context, const char *name) {
+    if (strcmp(name, "any") == 0) return NULL;
+    if (strcmp(name, "native") == 0) return native_target();
     ir_buffer known = {.context = context};
     for (int i = 0; i < IR_COUNT(targets); i++) {
-        if (strcmp(targets[i].name, name) == 0) return 1U << i;
-        ir_buffer_printf(&known, "%s%s", i ? ", " : "", targets[i].name);
+        if (strcmp(targets[i]->name, name) == 0) return targets[i];
+        ir_buffer_printf(&known, "%s%s", i ? ", " : "", targets[i]->name);
     }
     ir_fail_usage(context, "--target: there is no target \"%s\"\n  use any, native, or a comma list of: %s", name,
                   ir_buffer_text(&known));
 }
 
+static const kernel_target *family_of(const kernel_target *target) {
+    return target->parent ? target->parent : target;
+}
+
+/* For least size, "any" is one target for each kind of machine: none that has to be chosen at run time. */
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list) {
-    unsigned chosen = 0;
-    for (const char *name = list ? list : "any";; name++) {
+    bool is_chosen[IR_COUNT(targets)] = {false};
+    for (const char *name = list;; name++) {
         size_t length = strcspn(name, ",");
-        chosen |= targets_named(context, ir_format(context, "%.*s", (int)length, name));
+        const kernel_target *named = target_named(context, ir_format(context, "%.*s", (int)length, name));
+        for (int i = 0; i < IR_COUNT(targets); i++)
+            is_chosen[i] |=
+                named ? family_of(named) == family_of(targets[i]) : !(options->optimize_size && targets[i]->can_run);
         name += length;
         if (!*name) break;
     }
-    options->target_count = 0;
-    for (int i = 0; i < IR_COUNT(targets); i++)
-        if (chosen & (1U << i)) options->targets[options->target_count++] = &targets[i];
-    if (options->optimize_size && chosen == ~0U) {
-        /* One variant for each kind of machine: none that has to be chosen at run time. */
-        options->target_count = 0;
-        for (int i = 0; i < IR_COUNT(targets); i++)
-            if (!targets[i].can_run) options->targets[options->target_count++] = &targets[i];
+    for (int i = 0; i < IR_COUNT(targets); i++) {
+        if (!is_chosen[i]) continue;
+        IR_PUSH(context, options->targets, targets[i]);
+        if (!options->lead || targets[i]->rank <= options->lead->rank) options->lead = targets[i];
     }
 }

@@ -34,11 +34,6 @@ RT_INLINE uint64_t rt_load_few_bytes(const void *p, ptrdiff_t n) {
 #define RT_KEEP_IN_REGISTER(value) ((void)0)
 #endif
 
-/* Whether the AVX-512 kernels use VNNI. Define as 0 to test those that do not. */
-#ifndef RT_USES_VNNI
-#define RT_USES_VNNI (RT_EMULATE_AVX512 || (rt_cpu_features() & RT_CPU_VNNI) != 0)
-#endif
-
 RT_INLINE int rt_count_bits(uint64_t word) {
 #if defined(__GNUC__) || defined(__clang__)
     return __builtin_popcountll(word);

@@ -74,6 +74,15 @@ RT_FUNCTION int rt_cpu_has_avx512(void) {
     return RT_EMULATE_AVX512 || (rt_cpu_features() & RT_CPU_AVX512) != 0;
 }
 
+/* Define as 0 to run the kernels without VNNI on a CPU that has it. */
+#ifndef RT_USES_VNNI
+#define RT_USES_VNNI 1
+#endif
+
+RT_FUNCTION int rt_cpu_has_avx512vnni(void) {
+    return RT_USES_VNNI && (RT_EMULATE_AVX512 || (rt_cpu_features() & RT_CPU_VNNI) != 0);
+}
+
 /* The calling thread's floating-point control register. */
 typedef uintptr_t rt_float_mode;
 

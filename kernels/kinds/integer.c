@@ -142,12 +142,12 @@ static void tune_tile(kernel_plan *plan, const kernel_target *target) {
     bool is_wide = target->registers >= 32;
     kernel_set_int(plan, "most_rows", target->lanes == 1 ? 2 : is_wide && target->lanes > 4 ? MOST_ROWS : 4);
     kernel_set_int(plan, "most_vectors", is_wide && target->lanes == 4 ? 4 : 2);
-    kernel_set_int(plan, "may_have_vnni", strcmp(target->name, "avx512") == 0);
+    kernel_set_int(plan, "patch_bias", target->dot.patch_bias);
 }
 
-static bool may_have_vnni(const kernel_options *options) {
-    for (int i = 0; i < options->target_count; i++)
-        if (strcmp(options->targets[i]->name, "avx512") == 0) return true;
+static bool may_bias_patches(const kernel_options *options) {
+    for (int i = 0; i < options->targets.count; i++)
+        if (options->targets.items[i]->dot.patch_bias) return true;
     return false;
 }
 
@@ -179,13 +179,14 @@ static void select_product(kernel_plan *plan) {
     window_shape shape = plan_window(plan, "integer_product", KERNEL_DENSE);
     layer matrix = layer_of(plan, shape.groups, GROUP);
     pack_panels(plan, &matrix);
-    read_tables(plan, &matrix, shape.x->type.dtype == IR_UINT8 ? 128 : 0, may_have_vnni(plan->options));
+    read_tables(plan, &matrix, shape.x->type.dtype == IR_UINT8 ? 128 : 0, may_bias_patches(plan->options));
     bool gathers = !is_pointwise(&shape, &matrix);
     int64_t rows = kernel_largest(plan->anchor->outputs[0]) / (matrix.columns ? matrix.columns : 1);
     int64_t patch_bytes = (2 * rows < PATCH_BYTES ? 2 * rows : PATCH_BYTES) * matrix.padded_depth;
     plan->scratch_bytes = patch_bytes + gathers * MOST_ROWS * matrix.padded_depth + !matrix.depth;
     plan->flops = flops_of(plan, matrix.depth);
     plan->tune = tune_tile;
+    plan->words = KERNEL_DOT_WORDS;
     kernel_set_int(plan, "depth", matrix.depth);
     kernel_set_int(plan, "gathers", gathers);
     kernel_set_int(plan, "patch_bytes", patch_bytes);

@@ -1,4 +1,4 @@
-/* The 8-bit vocabulary for AVX-512, with and without VNNI. docs/integers.md gives the meaning of each name. */
+/* The words for 8-bit integers in AVX-512. docs/runtime.md gives the meaning of each. */
 #pragma once
 
 #include "runtime_min/bytes.h"
@@ -37,24 +37,6 @@ VEC_INLINE vec_int vec_int_mul_short(vec_int a, vec_int b) {
     return simde_mm512_madd_epi16(a, b);
 #else
     return _mm512_madd_epi16(a, b);
-#endif
-}
-
-/* pmaddubsw cannot saturate while every other byte is zero. */
-VEC_INLINE vec_int vec_dot(vec_int sum, vec_weights weights, const char *patch) {
-    const vec_int bytes = vec_load_patch(patch), low = _mm512_set1_epi16(0xff), ones = _mm512_set1_epi16(1);
-    vec_int even = vec_int_mul_short(_mm512_maddubs_epi16(bytes, _mm512_and_si512(low, weights)), ones);
-    vec_int odd = vec_int_mul_short(_mm512_maddubs_epi16(bytes, _mm512_andnot_si512(low, weights)), ones);
-    return _mm512_add_epi32(sum, _mm512_add_epi32(even, odd));
-}
-
-/* In assembly, so that one function can hold the loops for both kinds of CPU. */
-VEC_INLINE vec_int vec_dot_vnni(vec_int sum, vec_weights weights, const char *patch) {
-#if RT_EMULATE_AVX512 || !(defined(__GNUC__) || defined(__clang__))
-    return _mm512_dpbusd_epi32(sum, vec_load_patch(patch), weights);
-#else
-    __asm__ __volatile__("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(vec_load_patch(patch)), "v"(weights));
-    return sum;
 #endif
 }
 

@@ -1,0 +1,11 @@
+/* The words for 8-bit integers that are written once, over the others. Read after a target's files. */
+#pragma once
+
+/* These two take their operands as vec_fma does, so that one tile and one window serve floats and bytes. */
+VEC_INLINE vec_int vec_dot_add(const char *patch, vec_weights weights, vec_int sum) {
+    return vec_dot(sum, weights, patch);
+}
+
+VEC_INLINE vec_int vec_int_mul_add(vec_int a, vec_int short_b, vec_int sum) {
+    return vec_int_add(sum, vec_int_mul_short(a, short_b));
+}
