@@ -20,6 +20,9 @@ static const kernel_target avx512vnni = {
     .rank = 2, .parent = &avx512, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target avx2 = {
     "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2, .dot = {{2, 2, 1}, 2, 0}};
+static const kernel_target avxvnni = {
+    "avxvnni", BUILDS_IF(RT_HAS_AVXVNNI), RUNS_IF(rt_cpu_has_avxvnni), AVX2, .dot = {{1, 1, 0}, 1, 128},
+    .parent = &avx2, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target sse2 = {
     "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0}, .rank = 3};
@@ -36,7 +39,7 @@ static const kernel_target portable = {
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avx2, &sse2, &neon, &wasm, &portable};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2, &neon, &wasm, &portable};
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;

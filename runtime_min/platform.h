@@ -137,6 +137,24 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 #endif
 #endif
 
+/* For tests: define as 1 to take AVX-VNNI's one instruction from SIMDe, and to run that code wherever AVX2 runs. */
+#ifndef RT_EMULATE_AVXVNNI
+#define RT_EMULATE_AVXVNNI 0
+#endif
+
+/* Whether this compiler can build the AVX-VNNI code. Define as 0 to leave it out. */
+#ifndef RT_HAS_AVXVNNI
+#if defined(__clang__)
+#define RT_HAS_AVXVNNI (RT_HAS_AVX2 && RT_HAS_WIDE_X86 && __clang_major__ >= 13)
+#elif defined(__GNUC__)
+#define RT_HAS_AVXVNNI (RT_HAS_AVX2 && __GNUC__ >= 11)
+#elif defined(_MSC_VER)
+#define RT_HAS_AVXVNNI (RT_HAS_AVX2 && _MSC_VER >= 1930)
+#else
+#define RT_HAS_AVXVNNI 0
+#endif
+#endif
+
 /* Whether this compiler can build the AVX-512 code. Define as 0 to leave it out. */
 #ifndef RT_HAS_AVX512
 #if RT_HAS_WIDE_X86 || RT_EMULATE_AVX512 || (defined(__clang__) && defined(__x86_64__) && defined(__AVX512VL__))

@@ -86,6 +86,7 @@ AVX512 = (
     if cpu_has("avx512f", "avx512bw", "avx512dq", "avx512vl")
     else Toolchain("avx512", "avx512", flags=("-O1", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi"))
 )
+AVXVNNI = Toolchain("avxvnni", "avxvnni", flags=(*AVX2.flags, "-DNET_RT_EMULATE_AVXVNNI=1", "-mavx2"))
 NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O1", "-static"), ("qemu-aarch64",))
 ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O1", "-static", "-mfpu=neon"), ("qemu-arm",))
 SANITIZED = Toolchain("sanitized", "native", flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))

@@ -1,0 +1,40 @@
+"""Targets that have a parent: they are written only for the kernels that use their words, and give the same bits."""
+
+import numpy as np
+import pytest
+
+from tests.support import AVX2, AVX512, build, generate, graph, random_array, random_inputs, reference
+from tests.support.toolchains import AVXVNNI, cpu_has
+
+
+def integer_layers():
+    text = """(uint8[1,7,6,5] x, int8[9,37] a) => (y, z) {
+        y = ConvInteger<pads=[1,1,1,1]>(x, w, zero) z = MatMulInteger(a, b)
+    }"""
+    weights = {"w": random_array([21, 7, 3, 3], np.uint8, 0, 255), "b": random_array([37, 40], np.int8, -128, 127)}
+    return graph(text, zero=np.uint8(3), **weights)
+
+
+@pytest.mark.skipif(not cpu_has("avx2"), reason="only AVX-VNNI's own instruction is emulated")
+@pytest.mark.parametrize(
+    ("toolchain", "variant"),
+    [
+        (AVXVNNI, "avxvnni"),
+        (AVXVNNI.but(compiler="clang"), "avxvnni"),
+        (AVX2.but("-DNET_RT_USES_VNNI=0"), "avx2"),
+        pytest.param(AVX512.but("-DNET_RT_USES_VNNI=0"), "avx512", marks=pytest.mark.wide),
+    ],
+    ids=str,
+)
+def test_each_dot_product_is_exact(toolchain, variant):
+    model = integer_layers()
+    program, inputs = build(model, toolchain=toolchain), random_inputs(model)
+    assert program.info.target == variant
+    actual = program.run(inputs)
+    for name, expected in reference(model, inputs).items():
+        np.testing.assert_array_equal(actual[name], expected)
+
+
+def test_a_model_without_dot_products_pays_nothing_for_them():
+    assert "vnni" not in generate(graph("(float[4,8] x) => (y) { y = MatMul(x, w) }", w=random_array([8, 16]))).source
+    assert "Kernels: avxvnni" in generate(integer_layers()).source
