@@ -154,9 +154,13 @@ static const char *propose(lua_State *lua, const rule_match *match, void *user) 
 
 static void try_candidates(lua_State *lua, void *argument) {
     engine *self = argument;
-    for (int i = 0; !self->fired && i < self->candidates->count; i++)
-        if (rule_matcher_try(self->matcher, lua, self->candidates->items[i], self->root))
-            self->fired = self->candidates->items[i];
+    const lineage *past = facts_of(self, self->root)->lineage;
+    bool is_in_cycle = past && past->length > LONGEST_LINEAGE;
+    for (int i = 0; !self->fired && i < self->candidates->count; i++) {
+        rule *candidate = self->candidates->items[i];
+        if (is_in_cycle && !candidate->is_required) continue;
+        if (rule_matcher_try(self->matcher, lua, candidate, self->root)) self->fired = candidate;
+    }
 }
 
 /* Effects, and sizes that a node sets, may matter without a reader: pass_clean decides those. */
@@ -183,18 +187,25 @@ static void remove_dead_nodes(engine *self) {
     }
 }
 
-static _Noreturn void report_cycle(const engine *self, const lineage *latest) {
+/* Every rewrite keeps the model's meaning, so a cycle of our own optional rules can stop anywhere, and is no reason to
+ * refuse the model. It is an error where the user can mend it, or is checking the compiler. */
+static void report_cycle(const engine *self, const lineage *latest) {
     ir_buffer names = {.context = self->context};
     ir_map seen = {.context = self->context};
+    bool is_error = self->state->verify || self->state->rules->options.check || latest->length > 2 * LONGEST_LINEAGE;
     for (const lineage *step = latest; step->length > LONGEST_LINEAGE / 2; step = step->parent) {
+        is_error |= step->rule->is_users;
         if (ir_map_get(&seen, step->rule->name)) continue;
         ir_map_set(&seen, step->rule->name, &seen);
         ir_buffer_printf(&names, "\n  \"%s\" (%s)", step->rule->name, step->rule->location);
     }
-    ir_fail(self->context,
-            "a cycle of rules keeps rewriting node %s:%s\n  make one of them decline what it has nothing to add to, or "
-            "switch one off with --disable",
-            rule_node_text(self->context, self->root), ir_buffer_text(&names));
+    const char *cycle = ir_format(self->context, "a cycle of rules keeps rewriting node %s:%s",
+                                  rule_node_text(self->context, self->root), ir_buffer_text(&names));
+    if (is_error)
+        ir_fail(self->context,
+                "%s\n  make one of them decline what it has nothing to add to, or switch one off with --disable",
+                cycle);
+    ir_note(self->context, "%s\n  aotc stopped it: the code is right, but may be slower than it could be", cycle);
 }
 
 /* The new nodes descend from the oldest node that the rewrite consumed. */

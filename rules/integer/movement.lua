@@ -1,5 +1,6 @@
 -- Operators that only move or choose elements run on the integers, and changes of layout pass the integer operators.
 local integer = import "integer"
+local origin = import "origin"
 local views = import "views"
 
 local example, quantised = integer.example, integer.quantised
@@ -114,21 +115,17 @@ rule "dequantise_constant" {
 }
 
 local by_element = any_of(aotc.Quantize, aotc.Dequantize, aotc.IntegerArithmetic)
-
-local function is_transposed(value) return value.producer and value.producer:is(Transpose) end
+local transposed = Transpose { "_", perm = any }
 
 rule "transpose_below_integer_map" {
-  doc = "An integer operator that goes element by element takes on the layout of its operand.",
+  doc = "An integer operator that goes element by element takes on the layout of its leading operand.",
   phase = "arrange",
-  match = either(
-    by_element { some(where("x", is_transposed)), as = "node" },
-    aotc.Lookup { where("x", is_transposed), "table", as = "node" }
-  ),
-  when = function(m) return same(m.x.dims, m.node.output.dims) end,
+  match = either(by_element { some(transposed), as = "node" }, aotc.Lookup { transposed, "table", as = "node" }),
   rewrite = function(m)
-    local perm = m.x.producer.perm
+    local leader = origin.leader_of(m.node, Transpose)
+    local perm = leader.producer.perm
     return m.node(map(m.node.inputs, function(input)
-      if input == m.x then return input.producer.inputs[1] end
+      if input == leader then return input.producer.inputs[1] end
       if input.rank == 0 or input == m.table then return input end
       return input:reshape(views.aligned(input, #perm)):transpose(views.inverse(perm))
     end)):transpose(perm)

@@ -3,8 +3,10 @@ local origin = {}
 
 local SEARCH_LIMIT = 16
 local PRODUCT = any_of(MatMul, aotc.Conv)
-local WINDOW = any_of(aotc.Conv, aotc.MaxPool, aotc.AveragePool)
-local KEEPS_ORDER = any_of(Concat, Pad, Resize, Gather)
+local WINDOW = any_of(aotc.Conv, aotc.IntegerConv, aotc.BinaryConv, aotc.MaxPool, aotc.AveragePool)
+local KEEPS_ORDER = any_of(
+  Concat, Pad, Resize, Gather, aotc.Quantize, aotc.Dequantize, aotc.IntegerArithmetic, aotc.Lookup
+)
 
 function origin.is(value, operator)
   local node = value.producer
@@ -62,7 +64,8 @@ local function weight(value)
 end
 
 -- The operand whose layout a node should take on: a convolution's result before any other, and an input last. The
--- choice ignores views, so it still holds after a rewrite has moved them, and such rewrites cannot cycle.
+-- choice ignores views, so it still holds after a rewrite has moved them. A rule that
+-- followed just any operand would hand one Transpose back and forth between two of them.
 function origin.leader(operands)
   operands = filter(operands, function(value) return not value.is_known end)
   if #operands < 2 then return operands[1] end
@@ -73,6 +76,13 @@ function origin.leader(operands)
     if value_weight > best_weight or is_larger then best, best_weight = value, value_weight end
   end
   return best
+end
+
+-- The operand of full size whose layout the node should take on, if this operator makes it.
+function origin.leader_of(node, operator)
+  local function is_full(value) return value and same(value.dims, node.output.dims) end
+  local leader = origin.leader(filter(node.inputs, is_full))
+  return leader and origin.is(leader, operator) and leader or decline "another operand leads"
 end
 
 return origin

@@ -6,13 +6,6 @@ local LARGEST_REPEATED_CONSTANT = 1 << 14
 local MOST_READERS = 8
 local DEEPEST_CONCAT = 3
 
--- The operand of full size whose layout the node should take on, if this operator makes it.
-local function leader_of(node, operator)
-  local function is_full(value) return value and same(value.dims, node.output.dims) end
-  local leader = origin.leader(filter(node.inputs, is_full))
-  return leader and origin.is(leader, operator) and leader or decline "another operand leads"
-end
-
 -- The node again, on the value that `leader` is a view of, and with `adapt` applied to the other operands.
 local function rebuilt(node, leader, adapt)
   return node(map(node.inputs, function(value)
@@ -26,7 +19,7 @@ rule "elementwise_above_transpose" {
   phase = "arrange",
   match = Elementwise { some(Transpose { "_", perm = any }), as = "node" },
   rewrite = function(m)
-    local leader = leader_of(m.node, Transpose)
+    local leader = origin.leader_of(m.node, Transpose)
     local perm = leader.producer.perm
     local function adapt(value) return value:reshape(views.aligned(value, #perm)):transpose(views.inverse(perm)) end
     return rebuilt(m.node, leader, adapt):transpose(perm)
@@ -72,7 +65,7 @@ rule "elementwise_above_reshape" {
   phase = "arrange",
   match = Elementwise { some(Reshape { "_", "_", allowzero = any }), as = "node" },
   rewrite = function(m)
-    local leader, dims = leader_of(m.node, Reshape), m.node.output.dims
+    local leader, dims = origin.leader_of(m.node, Reshape), m.node.output.dims
     local source = leader.producer.inputs[1]
     if not is_read_elementwise(leader) then decline "the Reshape would stay for another reader" end
     return rebuilt(m.node, leader, function(value) return reshaped_operand(value, dims, source.dims) end):reshape(dims)

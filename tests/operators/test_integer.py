@@ -74,8 +74,12 @@ def weights_for(draw, shape, axis):
     }
 
 
-def ending(draw):
-    return draw.choice(["r = Identity(c)", "r = Relu(c)", "r = Clip(c, low, high)", "y = Tanh(c)"])
+def in_turn(number, *choices):
+    return choices[number % len(choices)]
+
+
+def ending(number):
+    return in_turn(number, "r = Identity(c)", "r = Relu(c)", "r = Clip(c, low, high)", "y = Tanh(c)")
 
 
 def window(draw, axes):
@@ -86,57 +90,60 @@ def window(draw, axes):
     return kernel, sizes, f"kernel_shape = {kernel}, pads = {pads}, strides = {strides}, dilations = {dilations}"
 
 
-def convolution(draw):
+def convolution(draw, number):
     kernel, sizes, attributes = window(draw, draw.choice([1, 2, 2, 2, 3]))
     taken, made, groups = draw.choice(CHANNELS), draw.choice(CHANNELS), draw.choice([1, 1, 1, 2])
     if draw.random() < 0.4:
         taken, made, groups = 1, 1, draw.choice(CHANNELS)
     body = (
-        f"k = DequantizeLinear<axis = 0>(w, ws, wz) c = Conv<{attributes}, group = {groups}>(fx, k, b) {ending(draw)}"
+        f"k = DequantizeLinear<axis = 0>(w, ws, wz) c = Conv<{attributes}, group = {groups}>(fx, k, b) {ending(number)}"
     )
     weights = weights_for(draw, [groups * made, taken, *kernel], 0)
     scale = 0.02 * np.sqrt(taken * np.prod(kernel)) + 0.03
     return case(draw, [[draw.randint(1, 2), groups * taken, *sizes]], body, scale, **weights)
 
 
-def product(draw):
+def product(draw, number):
     depth, columns = draw.choice([*CHANNELS, 132]), draw.choice([*CHANNELS, 70])
     rows = draw.choice([[], [1], [5], [2, 9], [17]])
-    body = f"k = DequantizeLinear<axis = 1>(w, ws, wz) p = MatMul(fx, k) c = Add(p, b) {ending(draw)}"
+    body = f"k = DequantizeLinear<axis = 1>(w, ws, wz) p = MatMul(fx, k) c = Add(p, b) {ending(number)}"
     return case(draw, [[*rows, depth]], body, 0.02 * np.sqrt(depth) + 0.03, **weights_for(draw, [depth, columns], 1))
 
 
-def dynamic(draw):
+def dynamic(draw, number):
     kernel, sizes, attributes = window(draw, 2)
     channels = draw.choice(CHANNELS)
     groups = draw.choice([1, channels])
     w, wz = any_bytes(draw, [channels, channels // groups, *kernel], np.uint8), any_bytes(draw, [], np.uint8)
-    last = draw.choice(["y = Identity(c)", "f = Cast<to = 1>(c) y = Mul(f, s)"])
+    last = in_turn(number, "y = Identity(c)", "f = Cast<to = 1>(c) y = Mul(f, s)")
     body = f"q, s, z = DynamicQuantizeLinear(x) c = ConvInteger<{attributes}, group = {groups}>(q, w, z, wz) {last}"
     text = f"(float{[1, channels, *sizes]} x) => (y) {{ {body} }}"
     return Case(text, graph(text, w=w, wz=wz), {"x": random_array([1, channels, *sizes], low=-0.4)})
 
 
-def pool(draw):
+def pool(draw, number):
     _, sizes, attributes = window(draw, 2)
-    body = draw.choice(
-        [f"MaxPool<{attributes}>", f"AveragePool<{attributes}, count_include_pad = 1>", "GlobalAveragePool"]
+    body = in_turn(
+        number, f"MaxPool<{attributes}>", f"AveragePool<{attributes}, count_include_pad = 1>", "GlobalAveragePool"
     )
     return case(draw, [[2, draw.choice(CHANNELS), *sizes]], f"r = {body}(fx)", 0.03)
 
 
-def elements(draw):
+# Each body, with the shape of its second input, from that of the first.
+ELEMENTWISE = [
+    ("c = Add(fx, fv) r = Relu(c)", lambda shape: shape),
+    ("r = Mul(fx, fv)", lambda shape: [shape[1], 1]),
+    ("t = Transpose(fv) r = Sub(fx, t)", lambda shape: shape[::-1]),
+    ("r = Concat<axis = 1>(fx, fv)", lambda shape: shape),
+    ("g = Sigmoid(fx) r = Mul(fx, g)", lambda _: None),
+    ("r = Softmax(fx)", lambda _: None),
+]
+
+
+def elements(draw, number):
     shape = [2, draw.choice(CHANNELS), draw.choice(CHANNELS)]
-    other, body = draw.choice(
-        [
-            (shape, "c = Add(fx, fv) r = Relu(c)"),
-            ([shape[1], 1], "r = Mul(fx, fv)"),
-            (shape[::-1], "t = Transpose(fv) r = Sub(fx, t)"),
-            (shape, "r = Concat<axis = 1>(fx, fv)"),
-            (None, "g = Sigmoid(fx) r = Mul(fx, g)"),
-            (None, "r = Softmax(fx)"),
-        ]
-    )
+    body, shape_of_other = in_turn(number, *ELEMENTWISE)
+    other = shape_of_other(shape)
     return case(draw, [shape, other] if other else [shape], body, 0.004 if "Softmax" in body else 0.05)
 
 
@@ -145,7 +152,7 @@ FAMILIES = [convolution, product, dynamic, pool, elements]
 
 def cases(make, count):
     draw = random.Random(make.__name__)
-    return [make(draw) for _ in range(count)]
+    return [make(draw, number) for number in range(count)]
 
 
 @pytest.mark.parametrize("make", FAMILIES)
@@ -163,7 +170,7 @@ def test_without_rules():
 
 @pytest.fixture(scope="module")
 def sample():
-    model, inputs = merge([one for make in FAMILIES for one in cases(make, 10 if make is convolution else 4)])
+    model, inputs = merge([one for make in FAMILIES for one in cases(make, 10 if make is convolution else 6)])
     outputs = build(model, toolchain=PORTABLE.but("-O0")).run(inputs)
     return model, inputs, {name: array for name, array in outputs.items() if array.dtype != np.float32}
 
