@@ -9,31 +9,19 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import onnx
-
 from tests.end_to_end import samples
 from tests.end_to_end.damage import damaged
+from tests.operators import conformance
 
-ONNX_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data"
 MOST_BYTES = 30_000
-
-
-def with_constant_parameters(folder: Path) -> onnx.ModelProto:
-    """A test's model, with its small inputs after the first made constant, as axes and shapes must be."""
-    model = onnx.load(folder / "model.onnx")
-    for index, value in list(enumerate(model.graph.input))[1:]:
-        path = folder / "test_data_set_0" / f"input_{index}.pb"
-        if value.type.HasField("tensor_type") and path.exists() and path.stat().st_size < 100:
-            model.graph.initializer.append(onnx.load_tensor(path))
-    return model
 
 
 def onnx_seeds() -> Iterator[bytes]:
     seeds = {make.__name__: make() for make in (samples.detector, samples.brancher)}
     seeds |= {make.__name__: samples.with_fixed_sizes(make()) for make in (samples.encoder, samples.scanner)}
-    for path in sorted(ONNX_TESTS.glob("*/*/model.onnx"), key=lambda path: (path.stat().st_size, path)):
-        if path.stat().st_size < MOST_BYTES and not path.parent.name.endswith(("_expanded", "_ver18")):
-            model = with_constant_parameters(path.parent)
+    models = [conformance.load_case(name).model for name in conformance.included() if "_expanded" not in name]
+    for model in sorted(models, key=lambda model: model.ByteSize()):
+        if model.ByteSize() < MOST_BYTES:
             seeds.setdefault(model.graph.node[-1].op_type, model)
     for name, model in seeds.items():
         yield from (model.SerializeToString(), damaged(model, zlib.crc32(name.encode())))

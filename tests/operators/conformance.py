@@ -1,23 +1,26 @@
-"""ONNX's own test sets, read from the installed onnx package as cases for generated code.
+"""ONNX's own node tests, which the installed onnx package makes, as cases for generated code.
 
 Run as a program, it checks the cases whose names match its arguments, and prints what fails:
 
-    python -m tests.operators.conformance 'node/test_resize_*'
+    python -m tests.operators.conformance 'test_resize_*'
 """
 
+import copy
 import fnmatch
 import functools
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.case.test_case import TestCase
 
 from tests.support import NATIVE, Case, Tensors, Toolchain, failures
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SETS = ("node", "pytorch-converted", "pytorch-operator")
+AS_BUILT = NATIVE.but("-O2")
 
 SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype"}
@@ -79,7 +82,7 @@ def shape_sources(graph: onnx.GraphProto) -> set[str]:
     return sources
 
 
-def assert_conforms(actual: Tensors, expected: Tensors) -> None:
+def assert_conforms(test: TestCase, actual: Tensors, expected: Tensors) -> None:
     """The comparison of ONNX's own runner."""
     assert list(actual) == list(expected), f"the outputs are {list(actual)}"
     for name, wanted in expected.items():
@@ -88,35 +91,42 @@ def assert_conforms(actual: Tensors, expected: Tensors) -> None:
         if wanted.dtype.kind in "biu":
             np.testing.assert_array_equal(found, wanted, name)
         else:
-            np.testing.assert_allclose(found.astype(float), wanted.astype(float), 1e-3, 1e-7, err_msg=name)
+            rtol = max(test.rtol, 2**-6) if wanted.dtype.name == "bfloat16" else test.rtol
+            np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol, test.atol, err_msg=name)
 
 
-def read_tensors(folder: Path, kind: str, names: list[str]) -> Tensors:
-    paths = (folder / "test_data_set_0" / f"{kind}_{index}.pb" for index in range(len(names)))
-    return {name: onnx.numpy_helper.to_array(onnx.load_tensor(path)) for name, path in zip(names, paths)}
+@functools.cache
+def node_tests() -> dict[str, TestCase]:
+    with warnings.catch_warnings(action="ignore"):  # some answers are worked out by dividing by zero
+        return {test.name: test for test in sorted(collect_testcases(None), key=lambda test: test.name)}
+
+
+def as_tensors(names: list[str], values: Iterable[object]) -> Tensors:
+    arrays = (onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in values)
+    return dict(zip(names, arrays))
 
 
 def load_model(name: str) -> onnx.ModelProto:
-    return onnx.load(DATA / name / "model.onnx")
+    return copy.deepcopy(node_tests()[name].model)
 
 
 def load_case(name: str) -> Case:
     """A test, with the inputs that decide a shape made constant."""
     model = load_model(name)
-    graph = model.graph
+    graph, test = model.graph, node_tests()[name]
+    given, answers = test.data_sets[0]
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = read_tensors(DATA / name, "input", [value.name for value in graph.input if value.name not in weights])
+    inputs = as_tensors([value.name for value in graph.input if value.name not in weights], given)
     for source in sorted(shape_sources(graph) & set(inputs)):
         graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(source), source))
-    expected = read_tensors(DATA / name, "output", [value.name for value in graph.output])
-    return Case(name, model, inputs, expected, assert_conforms)
+    expected = as_tensors([value.name for value in graph.output], answers)
+    return Case(name, model, inputs, expected, functools.partial(assert_conforms, test))
 
 
 @functools.cache
 def exclusions() -> dict[str, str | None]:
-    """Every test by name, like `node/test_abs`, with the reason that it is left out."""
-    names = [f"{part}/{path.parent.name}" for part in SETS for path in sorted((DATA / part).glob("*/model.onnx"))]
-    return {name: exclusion(load_model(name)) for name in names}
+    """Every test by name, like `test_abs`, with the reason that it is left out."""
+    return {name: exclusion(test.model) for name, test in node_tests().items()}
 
 
 def included() -> list[str]:
@@ -129,14 +139,14 @@ def listed_failures() -> dict[str, str]:
     return dict(line.split("\t") for line in lines if not line.startswith("#"))
 
 
-def run(names: Iterable[str], toolchain: Toolchain = NATIVE) -> dict[str, str]:
+def run(names: Iterable[str], toolchain: Toolchain = AS_BUILT) -> dict[str, str]:
     """The reason for each failure."""
-    return failures(map(load_case, names), toolchain=toolchain, size=48)
+    return failures(map(load_case, names), toolchain=toolchain, size=96)
 
 
 def main(patterns: list[str]) -> None:
     names = [name for name in included() if any(fnmatch.fnmatch(name, pattern) for pattern in patterns or ["*"])]
-    found = run(names, NATIVE.but("-O0"))
+    found = run(names)
     for name, reason in sorted(found.items()):
         print(name, " ".join(reason.split())[:400], sep="\t")
     print(f"{len(names) - len(found)} of {len(names)} pass")

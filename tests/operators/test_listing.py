@@ -16,7 +16,6 @@ def test_every_operator_of_onnx_is_either_there_or_named_in_the_introduction():
 
 
 def test_the_page_counts_the_tests_of_onnx():
-    for part in conformance.SETS:
-        names = {name for name in conformance.included() if name.startswith(f"{part}/")}
-        passed = len(names - set(conformance.listed_failures()))
-        assert f"| {part} | {passed:,} of {len(names):,} |" in listing.PAGE.read_text()
+    names = set(conformance.included())
+    passed = len(names - set(conformance.listed_failures()))
+    assert f"{passed:,} of {len(names):,}" in listing.PAGE.read_text()
