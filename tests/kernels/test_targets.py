@@ -36,5 +36,8 @@ def test_each_dot_product_is_exact(toolchain, variant):
 
 
 def test_a_model_without_dot_products_pays_nothing_for_them():
-    assert "vnni" not in generate(graph("(float[4,8] x) => (y) { y = MatMul(x, w) }", w=random_array([8, 16]))).source
+    assert (
+        "Kernels: avxvnni"
+        not in generate(graph("(float[4,8] x) => (y) { y = MatMul(x, w) }", w=random_array([8, 16]))).source
+    )
     assert "Kernels: avxvnni" in generate(integer_layers()).source

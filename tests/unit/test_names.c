@@ -66,7 +66,7 @@ static void comments_strings_and_fields_keep_their_names(void **state) {
 static void only_the_parts_in_use_are_copied(void **state) {
     static const char kernel[] = "vec_load_strided(rt_min) /* rt_max */";
     emit_runtime *shared = emit_runtime_create(*state, EMIT_RUNTIME_EMBED);
-    emit_runtime *section = emit_runtime_for_section(shared, &(emit_section){.vocabulary = "portable"});
+    emit_runtime *section = emit_runtime_for_section(shared, &(emit_section){.target = kernel_portable_target()});
     emit_runtime_use(section, (emit_span){kernel, strlen(kernel)});
     ir_buffer out = {.context = *state};
     emit_runtime_write(&out, shared, (emit_renaming){"my", NULL});
