@@ -185,36 +185,32 @@ void driver_plan(driver_run *run, const char *last) {
     }
 }
 
-/* External data is often named as the weights of the generated code would be. */
-static driver_output *open_output(const driver_run *run, const char *path) {
-    const ir_model *model = run->passes.model;
-    bool is_source = model->path && driver_is_same_file(path, model->path);
-    for (int i = 0; i < model->files.count; i++) is_source |= driver_is_same_file(path, model->files.items[i]);
-    if (is_source)
-        ir_fail_usage(run->context, "%s is one of the model's own files\n  choose another name for the output", path);
-    return driver_output_open(run->context, path);
+static void write_binary(const void *weights, emit_sink sink) {
+    emit_weights_write_binary(weights, sink);
+}
+
+static void write_source(const void *files, emit_sink sink) {
+    emit_write_source(files, sink);
 }
 
 void driver_write(driver_run *run) {
     const emit_files *files = run->files;
+    const driver_options *options = run->options;
     ir_context *context = run->context;
-    const char *path = run->options->output_path;
-    driver_output *outputs[4];
+    const char *path = options->output_path;
+    driver_file outputs[4];
     int count = 0;
-    if (run->options->depfile) {
-        outputs[count] = open_output(run, run->options->depfile);
-        driver_write_depfile(run, driver_output_sink(outputs[count++]));
+    if (options->depfile) {
+        ir_buffer text = driver_depfile_text(context, options);
+        outputs[count++] = (driver_file){options->depfile, text.data, text.length, NULL};
     }
-    if (run->options->weights != EMIT_WEIGHTS_EMBED) {
-        outputs[count] = open_output(run, with_extension(context, path, ".bin"));
-        emit_weights_write_binary(files->interface->weights, driver_output_sink(outputs[count++]));
-    }
-    outputs[count] = open_output(run, with_extension(context, path, ".h"));
-    emit_sink header = driver_output_sink(outputs[count++]);
-    header.write(header.user, files->header.data, files->header.length);
-    outputs[count] = open_output(run, path);
-    emit_write_source(files, driver_output_sink(outputs[count++]));
-    driver_output_commit(outputs, count);
+    if (options->weights != EMIT_WEIGHTS_EMBED)
+        outputs[count++] =
+            (driver_file){with_extension(context, path, ".bin"), files->interface->weights, 0, write_binary};
+    outputs[count++] =
+        (driver_file){with_extension(context, path, ".h"), files->header.data, files->header.length, NULL};
+    outputs[count++] = (driver_file){path, files, 0, write_source};
+    driver_write_files(context, outputs, count);
 }
 
 static void fill_report(const driver_run *run, const emit_interface *interface) {

@@ -60,8 +60,7 @@ typedef struct {
     emit_settings settings;
     pass_state passes; /* holds the model */
     int passes_done;
-    emit_files *files;                /* once emitted */
-    IR_LIST(const char *) files_read; /* by a feature, which lists them here for --depfile */
+    emit_files *files; /* once emitted */
     frontend_bytes bytes;
     driver_choices choices;
     const int64_t *trial; /* in a search for sizes that work: one in place of each choice */

@@ -40,6 +40,7 @@ frontend_bytes frontend_map_file(ir_context *context, const char *path, const ch
     const char *fault = descriptor < 0 ? strerror(errno) : map_descriptor(descriptor, file);
     if (descriptor >= 0) close(descriptor);
     if (fault) ir_fail(context, "cannot read %s: %s", subject, fault);
+    ir_depend_on(context, path);
     return (frontend_bytes){file->address ? file->address : (const void *)file, file->length};
 }
 

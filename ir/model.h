@@ -45,8 +45,7 @@ typedef struct {
 typedef struct {
     ir_context *context;
     const char *path;
-    uint64_t hash;               /* of the model as it was read */
-    IR_LIST(const char *) files; /* others that were read for it */
+    uint64_t hash; /* of the model as it was read */
     ir_graph *graph;
     IR_LIST(ir_port) inputs;         /* in step with graph->inputs */
     IR_LIST(ir_port) outputs;        /* in step with the inputs of graph->sink */

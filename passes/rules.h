@@ -25,9 +25,6 @@ typedef struct {
 /* Loads the built-in files and the user's, and registers the operators that they define. */
 rule_set *rules_load(struct script *sandbox, const rule_options *options);
 
-/* The user's files that were read, modules too. NULL past the last. */
-const char *rules_file_read(const rule_set *rules, int index);
-
 /* Whether rules_resolve can take a foreign operator: one written in C, defined in Lua, or upgraded at this opset. */
 bool rules_know_operator(const rule_set *rules, const ir_op *foreign);
 /* The indented lines that end an error about unknown operators: how to add one. */

@@ -31,6 +31,7 @@ missing_from() {
         ;;
     test)
         need libcmocka-dev has_library cmocka
+        need ninja-build has_command ninja
         need g++ has_command g++
         need clang has_command clang
         need libsimde-dev has_header simde/simde-arch.h

@@ -101,7 +101,6 @@ static void check_settings(ir_context *context, const calibrate_settings *settin
         ir_fail_usage(context, "--percentile goes with --method percentile");
     if (settings->percentile > 100 || (settings->percentile > 0 && settings->percentile <= 50))
         ir_fail_usage(context, "--percentile must be above 50 and at most 100");
-    driver_absolute_path(context, settings->table_path); /* fails now if its folder is missing */
 }
 
 static void note_unreached_layers(const quantize_plan *plan) {
@@ -123,6 +122,7 @@ static void calibrate(cli_invocation *invocation) {
         ir_fail(context, "the model has no convolution, product or table with float32 weights to quantise");
     invocation->report.culprit = NULL;
     check_samples(self.progress.model, paths);
+    driver_check_output(context, self.settings->table_path);
     ir_status status = ir_protect(context, measure, &self);
     if (isatty(STDERR_FILENO)) fputc('\n', stderr);
     if (status != IR_OK) invocation->report.culprit = self.progress.current;

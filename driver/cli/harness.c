@@ -2,23 +2,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "driver/cli/data.h"
+#include "driver/cli/scratch.h"
 #include "driver/files/output.h"
 #include "ir/base/embedded_find.h"
 
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"
-
-static const char not_started[] = "cannot be started";
-
-enum { SHELL_CANNOT_RUN = 126, SHELL_CANNOT_FIND = 127 };
 
 static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h",
                                          "harness.c", PROGRAM, "request", "answer"};
@@ -27,26 +21,10 @@ static const char *path_of(const cli_harness *harness, const char *name) {
     return ir_format(harness->context, "%s/%s", harness->folder, name);
 }
 
-/* `paths` ends with the folder, and then NULL. */
-static void remove_paths(void *paths) {
-    for (const char **path = paths; *path; path++) (void)remove(*path);
-}
-
-static void make_folder(cli_harness *harness) {
-    ir_context *context = harness->context;
-    const char *keep = harness->settings->keep, *temporary = getenv("TMPDIR");
-    if (keep) {
-        if (mkdir(keep, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
-        harness->folder = keep[0] == '/' ? keep : ir_format(context, "./%s", keep);
-        return;
-    }
-    const char **paths = IR_NEW_ARRAY(context, const char *, IR_COUNT(file_names) + 2);
-    ir_defer(context, remove_paths, (void *)paths);
-    char *folder = ir_format(context, "%s/aotc-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(folder)) ir_fail(context, "cannot make a folder like %s: %s", folder, strerror(errno));
-    harness->folder = folder;
-    for (int i = 0; i < IR_COUNT(file_names); i++) paths[i] = path_of(harness, file_names[i]);
-    paths[IR_COUNT(file_names)] = folder;
+static const char *make_folder(ir_context *context, const char *keep) {
+    if (!keep) return cli_make_scratch_folder(context, file_names, IR_COUNT(file_names));
+    if (mkdir(keep, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
+    return keep[0] == '/' ? keep : ir_format(context, "./%s", keep);
 }
 
 cli_harness *cli_harness_start(cli_invocation *invocation) {
@@ -57,7 +35,7 @@ cli_harness *cli_harness_start(cli_invocation *invocation) {
     cli_harness *harness = IR_NEW(context, cli_harness);
     *harness = (cli_harness){context, .settings = invocation->settings};
     cli_data *data = cli_data_read(invocation, harness->settings->inputs);
-    make_folder(harness);
+    harness->folder = make_folder(context, harness->settings->keep);
     options->output_path = path_of(harness, "net.c");
     harness->run = driver_start(context, options, &invocation->report);
     driver_plan(harness->run, driver_reference_pass(harness->run));
@@ -143,27 +121,11 @@ static void write_sources(const cli_harness *harness) {
     write_file(harness, "harness.c", source->text, source->length);
 }
 
-static const char *quoted(ir_context *context, const char *text) {
-    ir_buffer word = {.context = context};
-    ir_buffer_append(&word, "'");
-    for (; *text; text++) ir_buffer_write(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-    ir_buffer_append(&word, "'");
-    return ir_buffer_text(&word);
-}
-
-/* Returns NULL, or how the command failed. What it prints goes to the standard error. */
-static const char *run_in_shell(const cli_harness *harness, const char *command) {
+/* What the command prints goes to the standard error. */
+static cli_ending run_in_shell(const cli_harness *harness, const char *command) {
     ir_context *context = harness->context;
-    int status = system(ir_format(context, "folder=%s; %s >&2", quoted(context, harness->folder), command));
-    if (status == -1) ir_fail(context, "cannot start a shell: %s", strerror(errno));
-    if (WIFEXITED(status) && (WEXITSTATUS(status) == SHELL_CANNOT_RUN || WEXITSTATUS(status) == SHELL_CANNOT_FIND))
-        return not_started;
-    int signal_number = WIFSIGNALED(status)         ? WTERMSIG(status)
-                        : WEXITSTATUS(status) > 128 ? WEXITSTATUS(status) - 128
-                                                    : 0;
-    if (signal_number == SIGINT) ir_fail(context, "interrupted");
-    if (signal_number) return ir_format(context, "ended by signal %d (%s)", signal_number, strsignal(signal_number));
-    return WEXITSTATUS(status) ? ir_format(context, "ended with status %d", WEXITSTATUS(status)) : NULL;
+    return cli_run_in_shell(context,
+                            ir_format(context, "folder=%s; %s >&2", cli_quoted(context, harness->folder), command));
 }
 
 void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
@@ -178,16 +140,16 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
     const char *compiler = getenv("CC"), *flags = getenv("CFLAGS"), *link_flags = getenv("LDFLAGS"),
                *libraries = getenv("LDLIBS");
     if (!compiler || !*compiler) compiler = "cc";
-    const char *failure = run_in_shell(
+    cli_ending ending = run_in_shell(
         harness, ir_format(harness->context,
                            "%s %s %s -I\"$folder\" \"$folder/harness.c\" -o \"$folder/" PROGRAM "\" %s %s -lm%s",
                            compiler, flags ? flags : "-O2", switches[kind], link_flags ? link_flags : "",
                            libraries ? libraries : "", run->kernels.threads > 1 ? " -pthread" : ""));
-    if (failure)
+    if (ending.failure)
         ir_fail(harness->context,
                 "the C compiler, %s, %s\n  CC, CFLAGS, LDFLAGS and LDLIBS choose how it builds; --keep FOLDER leaves "
                 "the files",
-                compiler, failure);
+                compiler, ending.failure);
 }
 
 static void put_word(ir_buffer *request, int64_t word) {
@@ -209,16 +171,18 @@ cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, 
     }
     for (int i = 0; i < extra.count; i++) put_word(&request, extra.items[i]);
     write_file(harness, "request", ir_buffer_text(&request), request.length);
-    write_file(harness, "answer", "", 0); /* a new file, since an earlier answer may still be mapped */
+    (void)remove(path_of(harness, "answer")); /* an earlier one may still be mapped */
+    write_file(harness, "answer", "", 0);
 
     const char *runner = harness->settings->runner;
     const char *command =
         ir_format(context, "%s \"$folder/" PROGRAM "\" \"$folder/request\" \"$folder/answer\" \"$folder/net.bin\"",
                   runner ? runner : "");
-    cli_answer answer = {.crash = run_in_shell(harness, command)};
-    if (answer.crash == not_started)
+    cli_ending ending = run_in_shell(harness, command);
+    if (!ending.has_started)
         ir_fail(context, "the program %s\n  one that is built for another machine needs a --runner that works",
-                not_started);
+                ending.failure);
+    cli_answer answer = {.crash = ending.failure};
     answer.rest = frontend_map_file(context, path_of(harness, "answer"), "the program's answer");
     return answer;
 }

@@ -22,20 +22,18 @@ static void write_outputs(const cli_harness *harness, const cli_answer *answer, 
     const emit_tensors outputs = harness->run->files->interface->outputs;
     const char *folder = harness->settings->output_folder;
     if (mkdir(folder, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", folder, strerror(errno));
-    driver_output **files = IR_NEW_ARRAY(context, driver_output *, outputs.count);
+    driver_file *files = IR_NEW_ARRAY(context, driver_file, outputs.count);
     ir_buffer lines = {.context = context};
     for (int i = 0; i < outputs.count; i++) {
         const char *path = ir_format(context, "%s/%s.npy", folder, outputs.items[i].field);
         ir_tensor tensor = as_numpy_holds_it(context, &answer->outputs[outputs.items[i].index]);
-        files[i] = driver_output_open(context, path);
-        emit_sink sink = driver_output_sink(files[i]);
-        ir_buffer header = npy_header(context, &tensor);
-        sink.write(sink.user, header.data, header.length);
-        sink.write(sink.user, tensor.data, ir_tensor_bytes(&tensor));
+        ir_buffer content = npy_header(context, &tensor);
+        ir_buffer_write(&content, tensor.data, ir_tensor_bytes(&tensor));
+        files[i] = (driver_file){path, content.data, content.length, NULL};
         ir_buffer_printf(&lines, "%s: \"%s\" %s\n", path, emit_comment_text(context, outputs.items[i].port->name),
                          ir_type_text(context, &tensor.type));
     }
-    driver_output_commit(files, outputs.count);
+    driver_write_files(context, files, outputs.count);
     ir_buffer_append(log, ir_buffer_text(&lines));
 }
 

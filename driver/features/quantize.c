@@ -22,6 +22,7 @@ static const driver_flag flags[] = {
 static void check_flags(driver_run *run, void *user) {
     const quantize_settings *settings = user;
     if (!settings->table_path) ir_fail_usage(run->context, "--quantize-data needs --quantize");
+    ir_depend_on(run->context, settings->table_path); /* even if the compilation stops before it is read */
 }
 
 static ir_tensor *load_sample(void *user, int index) {
@@ -36,7 +37,6 @@ static void quantize(driver_run *run, void *user) {
     quantize_plan *plan = quantize_plan_create(model->graph);
     run->report->culprit = NULL;
     frontend_bytes table = frontend_map_file(run->context, settings->table_path, settings->table_path);
-    IR_PUSH(run->context, run->files_read, settings->table_path);
     quantize_read_table(plan, model->hash, settings->table_path, (const char *)table.data, table.length);
     if (settings->data_path) {
         settings->samples = frontend_list_samples(run->context, settings->data_path);

@@ -1,44 +1,53 @@
 #include "driver/files/depfile.h"
 
+#include "ir/base/folder.h"
 #include "ir/base/map.h"
 
-typedef struct {
-    ir_buffer rule;
-    ir_buffer empty_rules; /* with these, make does not stop at a file that has since been removed */
-    ir_map listed;
-} depfile;
+/* To make, a rule whose first prerequisite has a `=` sets a variable, and ninja knows no escape for it. So this file,
+ * which is always there, goes first. */
+#define IDLE_FILE "/dev/null"
 
+/* No escape for `;` and `|` serves both, but a wildcard does. */
 static void write_path(ir_buffer *out, const char *path) {
     if (strchr(path, '\n')) ir_fail(out->context, "--depfile cannot name a path that has a newline in it");
     for (; *path; path++) {
         if (strchr(" \t#:$", *path)) ir_buffer_append(out, *path == '$' ? "$" : "\\");
-        ir_buffer_write(out, path, 1);
+        ir_buffer_write(out, strchr(";|", *path) ? "?" : path, 1);
     }
 }
 
-static void add_files(depfile *self, const char *const *paths, int count) {
+static void write_rule(ir_buffer *out, const char *target, ir_paths sources) {
+    write_path(out, target);
+    ir_buffer_append(out, sources.count && strchr(sources.items[0], '=') ? ": " IDLE_FILE : ":");
+    for (int i = 0; i < sources.count; i++) {
+        ir_buffer_append(out, " \\\n  ");
+        write_path(out, sources.items[i]);
+    }
+    ir_buffer_append(out, "\n");
+}
+
+static void add_sources(ir_paths *sources, ir_map *listed, const char *const *paths, int count) {
     for (int i = 0; i < count; i++) {
-        if (!paths[i] || ir_map_get(&self->listed, paths[i])) continue;
-        ir_map_set(&self->listed, paths[i], self);
-        ir_buffer_append(&self->rule, " \\\n  ");
-        write_path(&self->rule, paths[i]);
-        write_path(&self->empty_rules, paths[i]);
-        ir_buffer_append(&self->empty_rules, ":\n");
+        if (ir_map_get(listed, paths[i])) continue;
+        ir_map_set(listed, paths[i], listed);
+        IR_PUSH(listed->context, *sources, paths[i]);
     }
 }
 
-void driver_write_depfile(const driver_run *run, emit_sink sink) {
-    const driver_options *options = run->options;
-    const ir_model *model = run->passes.model;
-    depfile self = {{.context = run->context}, {.context = run->context}, {.context = run->context}};
-    write_path(&self.rule, options->output_path);
-    ir_buffer_append(&self.rule, ":");
-    add_files(&self, &options->model_path, !options->model_bytes.data);
-    add_files(&self, model->files.items, model->files.count);
-    add_files(&self, run->files_read.items, run->files_read.count);
-    add_files(&self, options->rules.paths.items, options->rules.paths.count); /* a folder changes with its list */
-    const char *path;
-    for (int i = 0; (path = rules_file_read(run->passes.rules, i)); i++) add_files(&self, &path, 1);
-    ir_buffer_printf(&self.rule, "\n%s", ir_buffer_text(&self.empty_rules));
-    sink.write(sink.user, self.rule.data, self.rule.length);
+ir_buffer driver_depfile_text(ir_context *context, const driver_options *options) {
+    ir_paths sources = {0};
+    ir_map listed = {.context = context};
+    add_sources(&sources, &listed, context->files_read.items, context->files_read.count);
+    add_sources(&sources, &listed, options->rules.paths.items, options->rules.paths.count); /* a folder's list counts */
+    ir_buffer text = {.context = context};
+    write_rule(&text, options->output_path, sources);
+    if (strchr(options->output_path, '='))
+        ir_note(context, "--depfile: ninja reads this rule, but make cannot, for the \"=\" in the output's path");
+    /* With these, make does not stop at a file that has since been removed. Some names cannot be targets. */
+    for (int i = 0; i < sources.count; i++) {
+        if (strpbrk(sources.items[i], "=%;|")) continue;
+        write_path(&text, sources.items[i]);
+        ir_buffer_append(&text, ":\n");
+    }
+    return text;
 }

@@ -1,6 +1,6 @@
-/* --depfile: a rule, in make's syntax, that ties the output to every file that was read for it. */
+/* --depfile: a rule that ties the output to every file that was read for it, as make, ninja and CMake all read it. */
 #pragma once
 
 #include "driver/compile.h"
 
-void driver_write_depfile(const driver_run *run, emit_sink sink);
+ir_buffer driver_depfile_text(ir_context *context, const driver_options *options);

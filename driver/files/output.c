@@ -8,72 +8,103 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct driver_output {
+#include "driver/files/signals.h"
+#include "ir/base/map.h"
+
+typedef struct {
     ir_context *context;
-    const char *path;
-    const char *draft; /* NULL unless that file exists */
+    const driver_file *wanted;
+    const char *path; /* NULL unless that file exists */
     FILE *file;
-};
+} draft;
+
+typedef struct {
+    draft *drafts;
+    int count;
+} batch;
 
 static _Noreturn void fail_to_write(ir_context *context, const char *path, int error) {
     ir_fail(context, "cannot write %s: %s", path, error == ENOENT ? "its folder does not exist" : strerror(error));
 }
 
-static void discard(void *resource) {
-    const driver_output *output = resource;
-    if (output->file) (void)fclose(output->file);
-    if (output->draft) (void)remove(output->draft);
+static bool is_same_file(const char *path, const struct stat *status) {
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
 }
 
-driver_output *driver_output_open(ir_context *context, const char *path) {
+void driver_check_output(ir_context *context, const char *path) {
+    driver_absolute_path(context, path);
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        ir_fail(context, "cannot write %s: it exists, and is not a regular file", path);
-    driver_output *output = IR_NEW(context, driver_output);
-    *output = (driver_output){context, .path = path};
-    ir_defer(context, discard, output);
-    for (int attempt = 0; !output->file; attempt++) {
-        const char *draft = ir_format(context, "%s.%ld-%d.tmp", path, (long)getpid(), attempt);
-        output->file = fopen(draft, "wbx");
-        if (output->file) output->draft = draft;
-        if (!output->file && errno != EEXIST) fail_to_write(context, path, errno);
+    if (stat(path, &status) != 0) return;
+    if (!S_ISREG(status.st_mode)) ir_fail(context, "cannot write %s: it exists, and is not a regular file", path);
+    const ir_context *root = ir_context_root(context);
+    for (int i = 0; i < root->files_read.count; i++) {
+        const char *source = root->files_read.items[i];
+        if (is_same_file(source, &status))
+            ir_fail_usage(context,
+                          "writing %s would destroy %s, which this command reads\n  choose another name for the output",
+                          path, source);
     }
-    return output;
+}
+
+static void check_outputs(ir_context *context, const driver_file *files, int count) {
+    ir_map places = {.context = context};
+    for (int i = 0; i < count; i++) {
+        driver_check_output(context, files[i].path);
+        const char *place = driver_absolute_path(context, files[i].path);
+        if (ir_map_get(&places, place))
+            ir_fail_usage(context, "two outputs would go to %s\n  choose another name for one", files[i].path);
+        ir_map_set(&places, place, &places);
+    }
 }
 
 static void write_bytes(void *user, const void *data, size_t bytes) {
-    const driver_output *output = user;
-    if (bytes && fwrite(data, 1, bytes, output->file) != bytes) fail_to_write(output->context, output->path, errno);
+    const draft *self = user;
+    if (bytes && fwrite(data, 1, bytes, self->file) != bytes) fail_to_write(self->context, self->wanted->path, errno);
 }
 
-emit_sink driver_output_sink(driver_output *output) {
-    return (emit_sink){write_bytes, output};
+static void write_draft(draft *self) {
+    const driver_file *wanted = self->wanted;
+    for (int attempt = 0; !self->file; attempt++) {
+        const char *path = ir_format(self->context, "%s.%ld-%d.tmp", wanted->path, (long)getpid(), attempt);
+        self->file = fopen(path, "wbx");
+        if (self->file) self->path = path;
+        if (!self->file && errno != EEXIST) fail_to_write(self->context, wanted->path, errno);
+    }
+    if (wanted->write)
+        wanted->write(wanted->data, (emit_sink){write_bytes, self});
+    else
+        write_bytes(self, wanted->data, wanted->length);
+    FILE *file = self->file;
+    self->file = NULL;
+    if (fclose(file) != 0) fail_to_write(self->context, wanted->path, errno);
 }
 
-void driver_output_commit(driver_output *const *outputs, int count) {
-    for (int i = 0; i < count; i++) {
-        FILE *file = outputs[i]->file;
-        outputs[i]->file = NULL;
-        if (fclose(file) != 0) fail_to_write(outputs[i]->context, outputs[i]->path, errno);
+static void write_and_rename(void *argument) {
+    const batch *all = argument;
+    for (int i = 0; i < all->count; i++) write_draft(&all->drafts[i]);
+    for (draft *self = all->drafts; self < all->drafts + all->count; self++) {
+        if (rename(self->path, self->wanted->path) != 0) fail_to_write(self->context, self->wanted->path, errno);
+        self->path = NULL;
     }
+}
+
+void driver_write_files(ir_context *context, const driver_file *files, int count) {
+    check_outputs(context, files, count);
+    batch all = {IR_NEW_ARRAY(context, draft, count), count};
+    for (int i = 0; i < count; i++) all.drafts[i] = (draft){context, .wanted = &files[i]};
+    driver_signals held = driver_hold_signals();
+    ir_status status = ir_protect(context, write_and_rename, &all);
     for (int i = 0; i < count; i++) {
-        if (rename(outputs[i]->draft, outputs[i]->path) != 0)
-            fail_to_write(outputs[i]->context, outputs[i]->path, errno);
-        outputs[i]->draft = NULL;
+        if (all.drafts[i].file) (void)fclose(all.drafts[i].file);
+        if (all.drafts[i].path) (void)remove(all.drafts[i].path);
     }
+    driver_release_signals(&held);
+    if (status != IR_OK) ir_rethrow(context);
 }
 
 void driver_write_file(ir_context *context, const char *path, const char *data, size_t length) {
-    driver_output *output = driver_output_open(context, path);
-    emit_sink sink = driver_output_sink(output);
-    sink.write(sink.user, data, length);
-    driver_output_commit(&output, 1);
-}
-
-bool driver_is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    driver_write_files(context, &(driver_file){path, data, length, NULL}, 1);
 }
 
 const char *driver_file_name(const char *path) {

@@ -1,19 +1,22 @@
-/* Writing files so that a failure leaves the old ones whole: each is written beside its place, then renamed. */
+/* The one way in which aotc writes files. A failure or a signal leaves the old ones whole and nothing else behind, and
+ * no file that was read is replaced, by whatever name it is reached. */
 #pragma once
 
 #include "emit/weights.h"
 
-typedef struct driver_output driver_output;
+typedef struct {
+    const char *path;
+    const void *data; /* the content, or what `write` makes it from */
+    size_t length;
+    void (*write)(const void *data, emit_sink sink); /* may be NULL */
+} driver_file;
 
-/* A file that is never committed is removed with the context. */
-driver_output *driver_output_open(ir_context *context, const char *path);
-emit_sink driver_output_sink(driver_output *output);
-/* Puts the files in their places, once every one of them is known to be complete. */
-void driver_output_commit(driver_output *const *outputs, int count);
-/* All three, for one file. */
+/* Each is written beside its place, and renamed once all are complete. */
+void driver_write_files(ir_context *context, const driver_file *files, int count);
 void driver_write_file(ir_context *context, const char *path, const char *data, size_t length);
+/* Fails now if writing there is bound to, for a caller that has long work to do first. */
+void driver_check_output(ir_context *context, const char *path);
 
-bool driver_is_same_file(const char *a, const char *b);
 /* The path from the root, whether or not the file exists yet. Its folder must. */
 const char *driver_absolute_path(ir_context *context, const char *path);
 /* What follows the last slash. */

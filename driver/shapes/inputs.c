@@ -174,7 +174,6 @@ driver_choices driver_type_inputs(ir_model *model, const driver_options *options
         int index = driver_find_input(model, "--const", setting.name);
         if (index < 0) continue;
         const ir_port *port = &model->inputs.items[index];
-        if (ir_ends_with(setting.value, ".npy")) IR_PUSH(context, model->files, setting.value);
         values[index] = read_values(context, setting, port->dtype);
         const char *shape = implied_shape(context, port, values[index].type, ir_ends_with(setting.value, ".npy"));
         if (shape) IR_PUSH(context, implied, (driver_setting){setting.name, shape});

@@ -89,7 +89,6 @@ caffe_model_file caffe_read_model_file(ir_model *model, const frontend_source *s
     if (!file.path && source->path) file.path = find_beside(&file, source->path);
     if (!file.path) return file;
     read_file(&file);
-    IR_PUSH(model->context, model->files, file.path);
     return file;
 }
 

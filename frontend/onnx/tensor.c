@@ -51,7 +51,6 @@ static frontend_bytes external_file(onnx_reader *reader, const char *location) {
     if (!reader->source->path) ir_fail(context, "a model that is read from memory cannot have %s", subject);
     file = IR_NEW(context, frontend_bytes);
     const char *path = frontend_locate(context, reader->source->path, location);
-    IR_PUSH(context, reader->model->files, path);
     *file = frontend_map_file(context, path, subject);
     frontend_refuse_lfs_pointer(context, *file, subject);
     ir_map_set(&reader->external_files, location, file);

@@ -66,6 +66,29 @@ void ir_context_destroy(ir_context *context) {
     context->allocator.resize(context->allocator.user, context, 0);
 }
 
+static void destroy_child(void *child) {
+    ir_context_destroy(child);
+}
+
+ir_context *ir_context_create_child(ir_context *parent, const char *label) {
+    ir_context *child = ir_context_create(&parent->allocator);
+    if (!child) ir_fail_memory(parent);
+    ir_defer(parent, destroy_child, child);
+    child->parent = parent;
+    child->label = label;
+    return child;
+}
+
+ir_context *ir_context_root(ir_context *context) {
+    return context->parent ? ir_context_root(context->parent) : context;
+}
+
+void ir_depend_on(ir_context *context, const char *path) {
+    ir_context *root = ir_context_root(context);
+    const char *copy = ir_format(root, "%s", path);
+    IR_PUSH(root, root->files_read, copy);
+}
+
 ir_status ir_protect(ir_context *context, void (*body)(void *argument), void *argument) {
     ir_catcher catcher = {.outer = context->catcher};
     context->catcher = &catcher;
@@ -78,6 +101,12 @@ ir_status ir_protect(ir_context *context, void (*body)(void *argument), void *ar
 }
 
 void ir_rethrow(ir_context *context) {
+    for (; !context->catcher && context->parent; context = context->parent) {
+        bool is_labelled = context->status == IR_ERROR_USAGE;
+        context->parent->message =
+            is_labelled ? ir_format(context->parent, "%s: %s", context->label, context->message) : context->message;
+        context->parent->status = context->status;
+    }
     assert(context->catcher && "a failure outside ir_protect");
     if (context->catcher->raise) context->catcher->raise(context->catcher->user);
     longjmp(context->catcher->jump, 1);
@@ -114,6 +143,7 @@ void ir_note(ir_context *context, const char *format, ...) {
     va_start(arguments, format);
     const char *note = ir_format_list(context, format, arguments);
     va_end(arguments);
+    for (; context->parent; context = context->parent) note = ir_format(context, "%s: %s", context->label, note);
     for (int i = 0; i < context->notes.count; i++)
         if (strcmp(context->notes.items[i], note) == 0) return;
     IR_PUSH(context, context->notes, note);

@@ -57,11 +57,17 @@ typedef struct ir_context {
     struct size_table *sizes;    /* made on first use by ir/size */
     struct ir_op_registry *ops;  /* made on first use by ir/op */
     int value_count, node_count; /* identifiers handed out so far */
+    struct ir_context *parent;   /* see ir_context_create_child */
+    const char *label;
+    IR_LIST(const char *) files_read; /* only a context without a parent has any */
 } ir_context;
 
 /* Returns NULL when out of memory. A null allocator means malloc. */
 ir_context *ir_context_create(const ir_allocator *allocator);
 void ir_context_destroy(ir_context *context);
+/* A context with sizes, operators and rules of its own, which dies with its parent. The parent takes its notes and the
+ * failures that it does not catch; those that do not name a file start with the label. */
+ir_context *ir_context_create_child(ir_context *parent, const char *label);
 
 /* Runs body(argument), and returns the status of the failure that ended it, or IR_OK. */
 ir_status ir_protect(ir_context *context, void (*body)(void *argument), void *argument);
@@ -71,6 +77,9 @@ _Noreturn void ir_fail_memory(ir_context *context);
 /* Passes on a failure whose status and message are already in the context. */
 _Noreturn void ir_rethrow(ir_context *context);
 void ir_note(ir_context *context, const char *format, ...) IR_PRINTF(2, 3);
+/* Records that the work depends on this file. No output may then replace it, and --depfile lists it. */
+void ir_depend_on(ir_context *context, const char *path);
+ir_context *ir_context_root(ir_context *context);
 
 /* Calls release(resource) when the context is destroyed, latest first; or at once, if that cannot be recorded. */
 void ir_defer(ir_context *context, void (*release)(void *resource), void *resource);

@@ -27,7 +27,7 @@ static void push_file_text(lua_State *lua, rule_set *rules, const char *path) {
     size_t length = fread(text, 1, (size_t)status.st_size, file);
     (void)fclose(file);
     if (length != (size_t)status.st_size) ir_fail(context, "cannot read the rule file %s to its end", path);
-    IR_PUSH(context, rules->files_read, path);
+    ir_depend_on(context, path);
     lua_pushlstring(lua, text, length);
 }
 
@@ -169,8 +169,4 @@ rule_set *rules_load(script *sandbox, const rule_options *options) {
     rules->upgraded = rules->misses = rules->checked_forms = (ir_map){.context = context};
     script_protect(sandbox, load, rules);
     return rules;
-}
-
-const char *rules_file_read(const rule_set *rules, int index) {
-    return index < rules->files_read.count ? rules->files_read.items[index] : NULL;
 }

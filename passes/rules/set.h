@@ -77,7 +77,6 @@ struct rule_set {
     rule_options options;
     IR_LIST(rule) rules; /* in the order in which they are tried */
     ir_map upgraded;     /* by operator: the int64_t opset below which it has upgrades */
-    IR_LIST(const char *) files_read;
     const char *decline_reason;
 
     const rule *explained;

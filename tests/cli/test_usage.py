@@ -162,17 +162,3 @@ def test_output_drops_what_it_does_not_need():
 def test_output_helps_to_find_the_tensor():
     assert 'did you mean "inner"' in refusal(CHAIN, "--output", "iner", status=2)
     assert 'its result is "y"' in refusal(CHAIN, "--output", "last", status=2)
-
-
-def test_make_follows_the_depfile(tmp_path):
-    model = graph("(float[300] x, float[300] k) => (y) { s = Add(x, b) y = Mul(s, k) }", b=random_array([300]))
-    onnx.save(model, tmp_path / "my $#model.onnx", save_as_external_data=True, location="data")
-    np.save(tmp_path / "k.npy", random_array([300]))
-    (tmp_path / "rules").mkdir()
-    (tmp_path / "rules" / "none.lua").write_text("")
-    flags = "-o net.c --depfile net.d --const k=k.npy --rules rules --target portable"
-    (tmp_path / "Makefile").write_text(f"net.c:\n\t{AOTC} my*.onnx {flags}\n-include net.d\n")
-    succeed(["make"], tmp_path)
-    assert execute(["make", "-q"], tmp_path).returncode == 0
-    for path in ("my $#model.onnx", (tmp_path / "data").resolve(), "k.npy", "rules/none.lua"):
-        assert execute(["make", "-q", "-W", path], tmp_path).returncode == 1, path

@@ -77,5 +77,5 @@ def test_the_model_s_own_data_is_never_overwritten(tmp_path):
     onnx.save(product(), tmp_path / "net.onnx", save_as_external_data=True, location="net.bin")
     before = (tmp_path / "net.bin").read_bytes()
     done = aotc("net.onnx", "-o", "net.c", "--weights", "external", folder=tmp_path)
-    assert done.returncode == 2 and "net.bin is one of the model's own files" in done.stderr
+    assert done.returncode == 2 and "writing net.bin would destroy" in done.stderr
     assert (tmp_path / "net.bin").read_bytes() == before
