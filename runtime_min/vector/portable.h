@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,12 +33,22 @@ typedef int32_t vec_int;
 
 #define VEC_KERNEL RT_FUNCTION RT_NOINLINE
 
+/* x87 computes in a wider type, and C compilers round to the element's only when they store. */
+VEC_INLINE vec vec_narrow(vec v) {
+#if defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD != 0 && (defined(__i386__) || defined(__x86_64__) || defined(__m68k__))
+    volatile vec stored = v;
+    return stored;
+#else
+    return v;
+#endif
+}
+
 VEC_INLINE vec vec_zero(void) {
     return 0;
 }
 
 VEC_INLINE vec vec_splat(vec_element x) {
-    return x;
+    return vec_narrow(x);
 }
 
 VEC_INLINE vec_element vec_first(vec v) {
@@ -81,15 +92,15 @@ VEC_INLINE vec vec_wrap(uint64_t bits) {
 }
 
 VEC_INLINE vec vec_add(vec a, vec b) {
-    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a + (uint64_t)b) : (vec)(a + b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a + (uint64_t)b) : vec_narrow((vec)(a + b));
 }
 
 VEC_INLINE vec vec_sub(vec a, vec b) {
-    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a - (uint64_t)b) : (vec)(a - b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a - (uint64_t)b) : vec_narrow((vec)(a - b));
 }
 
 VEC_INLINE vec vec_mul(vec a, vec b) {
-    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a * (uint64_t)b) : (vec)(a * b);
+    return VEC_IS_INTEGER ? vec_wrap((uint64_t)a * (uint64_t)b) : vec_narrow((vec)(a * b));
 }
 
 VEC_INLINE vec vec_neg(vec v) {
@@ -100,7 +111,7 @@ VEC_INLINE vec vec_neg(vec v) {
 VEC_INLINE vec vec_div(vec a, vec b) {
     if (VEC_IS_INTEGER && b == 0) return 0;
     if (VEC_IS_INTEGER && (vec)-1 < 1 && b == (vec)-1) return vec_neg(a);
-    return (vec)(a / b);
+    return vec_narrow((vec)(a / b));
 }
 
 VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
@@ -125,7 +136,8 @@ VEC_INLINE vec vec_abs(vec v) {
 }
 
 VEC_INLINE vec vec_sqrt(vec v) {
-    return sizeof v == sizeof(float) && !VEC_IS_INTEGER ? (vec)sqrtf((float)v) : (vec)sqrt((double)v);
+    return sizeof v == sizeof(float) && !VEC_IS_INTEGER ? vec_narrow((vec)sqrtf((float)v))
+                                                        : vec_narrow((vec)sqrt((double)v));
 }
 
 VEC_INLINE vec_mask vec_less(vec a, vec b) {
@@ -181,7 +193,7 @@ VEC_INLINE vec_int vec_to_int(vec v) {
 }
 
 VEC_INLINE vec vec_from_int(vec_int i) {
-    return (vec)i;
+    return vec_narrow((vec)i);
 }
 
 VEC_INLINE vec_int vec_to_bits(vec v) {
