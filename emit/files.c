@@ -55,13 +55,15 @@ static void write_renamed(ir_buffer *out, const char *text, emit_renaming renami
 }
 
 static void write_section(ir_buffer *out, const emit_section *section, const emit_runtime *runtime,
-                          const char *prefix) {
+                          const emit_interface *interface) {
     ir_context *context = out->context;
-    emit_renaming renaming = {prefix, section->name};
+    emit_renaming renaming = {interface->settings->prefix, section->name};
     write_heading(out, ir_format(context, "Kernels: %s", section->name));
     if (section->condition) write_renamed(out, ir_format(context, "#if %s\n\n", section->condition), renaming);
     if (section->element)
         write_renamed(out, ir_format(context, "#define VEC_ELEMENT %s\n\n", section->element), renaming);
+    if (interface->program->keeps_denormals && !section->uses_libm)
+        write_renamed(out, "#define VEC_KEEPS_DENORMALS 1\n\n", renaming);
     emit_runtime_write(out, runtime, renaming);
     emit_renamed(out, emit_span_of(&section->text), renaming);
     end_paragraph(out);
@@ -178,7 +180,7 @@ static void write_code(emit_files *files, emit_runtime *runtime) {
     emit_renamed(out, emit_span_of(&program->declarations), renaming);
     end_paragraph(out);
     for (int i = 0; i < program->sections.count; i++)
-        write_section(out, &program->sections.items[i], runtimes[i], renaming.prefix);
+        write_section(out, &program->sections.items[i], runtimes[i], files->interface);
     write_heading(out, "Schedule");
     emit_renamed(out, emit_span_of(&prepared), renaming);
     emit_renamed(out, emit_span_of(&program->schedule), renaming);

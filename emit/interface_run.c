@@ -126,15 +126,14 @@ static void write_buffer_checks(ir_buffer *out, const emit_interface *interface)
 }
 
 static void write_run(ir_buffer *out, const emit_interface *interface) {
-    bool flushes = !interface->options->strict_math;
     ir_buffer_append(out, "NET_API int net_run(void *workspace, const net_inputs *in, net_outputs *out) {\n");
     write_opening(out, interface);
     write_buffer_checks(out, interface);
     ir_buffer_append(out, "    const net_kernels *kernels = net_choose_kernels();\n"
                           "    if (!kernels) return NET_ERROR_CPU;\n\n");
-    if (flushes) ir_buffer_append(out, "    rt_float_mode mode = rt_flush_denormals();\n");
+    ir_buffer_printf(out, "    rt_float_mode mode = rt_enter_float_mode(%d);\n", !interface->program->keeps_denormals);
     ir_buffer_append(out, "    int status = net_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
-    if (flushes) ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
+    ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
     if (reports_sizes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
     write_shapes(out, interface, true);
     for (int i = 0; i < interface->lengths.count; i++) {

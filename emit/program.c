@@ -5,6 +5,7 @@
 #include "emit/names.h"
 #include "emit/schedule.h"
 #include "emit/tokens.h"
+#include "ir/denormals.h"
 
 typedef struct {
     ir_context *context;
@@ -177,15 +178,14 @@ static const char sharing[] =
     "    else task(&job, 0);\n"
     "}\n\n";
 
-/* The function that one thread runs. Denormals are flushed for each thread on its own. */
+/* The function that one thread runs. Each thread has a floating-point mode of its own. */
 static void write_part(writer *out, const schedule_function *function) {
     ir_buffer *text = &out->program->schedule;
     const kernel_plan *plan = function->plan;
     parameter_list list = parameters_of(out->context, function);
-    bool flushes = !out->options->strict_math;
     ir_buffer_printf(text, "static void net_%s_part(void *argument, int thread) {\n    net_job *job = argument;\n",
                      function->name);
-    if (flushes) ir_buffer_append(text, "    const rt_float_mode mode = rt_flush_denormals();\n");
+    ir_buffer_printf(text, "    const rt_float_mode mode = rt_enter_float_mode(%d);\n", !out->program->keeps_denormals);
     int pieces = plan->has_light_tasks ? KERNEL_PIECES : 1;
     ir_buffer_printf(text, "    for (int part; (part = rt_take_piece(job->shares, thread, job->threads, %d)) >= 0;)\n",
                      pieces);
@@ -195,8 +195,8 @@ static void write_part(writer *out, const schedule_function *function) {
     if (plan->scratch)
         ir_buffer_printf(text, "(char *)job->operands[%d] + (ptrdiff_t)thread * %" PRId64 ", ", plan->operands.count,
                          kernel_scratch_stride(plan));
-    ir_buffer_printf(text, "%spart, job->threads * %d);\n%s}\n\n", function->takes_sizes ? "job->size, " : "", pieces,
-                     flushes ? "    rt_restore_float_mode(mode);\n" : "");
+    ir_buffer_printf(text, "%spart, job->threads * %d);\n    rt_restore_float_mode(mode);\n}\n\n",
+                     function->takes_sizes ? "job->size, " : "", pieces);
 }
 
 static void write_parts(writer *out) {
@@ -230,6 +230,7 @@ emit_program *emit_program_create(memory_plan *plan, script *sandbox, const emit
     ir_context *context = plan->context;
     emit_program *program = IR_NEW(context, emit_program);
     program->declarations.context = program->schedule.context = context;
+    program->keeps_denormals = plan->options->strict_math || ir_relies_on_denormals(plan->model->graph);
     kernel_templates *templates = kernel_templates_create(context, sandbox, symbol_fields(context, links));
     writer out = {
         context,

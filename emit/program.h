@@ -48,6 +48,7 @@ typedef struct {
     ir_buffer schedule;
     emit_steps steps;                         /* by their number in NET_STEP */
     int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
+    bool keeps_denormals;
 } emit_program;
 
 emit_program *emit_program_create(memory_plan *plan, struct script *sandbox, const emit_links *links);

@@ -91,6 +91,13 @@ bool ir_input_is_optional(const ir_op *op, int index);
 static inline bool ir_is(const ir_node *node, const char *op_name) {
     return node && strcmp(node->op->name, op_name) == 0;
 }
+/* Each of the names stands between two spaces: " Add Sub ". */
+static inline bool ir_is_among(const ir_node *node, const char *names) {
+    const char *name = node->op->name;
+    for (const char *at = strstr(names, name); at; at = strstr(at + 1, name))
+        if (at[-1] == ' ' && at[strlen(name)] == ' ') return true;
+    return false;
+}
 static inline bool ir_has_class(const ir_node *node, unsigned classes) {
     return node && (node->op->classes & classes);
 }

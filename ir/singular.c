@@ -25,7 +25,7 @@ typedef struct {
     int count;
 } search;
 
-/* Beside these, views and elementwise operators carry their inputs. Names stand between spaces. */
+/* Beside these, views and elementwise operators carry their inputs. */
 static const struct {
     effect effect;
     const char *names;
@@ -37,12 +37,6 @@ static const struct {
     {CARRIES, " Concat Pad Gather GatherElements GatherND ScatterElements ScatterND TopK Resize"
               " aotc.Interpolate MaxPool aotc.MaxPool ReduceMax ReduceMin ReduceProd BatchNormalization "},
 };
-
-static bool is_among(const char *name, const char *names) {
-    for (const char *at = strstr(names, name); at; at = strstr(at + 1, name))
-        if (at[-1] == ' ' && at[strlen(name)] == ' ') return true;
-    return false;
-}
 
 /* A whole positive power is a product. A negative base has no other power. */
 static effect effect_of_power(const ir_use *use) {
@@ -60,7 +54,7 @@ static effect effect_of(const ir_use *use) {
     if (ir_is(node, "Mul") && ir_input(node, 0) == ir_input(node, 1)) return SQUARES;
     if (ir_is(node, "Cast") && !ir_dtype_is_float((ir_dtype)ir_int(node, "to"))) return STEP;
     for (int i = 0; i < IR_COUNT(effects); i++)
-        if (is_among(node->op->name, effects[i].names)) return effects[i].effect;
+        if (ir_is_among(node, effects[i].names)) return effects[i].effect;
     return ir_has_class(node, IR_CLASS_VIEW | IR_CLASS_ELEMENTWISE) || node->op->execute ? CARRIES : ENDS;
 }
 

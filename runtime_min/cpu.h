@@ -1,4 +1,4 @@
-/* The CPU at run time: which instruction sets it has, and how it treats denormal numbers. */
+/* The CPU at run time: which instruction sets it has. */
 #pragma once
 
 #include <stdint.h>
@@ -92,68 +92,4 @@ RT_FUNCTION int rt_cpu_has_avx512vnni(void) {
 
 RT_FUNCTION int rt_cpu_has_avxvnni(void) {
     return RT_USES_VNNI && (rt_cpu_features() & (RT_EMULATE_AVXVNNI ? RT_CPU_AVX2 : RT_CPU_AVXVNNI)) != 0;
-}
-
-/* The calling thread's floating-point control register. */
-typedef uintptr_t rt_float_mode;
-
-#if defined(__SSE2__) && (defined(__GNUC__) || defined(__clang__))
-#define RT_FLUSH_BITS 0x8040u
-RT_INLINE rt_float_mode rt_get_float_mode(void) {
-    uint32_t word;
-    __asm__ __volatile__("stmxcsr %0" : "=m"(word));
-    return word;
-}
-RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
-    uint32_t word = (uint32_t)mode;
-    __asm__ __volatile__("ldmxcsr %0" : : "m"(word) : "memory");
-}
-#elif defined(_M_X64) && defined(_MSC_VER)
-#include <intrin.h>
-#define RT_FLUSH_BITS 0x8040u
-RT_INLINE rt_float_mode rt_get_float_mode(void) {
-    return _mm_getcsr();
-}
-RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
-    _mm_setcsr((unsigned)mode);
-}
-#elif defined(__aarch64__) && (defined(__GNUC__) || defined(__clang__))
-#define RT_FLUSH_BITS 0x1000000u
-RT_INLINE rt_float_mode rt_get_float_mode(void) {
-    uint64_t word;
-    __asm__ __volatile__("mrs %0, fpcr" : "=r"(word));
-    return (rt_float_mode)word;
-}
-RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
-    __asm__ __volatile__("msr fpcr, %0" : : "r"((uint64_t)mode) : "memory");
-}
-#elif defined(__arm__) && defined(__ARM_FP) && (defined(__GNUC__) || defined(__clang__))
-#define RT_FLUSH_BITS 0x1000000u
-RT_INLINE rt_float_mode rt_get_float_mode(void) {
-    rt_float_mode mode;
-    __asm__ __volatile__("vmrs %0, fpscr" : "=r"(mode));
-    return mode;
-}
-RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
-    __asm__ __volatile__("vmsr fpscr, %0" : : "r"(mode) : "memory");
-}
-#else
-#define RT_FLUSH_BITS 0u
-RT_INLINE rt_float_mode rt_get_float_mode(void) {
-    return 0;
-}
-RT_INLINE void rt_set_float_mode(rt_float_mode mode) {
-    (void)mode;
-}
-#endif
-
-/* Makes this thread treat denormals as zero, since they can be a hundred times slower. Returns the mode to restore. */
-RT_INLINE rt_float_mode rt_flush_denormals(void) {
-    rt_float_mode mode = rt_get_float_mode();
-    rt_set_float_mode(mode | RT_FLUSH_BITS);
-    return mode;
-}
-
-RT_INLINE void rt_restore_float_mode(rt_float_mode mode) {
-    rt_set_float_mode(mode);
 }

@@ -73,8 +73,13 @@ def main() -> None:
     f = points(-0.5, 0.5)
     show("2^f = 1 + f P(f)", *fit(f, (2**f - 1) / f, f / 2**f, 4))
     a = points(0, 7)
-    tail = apply(math.erfc, a / math.sqrt(2)) / 2
-    p, q, error = fit(a, (np.log2(tail) + 1) / a, a * tail * np.maximum(a, 1) * math.log(2), 4)
+    tail = apply(math.erfc, a / math.sqrt(2)) / 2  # its own relative error counts too, until it is negligible
+    p, q, error = fit(
+        a,
+        (np.log2(tail) + 1) / a,
+        a * math.log(2) * np.maximum(tail * np.maximum(a, 1), np.minimum(a * tail * 3, 3e-4)),
+        5,
+    )
     show("normal tail(a) = 2^(a P(a) - 1)", p, q, error)
     roots = np.roots(np.append(p, 126))
     print("  reaches 2^-127 at", [f"{root.real:.6}" for root in roots if root.imag == 0 and root.real > 0])

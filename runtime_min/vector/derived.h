@@ -25,6 +25,15 @@ VEC_INLINE void vec_store_strided(vec_element *p, ptrdiff_t stride, vec v, ptrdi
         if (i < n) p[i * stride] = lanes[i];
 }
 
+/* A product that has been rounded before anything is added to it. gcc would otherwise fuse the two, after which
+   x x - x x is not zero. */
+VEC_INLINE vec vec_rounded(vec product) {
+#if defined(__GNUC__) || defined(__clang__)
+    __asm__("" : "+m"(product));
+#endif
+    return product;
+}
+
 /* A NaN in either operand comes through. */
 VEC_INLINE vec vec_maximum(vec a, vec b) {
     return vec_select(vec_equal(a, a), vec_max(a, b), a);

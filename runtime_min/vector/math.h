@@ -22,6 +22,11 @@ VEC_INLINE vec vec_power_of_two(vec_int n, int offset) {
     return vec_from_bits(vec_to_exponent(vec_int_add(n, vec_int_splat(127 + offset))));
 }
 
+/* Defined as 1 for a model that relies on denormals: exponentials then reach down into them. */
+#ifndef VEC_KEEPS_DENORMALS
+#define VEC_KEEPS_DENORMALS 0
+#endif
+
 /* Splits x into n ln 2 + r with |r| <= ln 2 / 2, and returns r. */
 VEC_INLINE vec vec_split_by_ln2(vec x, vec_int *n) {
     vec whole;
@@ -32,15 +37,20 @@ VEC_INLINE vec vec_split_by_ln2(vec x, vec_int *n) {
     return vec_fnma(whole, vec_splat(-2.12194440e-4f), vec_fnma(whole, vec_splat(0.693359375f), x));
 }
 
-/* exp(x) for x up to 89, at one instruction less than in general. Results under 2e-38 become zero. */
+/* exp(x) for x up to 89, at one instruction less than in general. Results under 2e-38 become zero, unless
+   denormals are kept. */
 VEC_INLINE vec vec_exp_bounded(vec x) {
     vec_int n;
-    vec r = vec_split_by_ln2(vec_max(vec_splat(-87.3f), x), &n);
+    vec r = vec_split_by_ln2(vec_max(vec_splat(VEC_KEEPS_DENORMALS ? -104.0f : -87.3f), x), &n);
     vec twice = vec_horner(vec_splat(0.01658058f), r, 0.08379612f);
     twice = vec_horner(twice, r, 0.33335274f);
     twice = vec_horner(twice, r, 0.99998295f);
     twice = vec_horner(twice, r, 1.9999994f);
     twice = vec_horner(twice, r, 2.0f);
+    if (VEC_KEEPS_DENORMALS) {
+        vec_int half = vec_to_int(vec_mul(vec_from_int(n), vec_splat(0.5f)));
+        return vec_mul(vec_mul(twice, vec_power_of_two(half, -1)), vec_power_of_two(vec_int_sub(n, half), 0));
+    }
     return vec_mul(twice, vec_power_of_two(n, -1));
 }
 
@@ -93,6 +103,10 @@ VEC_INLINE vec vec_sigmoid_bounded(vec x) {
 }
 
 VEC_INLINE vec vec_sigmoid(vec x) {
+    if (VEC_KEEPS_DENORMALS) {
+        vec power = vec_exp_bounded(vec_min(vec_splat(20.0f), x));
+        return vec_div(power, vec_add(power, vec_splat(1.0f)));
+    }
     return vec_sigmoid_bounded(vec_max(vec_splat(-88.0f), x));
 }
 
@@ -125,12 +139,13 @@ VEC_INLINE vec vec_erf(vec v) {
 /* max(x, 0) - |x| tail(|x|), where the normal distribution's tail is 2 to the power of a polynomial. Unlike
    1 + erf, this does not cancel for negative x. At the clamp the power is -127, and the tail exactly zero. */
 VEC_INLINE vec vec_gelu(vec x) {
-    vec size = vec_min(vec_splat(11.4649f), vec_abs(x)), f, p;
-    vec power = vec_horner(vec_splat(-0.0005028711f), size, 0.0073006814f);
+    vec size = vec_min(vec_splat(13.5761f), vec_abs(x)), f, p;
+    vec power = vec_horner(vec_splat(2.64821e-05f), size, -0.00070675905f);
     vec_int n;
-    power = vec_horner(power, size, -0.05238807f);
-    power = vec_horner(power, size, -0.45936817f);
-    power = vec_horner(power, size, -1.1510701f);
+    power = vec_horner(power, size, 0.007864533f);
+    power = vec_horner(power, size, -0.05306911f);
+    power = vec_horner(power, size, -0.45902446f);
+    power = vec_horner(power, size, -1.151124f);
     power = vec_horner(power, size, -1.0f);
     n = vec_to_int(power);
     f = vec_sub(power, vec_from_int(n));

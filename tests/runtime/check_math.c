@@ -44,7 +44,7 @@ static double mish(double x) {
     X(silu, 1e-6, 1e-28)                                                                                               \
     X(tanh, 5e-7, 1e-30)                                                                                               \
     X(erf, 1e-6, 1e-30)                                                                                                \
-    X(gelu, 2e-6, 0.5)                                                                                                 \
+    X(gelu, 1e-6, 0.5)                                                                                                 \
     X(gelu_tanh, 1e-6, 0.1)                                                                                            \
     X(sin, 5e-7, 0.01)                                                                                                 \
     X(cos, 5e-7, 0.01)                                                                                                 \

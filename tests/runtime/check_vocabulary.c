@@ -13,6 +13,7 @@
 
 #include VOCABULARY
 #include "runtime_min/cpu.h"
+#include "runtime_min/float_mode.h"
 #include "runtime_min/vector/derived.h"
 
 #define CHECK(condition) check(condition, #condition)
@@ -187,7 +188,7 @@ static int denormals_survive(void) {
 
 static void check_float_mode(void) {
     int before = denormals_survive();
-    rt_float_mode mode = rt_flush_denormals();
+    rt_float_mode mode = rt_enter_float_mode(1);
     CHECK(denormals_survive() == !RT_FLUSH_BITS);
     rt_restore_float_mode(mode);
     CHECK(denormals_survive() == before);
