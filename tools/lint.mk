@@ -2,7 +2,7 @@
 
 .PHONY: lint lint-floors lint-format lint-c lint-lua lint-python lint-packages format
 
-C_FOLDERS := ir frontend script kernels passes emit runtime_min driver tools tests bench examples
+C_FOLDERS := ir frontend script kernels passes emit runtime_min driver python tools tests bench examples
 FORMATTED = $(foreach pattern,*.c *.h *.cpp,$(call find,$(C_FOLDERS),$(pattern)))
 
 # FILES narrows clang-tidy to some sources. Programs that include generated code are checked by the tests that build them.

@@ -28,6 +28,7 @@ missing_from() {
         ;;
     python)
         need python3-venv "${PYTHON3:-python3}" -c 'import ensurepip'
+        need python3-dev "${PYTHON3:-python3}" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
         ;;
     test)
         need libcmocka-dev has_library cmocka
