@@ -35,5 +35,15 @@ const char *rules_unknown_operator_help(void);
  * Returns one value for each of its outputs, or NULL for one that is not made and has no uses. */
 ir_value **rules_resolve(rule_set *rules, ir_builder *builder, const ir_node *foreign, ir_value *const *inputs);
 
+/* One rewrite, by the source nodes that it concerned. Views are left out, unless there was nothing else. */
+typedef struct {
+    const char *rule;
+    IR_LIST(ir_origin) replaced;
+    ir_origin heir; /* by which the replacement is known; it has no name if no node computes it */
+} rule_deed;
+
+/* In the order in which they were made. NULL past the last. */
+const rule_deed *rules_deed(const rule_set *rules, int index);
+
 /* After the last phase: notes users' rules that never fired, and appends to `log` what the options asked for. */
 void rules_report(rule_set *rules, ir_buffer *log);

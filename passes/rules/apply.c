@@ -255,6 +255,7 @@ static void commit(engine *self) {
     if (rewrite->match->roots.count == 1) remove_node(self, self->root);
     remove_dead_nodes(self);
     record_lineage(self);
+    rules_record_deed(self->state->rules, rewrite);
     self->fired->fired++;
 }
 

@@ -16,6 +16,30 @@ void rules_record(rule_set *rules, const ir_node *root, int progress, const char
     *event = (rule_event){place, reason, progress};
 }
 
+static bool is_named_work(const ir_node *node) {
+    return node->origin.name && node->origin.op && !ir_has_class(node, IR_CLASS_VIEW);
+}
+
+void rules_record_deed(rule_set *rules, const rule_rewrite *rewrite) {
+    const rule_match *match = rewrite->match;
+    const ir_node *root = match->roots.items[0], *last = rewrite->new_values.items[0]->producer;
+    rule_deed deed = {match->rule->name, .heir = last ? last->origin : (ir_origin){0}};
+    for (int i = 0; i < match->nodes.count; i++) {
+        const ir_node *node = match->nodes.items[i];
+        if (!node->graph && is_named_work(node)) IR_PUSH(rules->context, deed.replaced, node->origin);
+    }
+    if (!deed.replaced.count && root->origin.name && root->origin.op)
+        IR_PUSH(rules->context, deed.replaced, root->origin);
+    for (int i = rewrite->built.count - 1; i >= 0; i--)
+        if (rewrite->built.items[i]->graph && is_named_work(rewrite->built.items[i]))
+            deed.heir = rewrite->built.items[i]->origin;
+    IR_PUSH(rules->context, rules->deeds, deed);
+}
+
+const rule_deed *rules_deed(const rule_set *rules, int index) {
+    return index < rules->deeds.count ? &rules->deeds.items[index] : NULL;
+}
+
 static const char *times(ir_context *context, int count) {
     return count == 1 ? "once" : ir_format(context, "%d times", count);
 }

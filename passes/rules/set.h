@@ -79,6 +79,7 @@ struct rule_set {
     ir_map upgraded;     /* by operator: the int64_t opset below which it has upgrades */
     const char *decline_reason;
 
+    IR_LIST(rule_deed) deeds;
     const rule *explained;
     IR_LIST(rule_event *) events;
     ir_map misses; /* by place: its entry in `events` */
@@ -136,6 +137,8 @@ typedef struct {
     IR_LIST(ir_value *) new_values;
 } rule_rewrite;
 
+/* Once the rewrite has been applied. */
+void rules_record_deed(rule_set *rules, const rule_rewrite *rewrite);
 /* For --check-rules: fails if the rewrite changes the answer for random inputs. */
 void rules_check_rewrite(rule_set *rules, const rule_rewrite *rewrite);
 /* NULL if a result is as it was, or else the worst difference. Elements that were not finite are passed over, and the
