@@ -47,22 +47,30 @@ bool ir_is_shape_conflict(const ir_context *context) {
     return context->status == IR_ERROR_MODEL && strstr(context->message, SHAPE_CONFLICT);
 }
 
+static bool is_required(const ir_graph *graph, ir_size slack) {
+    uint64_t key[] = {(uint64_t)slack.constant, (uintptr_t)slack.terms};
+    const ir_node *twin = ir_map_find(&ir_registry(graph->context)->requirements, key, sizeof key);
+    return size_low(slack) >= 0 || (twin && twin->graph == graph);
+}
+
+bool ir_is_required_equal(const ir_graph *graph, ir_size a, ir_size b) {
+    return is_required(graph, size_subtract(a, b)) && is_required(graph, size_subtract(b, a));
+}
+
 bool ir_require_at_least(ir_builder *builder, ir_size a, ir_size b) {
     if (size_at_least(a, b)) return true;
     ir_size slack = size_subtract(a, b);
     if (size_high(slack) < 0) return false;
-    ir_context *context = builder->context;
-    uint64_t key[] = {(uint64_t)slack.constant, (uintptr_t)slack.terms};
-    ir_map *requirements = &ir_registry(context)->requirements;
-    const ir_node *twin = ir_map_find(requirements, key, sizeof key);
-    if (twin && twin->graph == builder->before->graph) return true;
+    if (is_required(builder->before->graph, slack)) return true;
 
+    ir_context *context = builder->context;
     ir_node *node = ir_node_create(context, ir_op_named(context, "Require"), 0, NULL, 0);
     node->origin = builder->origin;
     ir_set_attribute(context, node, ir_sizes_attribute(context, "low", 1, &b));
     ir_set_attribute(context, node, ir_sizes_attribute(context, "high", 1, &a));
     ir_node_insert(node, builder->before);
-    *ir_map_slot(requirements, ir_copy(context, key, sizeof key), sizeof key) = node;
+    uint64_t key[] = {(uint64_t)slack.constant, (uintptr_t)slack.terms};
+    *ir_map_slot(&ir_registry(context)->requirements, ir_copy(context, key, sizeof key), sizeof key) = node;
     return true;
 }
 

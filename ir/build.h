@@ -30,6 +30,11 @@ ir_value *ir_build_expand(ir_builder *builder, ir_value *value, int rank, const 
 /* Elements start..end-1 along one axis. */
 ir_value *ir_build_slice(ir_builder *builder, ir_value *value, int axis, ir_size start, ir_size end);
 ir_value *ir_build_cast(ir_builder *builder, ir_value *value, ir_dtype dtype);
+/* One element of a tensor, as a scalar. It is taken from the part that it came from, which may be known where the whole
+ * is not. */
+ir_value *ir_build_element(ir_builder *builder, ir_value *list, int64_t index);
+/* Whether the node is a Cast between int32 and int64. */
+bool ir_is_index_cast(const ir_node *node);
 
 ir_value *ir_build_binary(ir_builder *builder, const char *op, ir_value *a, ir_value *b);
 
@@ -48,6 +53,8 @@ bool ir_is_shape_conflict(const ir_context *context);
  * a status at run time. */
 bool ir_require_equal(ir_builder *builder, ir_size a, ir_size b);
 bool ir_require_at_least(ir_builder *builder, ir_size a, ir_size b);
+/* Whether the two are provably equal, or the graph requires them to be. */
+bool ir_is_required_equal(const ir_graph *graph, ir_size a, ir_size b);
 
 /* Elements of known values, in row-major order. */
 ir_size ir_known_size(const ir_value *value, int64_t index);

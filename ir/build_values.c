@@ -29,6 +29,29 @@ double ir_constant_number(const ir_value *value, int64_t index) {
     return ir_tensor_get(&tensor, index);
 }
 
+bool ir_is_index_cast(const ir_node *node) {
+    if (!ir_is(node, "Cast")) return false;
+    ir_dtype from = ir_input(node, 0)->type.dtype, to = node->outputs[0]->type.dtype;
+    return (from == IR_INT32 || from == IR_INT64) && (to == IR_INT32 || to == IR_INT64);
+}
+
+ir_value *ir_build_element(ir_builder *builder, ir_value *list, int64_t index) {
+    const ir_node *node = list->producer;
+    if (ir_is(node, "Reshape")) return ir_build_element(builder, ir_input(node, 0), index);
+    if (ir_is_index_cast(node))
+        return ir_build_cast(builder, ir_build_element(builder, ir_input(node, 0), index), list->type.dtype);
+    if (ir_is(node, "Concat") && list->type.rank == 1 && ir_type_is_static(&list->type)) {
+        const ir_use *part = node->inputs;
+        for (; index >= part->value->type.dims[0].constant; part++) index -= part->value->type.dims[0].constant;
+        return ir_build_element(builder, part->value, index);
+    }
+    ir_size count = ir_type_count(&list->type);
+    if (!size_is(count, 1))
+        list =
+            ir_build_slice(builder, ir_build_reshape(builder, list, 1, &count), 0, size_of(index), size_of(index + 1));
+    return ir_build_reshape(builder, list, 0, NULL);
+}
+
 ir_value *ir_build_binary(ir_builder *builder, const char *op, ir_value *a, ir_value *b) {
     return ir_build(builder, op, 2, (ir_value *[]){a, b}, 0, NULL);
 }

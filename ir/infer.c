@@ -86,19 +86,6 @@ ir_size ir_unify(ir_builder *builder, const ir_node *node, ir_size a, ir_size b,
     return size_simpler(a, b);
 }
 
-void ir_broadcast(ir_builder *builder, const ir_node *node, ir_type *result, const ir_type *type, int rank) {
-    int added = rank > result->rank ? rank - result->rank : 0;
-    result->rank += added;
-    for (int axis = result->rank - 1; axis >= 0; axis--) {
-        int own = axis - (result->rank - rank);
-        ir_size a = axis < added ? size_of(1) : result->dims[axis - added], b = own < 0 ? size_of(1) : type->dims[own];
-        if (size_is(a, 1) || size_is(b, 1))
-            result->dims[axis] = size_is(a, 1) ? b : a;
-        else
-            result->dims[axis] = ir_unify(builder, node, a, b, "the dimensions to broadcast");
-    }
-}
-
 /* Lists the model's inputs that a value is computed from. */
 static const char *const_flags(ir_context *context, const ir_value *value) {
     IR_LIST(const ir_value *) pending = {0};
@@ -117,15 +104,14 @@ static const char *const_flags(ir_context *context, const ir_value *value) {
         }
     }
     return flags.length ? ir_format(context, "fix what it comes from:%s", ir_buffer_text(&flags))
-                        : "fix the model's inputs that it comes from with --const, and their sizes with --shape";
+                        : "fix the sizes that it comes from with --shape or --dim";
 }
 
 const ir_value *ir_known_input(ir_builder *builder, const ir_node *node, int input) {
     const ir_value *value = ir_input(node, input);
     if (!value || ir_is_known(value)) return value;
-    ir_node_fail(builder->context, node, "%s decides a shape, but is only known at run time\n  %s%s",
-                 input_text(builder->context, node, input), const_flags(builder->context, value),
-                 ir_dtype_is_float(value->type.dtype) ? "" : "\n  or, if it holds sizes, bound them: --max-size N");
+    ir_node_fail(builder->context, node, "%s decides a shape, but is only known at run time\n  %s",
+                 input_text(builder->context, node, input), const_flags(builder->context, value));
 }
 
 const ir_value *ir_constant_input(ir_builder *builder, const ir_node *node, int input) {

@@ -1,7 +1,7 @@
 /* The checks that operator families share. Each fails with a message that names the node. */
 #pragma once
 
-#include "ir/build.h"
+#include "ir/broadcast.h"
 #include "ir/tensor.h"
 
 /* A row's attribute list, without its end mark. */
@@ -38,8 +38,6 @@ int ir_check_choice(ir_context *context, const ir_node *node, const char *name, 
 
 /* Requires two sizes to be equal, and returns the simpler. `what` names them in the plural: "the channel counts". */
 ir_size ir_unify(ir_builder *builder, const ir_node *node, ir_size a, ir_size b, const char *what);
-/* Widens the shape of `result` so that the first `rank` dimensions of `type` broadcast to it. */
-void ir_broadcast(ir_builder *builder, const ir_node *node, ir_type *result, const ir_type *type, int rank);
 
 /* An input that decides a shape. If it is only known at run time, the failure names --const. */
 const ir_value *ir_known_input(ir_builder *builder, const ir_node *node, int input);

@@ -25,6 +25,7 @@ struct ir_op_registry *ir_registry(ir_context *context) {
     if (context->ops) return context->ops;
     struct ir_op_registry *registry = IR_NEW(context, struct ir_op_registry);
     registry->by_name.context = registry->foreign.context = registry->requirements.context = context;
+    registry->broadcasts.context = context;
     for (int i = 0; i < IR_COUNT(families); i++)
         for (const ir_op *op = families[i]; op->name; op++) add(context, registry, op);
     context->ops = registry;

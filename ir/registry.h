@@ -1,4 +1,4 @@
-/* What a context remembers about operators. Private to ir/op.c and ir/build.c. */
+/* What a context remembers about operators. Private to ir/op.c, ir/build.c and ir/broadcast.c. */
 #pragma once
 
 #include "ir/base/map.h"
@@ -9,6 +9,7 @@ struct ir_op_registry {
     IR_LIST(const char *) names;
     ir_map foreign;      /* the latest foreign operator of each name */
     ir_map requirements; /* the latest Require node for each size that must not be negative */
+    ir_map broadcasts;   /* what stands for each size that is a broadcast */
 };
 
 struct ir_op_registry *ir_registry(ir_context *context);

@@ -1,5 +1,7 @@
 #include "kernels/view.h"
 
+#include "ir/broadcast.h"
+
 kernel_view view_dense(kernel_buffer *buffer, const ir_type *type) {
     kernel_view view = {.buffer = buffer};
     ir_dense_strides(type, view.strides);
@@ -69,6 +71,13 @@ static void slice(const ir_node *node, kernel_view *view) {
     }
 }
 
+/* A dimension that turns out to be 1 as the model runs is repeated too. */
+static ir_size expanded_stride(ir_context *context, ir_size stride, ir_size from, ir_size to) {
+    if (size_is(from, 1)) return size_of(0);
+    if (!ir_may_stretch(context, from, to)) return stride;
+    return size_multiply(stride, size_max(size_min(size_subtract(from, size_of(1)), size_of(1)), size_of(0)));
+}
+
 bool view_forward(const ir_node *node, const kernel_view *input, kernel_view *result) {
     const ir_type *from = &ir_input(node, 0)->type, *type = &node->outputs[0]->type;
     *result = *input;
@@ -78,7 +87,9 @@ bool view_forward(const ir_node *node, const kernel_view *input, kernel_view *re
         int source = axis - (type->rank - from->rank);
         if (ir_is(node, "Transpose")) result->strides[axis] = input->strides[ir_int_at(node, "perm", axis)];
         if (ir_is(node, "Expand"))
-            result->strides[axis] = source < 0 || size_is(from->dims[source], 1) ? size_of(0) : input->strides[source];
+            result->strides[axis] = source < 0 ? size_of(0)
+                                               : expanded_stride(node->graph->context, input->strides[source],
+                                                                 from->dims[source], type->dims[axis]);
     }
     return true;
 }

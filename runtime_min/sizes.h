@@ -9,3 +9,8 @@
 RT_INLINE ptrdiff_t rt_floor_divide(ptrdiff_t a, ptrdiff_t b) {
     return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
+
+/* What two dimensions that fit each other broadcast to. */
+RT_INLINE ptrdiff_t rt_broadcast(ptrdiff_t a, ptrdiff_t b) {
+    return a == 0 || b == 0 ? 0 : a > b ? a : b;
+}

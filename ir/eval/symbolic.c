@@ -310,9 +310,17 @@ ir_value *ir_fold_sizes(ir_builder *builder, ir_node *node) {
                        : ir_constant(builder->context, &result->type, numbers.data);
 }
 
-bool ir_as_size(ir_context *context, const ir_value *value, ir_size *size) {
+bool ir_as_fraction(ir_context *context, const ir_value *value, ir_size *numerator, ir_size *denominator) {
     const fraction *element = trace(&(tracer){context, MOST_STEPS}, value);
-    if (!element || count_of(value) != 1 || !is_whole(element)) return false;
-    *size = element->numerator;
+    if (!element || count_of(value) != 1) return false;
+    *numerator = element->numerator;
+    *denominator = element->denominator;
+    return true;
+}
+
+bool ir_as_size(ir_context *context, const ir_value *value, ir_size *size) {
+    ir_size numerator, denominator;
+    if (!ir_as_fraction(context, value, &numerator, &denominator) || !size_is(denominator, 1)) return false;
+    *size = numerator;
     return true;
 }

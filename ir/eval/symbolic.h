@@ -9,3 +9,5 @@ ir_value *ir_fold_sizes(ir_builder *builder, ir_node *node);
 
 /* Finds the size that a value with one element of any type is equal to. */
 bool ir_as_size(ir_context *context, const ir_value *value, ir_size *size);
+/* The same for the fraction that it would be in exact arithmetic. */
+bool ir_as_fraction(ir_context *context, const ir_value *value, ir_size *numerator, ir_size *denominator);

@@ -128,16 +128,8 @@ ON_FLOATS(is_inf, isinf(a) && (a < 0 ? with->first : with->second) != 0)
 ON_INTEGERS(negation, !a)   ON_INTEGERS(complement, ~a) ON_INTEGERS(shift, shifted(a, b, with))
 ON_INTEGERS(both, (a) & b)  ON_INTEGERS(either, a | b)  ON_INTEGERS(one_of, a ^ b)
 
-static void infer_shape(ir_builder *builder, ir_node *node, ir_dtype dtype) {
-    /* clang-format on */
-    ir_type *result = &node->outputs[0]->type;
-    *result = (ir_type){.dtype = dtype};
-    for (int i = 0; i < node->input_count; i++)
-        if (ir_input(node, i))
-            ir_broadcast(builder, node, result, ir_input_type(node, i), ir_input_type(node, i)->rank);
-}
-
 static settings settings_of(ir_context *context, const ir_node *node) {
+    /* clang-format on */
     const formula *rule = node->op->detail;
     double numbers[2] = {0};
     for (int i = 0; node->op->attributes && i < IR_COUNT(numbers) && node->op->attributes[i].name; i++) {
@@ -157,7 +149,7 @@ static void infer_formula(ir_builder *builder, ir_node *node) {
         if (!ir_is(node, "Pow")) ir_check_same_dtype(builder, node, 0, i);
     }
     (void)settings_of(builder->context, node);
-    infer_shape(builder, node, rule->gives_bool ? IR_BOOL : ir_input_type(node, 0)->dtype);
+    ir_broadcast_all(builder, node, rule->gives_bool ? IR_BOOL : ir_input_type(node, 0)->dtype);
 }
 
 /* The tensor with the result's shape. Give it back with release_spread. */
@@ -217,7 +209,7 @@ static void evaluate_clip(ir_context *context, const ir_node *node, const ir_ten
 static void infer_where(ir_builder *builder, ir_node *node) {
     ir_check_dtype(builder, node, 0, IR_BOOL_TYPES);
     ir_check_same_dtype(builder, node, 1, 2);
-    infer_shape(builder, node, ir_input_type(node, 1)->dtype);
+    ir_broadcast_all(builder, node, ir_input_type(node, 1)->dtype);
 }
 
 static void evaluate_where(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
@@ -237,7 +229,7 @@ static void infer_cast(ir_builder *builder, ir_node *node) {
                      "element type %" PRId64 " is not supported: strings, complex numbers, 8-bit floats and types of "
                      "under 8 bits are left out",
                      to);
-    infer_shape(builder, node, (ir_dtype)to);
+    ir_broadcast_all(builder, node, (ir_dtype)to);
 }
 
 static void evaluate_cast(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {

@@ -49,13 +49,6 @@ static void check_table(ir_builder *builder, const ir_node *node, int input, uns
         ir_unify(builder, node, ir_input_type(node, input)->dims[0], count, "the length of a table and that needed");
 }
 
-static void broadcast_inputs(ir_builder *builder, ir_node *node, ir_dtype dtype) {
-    ir_type *result = &node->outputs[0]->type;
-    *result = (ir_type){.dtype = dtype};
-    for (int i = 0; i < node->input_count; i++)
-        ir_broadcast(builder, node, result, ir_input_type(node, i), ir_input_type(node, i)->rank);
-}
-
 /* Calls make(node, operands, result, index) for each element, with the inputs broadcast. */
 static void map_elements(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *result,
                          void (*make)(const ir_node *, const double *, ir_tensor *, int64_t)) {
@@ -75,7 +68,7 @@ static void infer_quantize(ir_builder *builder, ir_node *node) {
     ir_check_dtype(builder, node, 0, 1 << IR_FLOAT32);
     ir_check_dtype(builder, node, SCALE, 1 << IR_FLOAT32);
     ir_check_dtype(builder, node, ZERO, BYTE_TYPES);
-    broadcast_inputs(builder, node, ir_input_type(node, ZERO)->dtype);
+    ir_broadcast_all(builder, node, ir_input_type(node, ZERO)->dtype);
 }
 
 static void quantize(const ir_node *node, const double *operands, ir_tensor *result, int64_t index) {
@@ -92,7 +85,7 @@ static void infer_dequantize(ir_builder *builder, ir_node *node) {
     ir_check_dtype(builder, node, 0, BYTE_TYPES);
     ir_check_dtype(builder, node, SCALE, 1 << IR_FLOAT32);
     ir_check_same_dtype(builder, node, 0, ZERO);
-    broadcast_inputs(builder, node, IR_FLOAT32);
+    ir_broadcast_all(builder, node, IR_FLOAT32);
 }
 
 static void dequantize(const ir_node *node, const double *operands, ir_tensor *result, int64_t index) {
@@ -110,7 +103,7 @@ static void infer_arithmetic(ir_builder *builder, ir_node *node) {
     if (ir_find_attribute(node, "terms")->count != 4) ir_node_fail(builder->context, node, "it needs four terms");
     check_range(builder, node, "shift", 0, 31);
     check_limits(builder, node);
-    broadcast_inputs(builder, node, result_dtype(builder, node, BYTE_TYPES));
+    ir_broadcast_all(builder, node, result_dtype(builder, node, BYTE_TYPES));
 }
 
 static void combine(const ir_node *node, const double *operands, ir_tensor *result, int64_t index) {

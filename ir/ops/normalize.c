@@ -33,6 +33,7 @@ static void infer_row_norm(ir_builder *builder, ir_node *node) {
     for (int i = 1; i < node->input_count; i++) {
         ir_check_same_dtype(builder, node, 0, i);
         ir_check_rank(builder, node, i, 0, input->rank);
+        ir_broadcast_input(builder, node, i, ir_input_type(node, i)->rank, input);
         const ir_type *type = ir_input_type(node, i);
         for (int axis = 0; axis < type->rank; axis++)
             if (!size_is(type->dims[axis], 1))

@@ -16,6 +16,8 @@ static void infer_matmul(ir_builder *builder, ir_node *node) {
     *result = (ir_type){.dtype = a->dtype};
     ir_broadcast(builder, node, result, a, batch_rank(a));
     ir_broadcast(builder, node, result, b, batch_rank(b));
+    ir_broadcast_input(builder, node, 0, batch_rank(a), result);
+    ir_broadcast_input(builder, node, 1, batch_rank(b), result);
     if (a->rank > 1) result->dims[result->rank++] = a->dims[a->rank - 2];
     if (b->rank > 1) result->dims[result->rank++] = b->dims[b->rank - 1];
 }

@@ -12,7 +12,8 @@ static void infer_read_size(ir_builder *builder, ir_node *node) {
 }
 
 const ir_op ir_read_size_ops[] = {
-    {"aotc.ReadSize", "x", IR_ATTRIBUTES({"index", IR_INT, .number = 0}, {"most", IR_INT, .required = true}),
+    {"aotc.ReadSize", "x",
+     IR_ATTRIBUTES({"index", IR_INT, .number = 0}, {"most", IR_INT, .required = true}, {"clamps", IR_INT, .number = 0}),
      .infer = infer_read_size, IR_LIBRARY(rt_read_size, NULL)},
     {0},
 };

@@ -2,14 +2,14 @@
  *
  * In canonical form roi, scales and sizes cover every axis, only tf_crop_and_resize has a roi, and attributes that the
  * mode ignores are dropped. Where there are both sizes and scales, the first give the shape and the second the
- * positions: that is what keep_aspect_ratio_policy becomes. */
+ * positions: that is what keep_aspect_ratio_policy becomes, and the only form in which scales need not be constants. */
 #include "runtime_min/ops/resize.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #include "ir/eval/eval.h"
-#include "ir/infer.h"
+#include "ir/ops/library.h"
 
 enum { ROI = 1, SCALES, SIZES };
 
@@ -60,6 +60,7 @@ static void check_lengths(ir_builder *builder, const ir_node *node, ir_size from
 static void infer_taps(ir_builder *builder, ir_node *node) {
     infer_sampling(builder, node);
     ir_check_dtype(builder, node, 0, 1 << IR_FLOAT32);
+    ir_check_scalar(builder, node, 1, 1 << IR_FLOAT32);
     bool has_region = !ir_input(node, 0) || size_is(ir_type_count(ir_input_type(node, 0)), 2);
     if (ir_find_attribute(node, "lengths")->count != 2 || !has_region || !(ir_float(node, "scale") >= 0))
         ir_node_fail(builder->context, node, "it takes two lengths, two ends of a region, and no negative scale");
@@ -191,6 +192,22 @@ static void read_scales(ir_builder *builder, const ir_node *node, const axis_lis
     }
 }
 
+/* The same for scales that are only known as the model runs. */
+static ir_value *spread_scales(ir_builder *builder, const ir_node *node, const axis_list *list, int rank) {
+    check_count(builder, node, SCALES, list->count);
+    ir_check_dtype(builder, node, SCALES, 1 << IR_FLOAT32);
+    ir_value *parts[IR_MAX_RANK];
+    bool is_complete = list->count == rank;
+    for (int i = 0; i < list->count; i++) is_complete &= list->axes[i] == i;
+    if (is_complete) return ir_build_reshape(builder, ir_input(node, SCALES), 1, &(ir_size){.constant = rank});
+    for (int axis = 0; axis < rank; axis++) parts[axis] = ir_scalar(builder->context, IR_FLOAT32, 1);
+    for (int i = 0; i < list->count; i++) parts[list->axes[i]] = ir_build_element(builder, ir_input(node, SCALES), i);
+    for (int axis = 0; axis < rank; axis++)
+        parts[axis] = ir_build_reshape(builder, parts[axis], 1, &(ir_size){.constant = 1});
+    ir_attribute along = ir_int_attribute(builder->context, "axis", 0);
+    return ir_build(builder, "Concat", rank, parts, 1, &along);
+}
+
 /* Returns whether the sizes were changed to keep the aspect ratio, by the scales that it then sets. */
 static bool read_sizes(ir_builder *builder, ir_node *node, const axis_list *list, float *scales, ir_size *dims) {
     enum { STRETCH, NOT_LARGER };
@@ -237,6 +254,10 @@ static void infer_resize(ir_builder *builder, ir_node *node) {
     for (int axis = 0; axis < input->rank; axis++) scales[axis] = 1;
     bool has_sizes = ir_input(node, SIZES), has_scales = ir_input(node, SCALES);
     if (!has_sizes && !has_scales) ir_node_fail(builder->context, node, "it needs scales or sizes");
+    if (has_sizes && has_scales && !ir_input(node, SCALES)->data) {
+        ir_node_set_input(node, SCALES, spread_scales(builder, node, &list, input->rank));
+        has_scales = false;
+    }
     if (has_scales) read_scales(builder, node, &list, scales);
     if (has_sizes) has_scales |= read_sizes(builder, node, &list, scales, result->dims);
     ir_remove_attribute(node, "keep_aspect_ratio_policy");
@@ -324,8 +345,8 @@ const ir_op ir_resize_ops[] = {
                    {"keep_aspect_ratio_policy", IR_STRING, .text = "stretch"}),
      .infer = infer_resize, .evaluate = evaluate_resize},
     /* The tables for one axis. A scale of 0 stands for the ratio of the lengths, which are the input's and the
-       result's. */
-    {"aotc.ResizeTaps", "roi?",
+       result's. The input `scale` overrides the attribute. */
+    {"aotc.ResizeTaps", "roi? scale?",
      IR_ATTRIBUTES({"lengths", IR_SIZES, .required = true}, {"scale", IR_FLOAT, .number = 0}, SAMPLING),
      IR_CLASS_LIBRARY, infer_taps, .outputs = "indices weights inside",
      .library = &(const ir_library_function){"rt_resize_taps", rt_resize_taps, NULL}},

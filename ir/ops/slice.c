@@ -59,14 +59,7 @@ static int read_axes(ir_builder *builder, const ir_node *node, int64_t *axes) {
 
 /* One element of a list, as a scalar. An omitted list holds ones. */
 static ir_value *element(ir_builder *builder, ir_value *list, int index) {
-    if (!list) return ir_scalar(builder->context, IR_INT64, 1);
-    while (ir_is(list->producer, "Reshape")) list = ir_input(list->producer, 0);
-    ir_size count = ir_type_count(&list->type);
-    if (!size_is(count, 1)) {
-        ir_value *flat = ir_build_reshape(builder, list, 1, &count);
-        list = ir_build_slice(builder, flat, 0, size_of(index), size_of(index + 1));
-    }
-    return ir_build_reshape(builder, list, 0, NULL);
+    return list ? ir_build_element(builder, list, index) : ir_scalar(builder->context, IR_INT64, 1);
 }
 
 /* Takes the elements at the indices that a library call lists as the model runs. */
@@ -82,13 +75,7 @@ static ir_value *gather_span(ir_builder *builder, const ir_node *node, ir_value 
 
 /* One element of a list, if it is known even where the others are not. */
 static bool known_element(ir_builder *builder, ir_value *list, int index, ir_size *size) {
-    while (!ir_is_known(list) && ir_is(list->producer, "Concat") && list->type.rank == 1) {
-        const ir_use *part = list->producer->inputs;
-        if (!ir_type_is_static(&list->type)) return false;
-        for (; index >= part->value->type.dims[0].constant; part++) index -= (int)part->value->type.dims[0].constant;
-        list = part->value;
-    }
-    if (!ir_is_known(list)) return ir_as_size(builder->context, list, size);
+    if (!ir_is_known(list)) return ir_as_size(builder->context, element(builder, list, index), size);
     *size = ir_known_size(list, index);
     return true;
 }

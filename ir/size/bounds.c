@@ -43,10 +43,16 @@ static size_range quotient_range(size_range a, size_range b) {
     return include(include(include(above, below.low), below.high), 0);
 }
 
+static size_range broadcast_range(size_range a, size_range b) {
+    size_range larger = combine(a, b, ir_max);
+    return a.low > 0 && b.low > 0 ? larger : include(larger, 0);
+}
+
 size_range size_atom_range(const size_atom *atom) {
     const size_symbol *symbol = atom->symbol;
     if (symbol) return quotient_range((size_range){symbol->low, symbol->high}, range_of(size_of(symbol->step)));
     if (atom->kind == SIZE_QUOTIENT) return quotient_range(range_of(atom->a), range_of(atom->b));
+    if (atom->kind == SIZE_BROADCAST) return broadcast_range(range_of(atom->a), range_of(atom->b));
     return combine(range_of(atom->a), range_of(atom->b), atom->kind == SIZE_MINIMUM ? ir_min : ir_max);
 }
 

@@ -1,4 +1,4 @@
-/* Quotients, minima and maxima: each is simplified as far as it goes, and what is left becomes an atom. */
+/* Quotients, minima, maxima and broadcasts: each is simplified as far as it goes, and what is left becomes an atom. */
 #include "ir/size/terms.h"
 
 int64_t size_floor_divide(int64_t a, int64_t b) {
@@ -158,4 +158,29 @@ ir_size size_min(ir_size a, ir_size b) {
 
 ir_size size_max(ir_size a, ir_size b) {
     return choose(SIZE_MAXIMUM, a, b);
+}
+
+int64_t size_broadcast_numbers(int64_t a, int64_t b) {
+    return a == 0 || b == 0 ? 0 : a > b ? a : b;
+}
+
+/* The atom, if the size is just a broadcast. */
+static const size_atom *as_broadcast(ir_size size) {
+    if (!size.terms || size.constant != 0 || size.terms->count != 1) return NULL;
+    const size_term *term = size.terms->items;
+    bool is_atom = term->coefficient == 1 && term->degree == 1;
+    return is_atom && term->factors[0]->kind == SIZE_BROADCAST ? term->factors[0] : NULL;
+}
+
+/* A broadcast of several sizes is a chain of atoms in which each stands once, in order. */
+ir_size size_broadcast(ir_size a, ir_size b) {
+    if (!a.terms && !b.terms) return size_of(size_broadcast_numbers(a.constant, b.constant));
+    const size_atom *chain = as_broadcast(a), *other = as_broadcast(b);
+    if (other) return size_broadcast(size_broadcast(a, other->a), other->b);
+    int order = size_compare(chain ? chain->b : a, b);
+    if (order == 0) return a;
+    ir_context *context = size_context(a, b);
+    if (order < 0) return size_of_operation(context, SIZE_BROADCAST, a, b);
+    if (!chain) return size_of_operation(context, SIZE_BROADCAST, b, a);
+    return size_of_operation(context, SIZE_BROADCAST, size_broadcast(chain->a, b), chain->b);
 }

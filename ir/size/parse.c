@@ -54,6 +54,7 @@ static ir_size parse_name_or_call(parser *state) {
     if (strcasecmp(name, "floor") == 0) return parse_sum_before(state, ')');
     ir_size a = parse_sum_before(state, ','), b = parse_sum_before(state, ')');
     if (strcasecmp(name, "min") == 0) return size_min(a, b);
+    if (strcasecmp(name, "broadcast") == 0) return size_broadcast(a, b);
     return strcasecmp(name, "max") == 0 ? size_max(a, b) : fail(state);
 }
 

@@ -298,6 +298,7 @@ static int64_t evaluate_atom(const size_atom *atom, const int64_t *values) {
     if (atom->symbol) return size_floor_divide(values[atom->symbol->index], atom->symbol->step);
     int64_t a = size_evaluate(atom->a, values), b = size_evaluate(atom->b, values);
     if (atom->kind == SIZE_QUOTIENT) return size_floor_divide(a, b);
+    if (atom->kind == SIZE_BROADCAST) return size_broadcast_numbers(a, b);
     return (a < b) == (atom->kind == SIZE_MINIMUM) ? a : b;
 }
 

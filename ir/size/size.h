@@ -1,7 +1,7 @@
 /* Sizes: integer expressions over bounded symbols. Dimensions, strides, offsets and pads are all sizes.
  *
- * A size is a constant plus a polynomial over atoms (symbols, floor quotients, minima, maxima), kept in one
- * canonical, interned form. Constants need no context, and saturate rather than overflow; an expression
+ * A size is a constant plus a polynomial over atoms (symbols, floor quotients, minima, maxima, broadcasts), kept in
+ * one canonical, interned form. Constants need no context, and saturate rather than overflow; an expression
  * that could overflow, or that grows beyond reason, is a failure. */
 #pragma once
 
@@ -66,6 +66,8 @@ ir_size size_divide_up(ir_size a, ir_size b);
 ir_size size_modulo(ir_size a, ir_size b);
 ir_size size_min(ir_size a, ir_size b);
 ir_size size_max(ir_size a, ir_size b);
+/* What two dimensions that fit each other broadcast to: 0 if either is 0, and otherwise the larger. */
+ir_size size_broadcast(ir_size a, ir_size b);
 /* Of two sizes that will be equal, the one to go on with. Their order makes no difference. */
 ir_size size_simpler(ir_size a, ir_size b);
 
@@ -74,11 +76,13 @@ int64_t size_low(ir_size size);
 int64_t size_high(ir_size size);
 /* True when a >= b is provable. */
 bool size_at_least(ir_size a, ir_size b);
+/* True when it is provable that a == b wherever premise == number. */
+bool size_implies(ir_context *context, ir_size premise, int64_t number, ir_size a, ir_size b);
 /* `values` is indexed by symbol. */
 int64_t size_evaluate(ir_size size, const int64_t *values);
 
 /* For people and the text form: "2*width + 1". */
 const char *size_text(ir_context *context, ir_size size);
 /* A C expression that can stand as any operand. `names` holds a C expression for each symbol, by index.
- * It may call rt_min, rt_max and rt_floor_divide. */
+ * It may call rt_min, rt_max, rt_broadcast and rt_floor_divide. */
 const char *size_c_text(ir_context *context, ir_size size, const char *const *names);

@@ -11,7 +11,7 @@ enum {
     SIZE_MAX_DEPTH = 48,
 };
 
-typedef enum { SIZE_SYMBOL, SIZE_QUOTIENT, SIZE_MINIMUM, SIZE_MAXIMUM } size_atom_kind;
+typedef enum { SIZE_SYMBOL, SIZE_QUOTIENT, SIZE_BROADCAST, SIZE_MINIMUM, SIZE_MAXIMUM } size_atom_kind;
 
 typedef struct {
     int64_t low, high;
@@ -68,6 +68,8 @@ int64_t size_saturating_multiply(int64_t a, int64_t b);
 int64_t size_floor_divide(int64_t a, int64_t b);
 /* Has the sign of b, which must be positive. */
 int64_t size_floor_modulo(int64_t a, int64_t b);
+
+int64_t size_broadcast_numbers(int64_t a, int64_t b);
 
 size_range size_atom_range(const size_atom *atom);
 size_range size_terms_range(const size_terms *terms);

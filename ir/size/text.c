@@ -47,6 +47,8 @@ static void print_factor(printer *out, const size_atom *atom, int64_t divisor, b
         print_quotient(out, atom->symbol->size, size_of(divisor), is_factor);
     else if (atom->kind == SIZE_QUOTIENT)
         print_quotient(out, atom->a, atom->b, is_factor);
+    else if (atom->kind == SIZE_BROADCAST)
+        print_call(out, "broadcast", atom->a, atom->b);
     else
         print_call(out, atom->kind == SIZE_MINIMUM ? "min" : "max", atom->a, atom->b);
 }

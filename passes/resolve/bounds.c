@@ -6,9 +6,7 @@
 
 enum { MOST_STEPS = 64, MOST_KNOWN_ELEMENTS = 256 };
 
-typedef struct {
-    double low, high;
-} interval;
+typedef resolve_interval interval;
 
 static const interval anything = {-INFINITY, INFINITY};
 
@@ -41,7 +39,7 @@ static interval of_binary(const ir_node *node, interval a, interval b) {
     if (ir_is(node, "Add")) return (interval){a.low + b.low, a.high + b.high};
     if (ir_is(node, "Sub")) return (interval){a.low - b.high, a.high - b.low};
     if (ir_is(node, "Mul")) return product(a, b);
-    if (ir_is(node, "Div") && b.low > 0) return product(a, (interval){1 / b.high, 1 / b.low});
+    if (ir_is(node, "Div") && (b.low > 0 || b.high < 0)) return product(a, (interval){1 / b.high, 1 / b.low});
     if (ir_is(node, "Min")) return (interval){fmin(a.low, b.low), fmin(a.high, b.high)};
     if (ir_is(node, "Max")) return (interval){fmax(a.low, b.low), fmax(a.high, b.high)};
     if (ir_is(node, "Pow") && a.low >= 0 && b.low == b.high && b.low > 0)
@@ -54,11 +52,17 @@ static bool picks_elements(const ir_node *node) {
            ir_is(node, "ReduceMin");
 }
 
+static bool may_wrap(ir_dtype dtype) {
+    return !ir_dtype_is_float(dtype) && !ir_dtype_is_signed(dtype);
+}
+
 static interval of_unary(const ir_node *node, interval x) {
-    if (picks_elements(node) || ir_is(node, "Cast")) return x;
+    if (ir_is(node, "Cast")) return may_wrap(node->outputs[0]->type.dtype) && x.low < 0 ? anything : x;
+    if (picks_elements(node)) return x;
     if (ir_is(node, "Floor") || ir_is(node, "Ceil") || ir_is(node, "Round"))
         return (interval){floor(x.low), ceil(x.high)};
     if (ir_is(node, "Neg")) return (interval){-x.high, -x.low};
+    if (ir_is(node, "Relu")) return (interval){fmax(x.low, 0), fmax(x.high, 0)};
     if (ir_is(node, "Sqrt")) return (interval){sqrt(fmax(x.low, 0)), sqrt(fmax(x.high, 0))};
     if (!ir_is(node, "ReduceSum")) return anything;
     ir_size terms = size_divide(ir_type_count(ir_input_type(node, 0)), ir_type_count(&node->outputs[0]->type));
@@ -92,7 +96,6 @@ static interval of_value(const ir_value *value, int *steps_left) {
     return ir_dtype_is_float(value->type.dtype) ? x : (interval){floor(x.low), ceil(x.high)};
 }
 
-int64_t resolve_upper_bound(const ir_value *value) {
-    double high = of_value(value, &(int){MOST_STEPS}).high;
-    return high <= INT32_MAX ? (int64_t)fmax(high, 0) : RESOLVE_UNBOUNDED;
+resolve_interval resolve_bounds(const ir_value *value) {
+    return of_value(value, &(int){MOST_STEPS});
 }

@@ -18,24 +18,23 @@ static const ir_value *unwrapped(const ir_value *value) {
     return value;
 }
 
-static void label_port(resolver *self, ir_port *port, const ir_value *source, const ir_type *type) {
+static void label_port(ir_context *context, ir_port *port, const ir_value *source, const ir_type *type) {
     const ir_attribute *labels = class_labels(source->producer);
     if (!labels) return;
     if (type->dtype == IR_INT64) {
         if (labels->kind == IR_STRINGS)
-            ir_note(self->context, "output \"%s\" holds the index of the class, in place of its name", port->name);
+            ir_note(context, "output \"%s\" holds the index of the class, in place of its name", port->name);
         return;
     }
     if (type->rank == 0 || !size_is(type->dims[type->rank - 1], labels->count)) return;
     for (int i = 0; i < labels->count; i++)
-        IR_PUSH(self->context, port->labels,
-                labels->kind == IR_STRINGS ? labels->strings[i]
-                                           : ir_format(self->context, "%" PRId64, labels->ints[i]));
+        IR_PUSH(context, port->labels,
+                labels->kind == IR_STRINGS ? labels->strings[i] : ir_format(context, "%" PRId64, labels->ints[i]));
 }
 
-void resolve_labels(resolver *self) {
-    const ir_node *source_end = self->model->graph->sink, *typed_end = self->builder.before;
-    for (int i = 0; i < self->model->outputs.count; i++)
-        label_port(self, &self->model->outputs.items[i], unwrapped(ir_input(source_end, i)),
+void resolve_labels(ir_model *model, const ir_graph *typed) {
+    const ir_node *source_end = model->graph->sink, *typed_end = typed->sink;
+    for (int i = 0; i < model->outputs.count; i++)
+        label_port(model->context, &model->outputs.items[i], unwrapped(ir_input(source_end, i)),
                    ir_input_type(typed_end, i));
 }

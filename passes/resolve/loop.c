@@ -21,7 +21,7 @@ const resolve_item **resolve_iteration(const resolve_loop *loop, ir_size iterati
     const resolve_item **results = RESOLVE_ITEMS(self, count + 1);
     results[0] =
         loop->counts ? resolve_item_of(self, resolve_scalar(self, *outputs++, IR_BOOL, "the body's condition")) : truth;
-    for (int i = 0; i < count; i++) results[i + 1] = outputs[i];
+    for (int i = 0; i < count; i++) results[i + 1] = resolve_settle(self, outputs[i]);
     return results;
 }
 
@@ -68,12 +68,12 @@ static void unroll(void *user) {
         ir_value *runs = goes_on(self);
         if (runs->data && ir_constant_number(runs, 0) == 0) break;
         if (self->iteration == self->most) {
-            resolve_require(sweep, ir_build(&sweep->builder, "Not", 1, &runs, 0, NULL));
+            resolve_require(sweep, ir_build(&sweep->builder, "Not", 1, &runs, 0, NULL), RT_ERROR_VALUE);
             break;
         }
         if (self->iteration == RESOLVE_MAX_ELEMENTS || (!runs->data && self->most > RESOLVE_MAX_ELEMENTS))
             RESOLVE_FAIL(sweep, "cannot be unrolled");
-        self->state = resolve_choice(sweep, runs, count, advance, self, false);
+        self->state = resolve_choice(sweep, runs, count, advance, self, RESOLVE_OF_ONE_FORM);
     }
     self->state++;
 }
@@ -84,16 +84,28 @@ static void roll(void *user) {
 }
 
 /* Builds aside, so that a failure leaves nothing behind. */
-static bool attempt(progress *self, void (*build)(void *user)) {
+static bool attempt(progress *self, void (*build)(void *user), bool refuses_ragged) {
     resolver *sweep = self->loop->resolver;
     ir_graph *aside = ir_graph_create(sweep->context);
-    if (!resolve_try(sweep, aside, build, self)) return false;
+    bool refused = sweep->refuses_ragged;
+    sweep->refuses_ragged = refuses_ragged;
+    bool is_built = resolve_try(sweep, aside, build, self);
+    sweep->refuses_ragged = refused;
+    if (!is_built) return false;
     while (aside->first != aside->sink) {
         ir_node *node = aside->first;
         ir_node_detach(node);
         ir_node_insert(node, sweep->builder.before);
     }
     return true;
+}
+
+/* Whether shapes that differ between iterations are better served by a copy of the body for each than by padding. */
+static bool unrolls_well(const resolve_loop *loop) {
+    enum { FEW_ITERATIONS = 64 };
+    if (!loop->trip_count || !loop->trip_count->data) return false;
+    return ir_constant_number(loop->trip_count, 0) <=
+           (loop->resolver->model->max_size ? FEW_ITERATIONS : RESOLVE_MAX_ELEMENTS);
 }
 
 /* Returns the last carried items, then a sequence for each scanned tensor. */
@@ -103,11 +115,11 @@ static const resolve_item **build_loop(const resolve_loop *loop) {
     progress self = {.loop = loop, .most = INT64_MAX};
     if (trip_count && ir_is_known(trip_count))
         self.most = size_high(size_max(ir_known_size(trip_count, 0), size_of(0)));
-    if (attempt(&self, roll)) return self.state;
+    if (attempt(&self, roll, unrolls_well(loop))) return self.state;
     const char *obstacle = context->message;
     int64_t given = loop->resolver->model->max_iterations;
     if (given && given < self.most) self.most = given;
-    if (attempt(&self, unroll)) return self.state;
+    if (attempt(&self, unroll, false)) return self.state;
     if (self.most <= RESOLVE_MAX_ELEMENTS) ir_rethrow(context);
     ir_fail(context, "%s\n  give the most iterations that the loop may make: --max-iterations N", obstacle);
 }

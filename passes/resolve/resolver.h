@@ -18,6 +18,7 @@ typedef enum {
     RESOLVE_TENSOR,
     RESOLVE_SEQUENCE,
     RESOLVE_NOTHING, /* an empty optional; one with an element is just that element */
+    RESOLVE_EITHER,  /* one of two items that have no common form */
 } resolve_kind;
 
 /* Never changes once made. A sequence is the rows of `tensor`, if there is one, followed by `elements`. */
@@ -28,7 +29,19 @@ typedef struct resolve_item {
     int element_count;
     const struct resolve_item *hidden; /* in a loop's body: stands for the earlier elements, which cannot be read */
     ir_value *is_present;              /* of an optional that may turn out empty at run time, or NULL */
+    unsigned ragged_axes;              /* a bit for each axis of the elements on which the rows are padded */
+    ir_value *extents;                 /* with any such axis: each row's own dimensions, as int64[rows, rank] */
+    ir_value *condition;               /* of an either: the first option holds if this is true, and else the second */
+    const struct resolve_item *options[2];
+    ir_origin origin; /* of an either */
 } resolve_item;
+
+/* What is known inside one arm of a choice. */
+typedef struct resolve_assumption {
+    const ir_value *condition;
+    bool holds;
+    const struct resolve_assumption *outer;
+} resolve_assumption;
 
 typedef struct {
     ir_context *context;
@@ -41,6 +54,10 @@ typedef struct {
     int depth;
     int64_t nodes_left;
     bool is_over_limit; /* such a failure is never recovered from */
+    const resolve_assumption *assumed;
+    bool lacks_bound;                  /* --max-size would have made sizes of an input of the node at hand */
+    bool refuses_ragged;               /* the loop at hand had better be unrolled than have ragged sequences */
+    bool keeps_ranks, has_split_ranks; /* a Squeeze may not make an either; one has */
 } resolver;
 
 /* An operator that this pass carries out itself. `inputs` has NULL for an omitted one. */
@@ -55,11 +72,16 @@ extern const resolve_operator resolve_branch_operators[], resolve_loop_operators
 
 #define RESOLVE_FAIL(self, ...) ir_node_fail((self)->context, (self)->node, __VA_ARGS__)
 #define RESOLVE_ITEMS(self, count) IR_NEW_ARRAY((self)->context, const resolve_item *, count)
+/* Builds an operator that has one result, with its default attributes. */
+#define RESOLVE_BUILD(self, op, ...)                                                                                   \
+    ir_build(&(self)->builder, op, IR_COUNT(((ir_value *[]){__VA_ARGS__})), (ir_value *[]){__VA_ARGS__}, 0, NULL)
 
 /* sweep.c */
 
 /* NULL if the operator is left to the rule set. */
 const resolve_operator *resolve_find_operator(const ir_op *foreign);
+/* Builds the node at hand. Returns an item for each result, or NULL for one that it does not give. */
+const resolve_item **resolve_call(resolver *self, const resolve_item *const *inputs);
 /* Builds a source graph at the builder's place, from an item for each input. Returns one for each output. */
 const resolve_item **resolve_graph(resolver *self, const ir_graph *source, const resolve_item *const *inputs);
 /* Calls build with the builder at the end of `graph`. Returns false if the model was at fault there; the failure is
@@ -86,20 +108,42 @@ ir_map resolve_functions(const ir_model *model);
 
 /* bounds.c */
 
-enum { RESOLVE_UNBOUNDED = -1 };
+typedef struct {
+    double low, high;
+} resolve_interval;
 
-/* A number, at least 0, that no element of an integer tensor exceeds, if the arithmetic that made it shows one. */
-int64_t resolve_upper_bound(const ir_value *value);
+/* What the arithmetic that made a tensor shows of its elements. */
+resolve_interval resolve_bounds(const ir_value *value);
 
 /* read_sizes.c */
 
-/* An input of the node at hand. If it decides a shape and depends on the data, it is made of sizes where it can be. */
-ir_value *resolve_shape_input(resolver *self, int input, ir_value *value);
+enum { RESOLVE_UNBOUNDED = -1 };
+
+/* What becomes of a number that is read as a size, if it is not positive. */
+typedef enum {
+    RESOLVE_AS_LENGTH,   /* a negative one gives a status */
+    RESOLVE_AS_LIMIT,    /* a negative one counts as 0 */
+    RESOLVE_AS_SIGNED,   /* it stays what it is */
+    RESOLVE_IF_POSITIVE, /* one that may be so is not read */
+} resolve_reading;
+
+/* A short tensor of integers again, made of sizes as far as there are bounds for them. The value may be NULL. */
+ir_value *resolve_as_sizes(resolver *self, ir_value *value, resolve_reading reading);
+/* Makes a size of one integer, which is known not to exceed `bound`. Returns false if nothing bounds it. */
+bool resolve_read_size(resolver *self, ir_value *number, double bound, ir_size *size);
+
+/* computed.c */
+
+enum { RESOLVE_SHAPE_INPUTS = 4 };
+
+/* Makes sizes of the inputs of the node at hand that decide a shape. `inputs` has at least RESOLVE_SHAPE_INPUTS
+ * places, and may gain an input. Returns the node's result if it has built that too, and else NULL. */
+const resolve_item *resolve_computed_shapes(resolver *self, ir_value **inputs);
 
 /* labels.c */
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */
-void resolve_labels(resolver *self);
+void resolve_labels(ir_model *model, const ir_graph *typed);
 
 /* states.c */
 
@@ -110,19 +154,61 @@ void resolve_states(ir_model *model);
 
 /* Builds one arm of a choice, and returns its items. */
 typedef const resolve_item **(*resolve_arm)(void *user, bool is_then);
-/* `count` items that are those of one arm or the other. If `may_fail`, an arm that cannot be typed becomes a status. */
-const resolve_item **resolve_choice(resolver *self, ir_value *condition, int count, resolve_arm arm, void *user,
-                                    bool may_fail);
 
-/* Makes the run end with a status unless the condition holds. */
-void resolve_require(resolver *self, ir_value *condition);
+typedef enum {
+    RESOLVE_OF_ONE_FORM, /* both arms must be typed, and agree in rank */
+    RESOLVE_OF_BRANCHES, /* an arm that cannot be typed becomes a status, and other ranks make an either */
+    RESOLVE_OF_OPTIONS,  /* so do known values that differ, which may yet decide shapes */
+} resolve_choice_kind;
+
+/* `count` items that are those of one arm or the other. */
+const resolve_item **resolve_choice(resolver *self, ir_value *condition, int count, resolve_arm arm, void *user,
+                                    resolve_choice_kind kind);
+
+/* Makes the run end with the status unless the condition holds. */
+void resolve_require(resolver *self, ir_value *condition, int status);
+
+/* either.c */
+
+/* Whether a choice around the builder's place has settled the condition, and if so how. */
+bool resolve_is_assumed(resolver *self, const ir_value *condition, bool *holds);
+/* Builds the node at hand for each option of one input. */
+const resolve_item **resolve_each_option(resolver *self, const resolve_item *const *inputs, int position);
+/* An item in place of an either, or a failure. Any other item, or NULL, comes back as it is. */
+const resolve_item *resolve_settle(resolver *self, const resolve_item *item);
+/* The result of the Squeeze at hand if its rank depends on a size, and else NULL. */
+const resolve_item *resolve_squeeze(resolver *self, ir_value **inputs);
+
+/* ragged.c */
+
+/* A shape that holds any element of some sequences. Start with a rank of -1. */
+typedef struct {
+    int rank;
+    ir_size dims[IR_MAX_RANK];
+    unsigned ragged_axes;
+} resolve_form;
+
+void resolve_widen_form(resolver *self, resolve_form *form, const resolve_item *sequence);
+/* The sequences one after another, as nothing but rows of that form. It has no tensor if they are empty lists. */
+const resolve_item *resolve_pack(resolver *self, int count, const resolve_item *const *sequences,
+                                 const resolve_form *form);
+/* The row at an int64 position, without its padding. */
+ir_value *resolve_trim(resolver *self, const resolve_item *packed, ir_value *row, ir_value *position);
+/* The rows without their padding, which they must share, on all axes of the elements but one, or -1. */
+ir_value *resolve_even_rows(resolver *self, const resolve_item *sequence, int spared_axis);
+/* The rows concatenated along an axis of theirs. */
+ir_value *resolve_join_rows(resolver *self, const resolve_item *sequence, int axis);
+/* Cuts x into parts of these int64 lengths, none of which is above `room`. */
+const resolve_item *resolve_split_unevenly(resolver *self, ir_value *x, int axis, ir_value *lengths, ir_size room);
+/* The lengths of whole chunks, and of what is left. */
+ir_value *resolve_chunk_lengths(resolver *self, ir_size length, ir_size chunk);
 
 /* sequence.c */
 
 const resolve_item *resolve_sequence(resolver *self, ir_value *rows, int count, ir_value **elements);
 const resolve_item *resolve_append(resolver *self, const resolve_item *sequence, ir_value *element);
 ir_size resolve_length(resolver *self, const resolve_item *sequence);
-/* A sequence's elements as the rows of one tensor, or NULL if it is an empty list. */
+/* A sequence's elements as the rows of one tensor, for which they need one shape. NULL if it is an empty list. */
 ir_value *resolve_stack(resolver *self, const resolve_item *sequence);
 ir_value *resolve_element(resolver *self, const resolve_item *sequence, ir_size position);
 ir_value *resolve_concat(resolver *self, int count, ir_value *const *parts, int axis);

@@ -21,6 +21,7 @@ typedef struct {
     guess_kind kind;
     ir_size step;
     int axis;
+    unsigned ragged_axes; /* of what is appended */
     const resolve_item *first;
 } carried_guess;
 
@@ -252,6 +253,21 @@ static ir_value *scanned_value(const roller *self, ir_value *value) {
     return value;
 }
 
+/* What one iteration appends, as rows whose shape is the same in all iterations. */
+static const resolve_item *appended_rows(const roller *self, const resolve_item *sequence) {
+    resolver *sweep = self->sweep;
+    const resolve_item *appended = resolve_sequence(sweep, NULL, sequence->element_count, sequence->elements);
+    resolve_form form = {.rank = -1};
+    resolve_widen_form(sweep, &form, appended);
+    for (int axis = 0; axis < form.rank; axis++) {
+        if (is_invariant_size(self, form.dims[axis])) continue;
+        form.dims[axis] = size_of(size_high(form.dims[axis]));
+        form.ragged_axes |= 1U << axis;
+    }
+    if (form.ragged_axes && sweep->refuses_ragged) RESOLVE_FAIL(sweep, "collects results of different shapes");
+    return resolve_pack(sweep, 1, &appended, &form);
+}
+
 static void set_body_outputs(const roller *self) {
     const resolve_loop *loop = self->loop;
     resolver *sweep = self->sweep;
@@ -263,8 +279,10 @@ static void set_body_outputs(const roller *self) {
             IR_PUSH(sweep->context, outputs, padded(self, &self->guesses[i], results[i]->tensor));
     for (int i = 0; i < loop->carried_count; i++) {
         if (self->guesses[i].kind != GUESS_APPENDED || !results[i]->element_count) continue;
-        const resolve_item *appended = resolve_sequence(sweep, NULL, results[i]->element_count, results[i]->elements);
-        IR_PUSH(sweep->context, outputs, scanned_value(self, resolve_stack(sweep, appended)));
+        const resolve_item *rows = appended_rows(self, results[i]);
+        self->guesses[i].ragged_axes = rows->ragged_axes;
+        IR_PUSH(sweep->context, outputs, scanned_value(self, rows->tensor));
+        if (rows->extents) IR_PUSH(sweep->context, outputs, rows->extents);
     }
     for (int i = 0; i < loop->scanned_count; i++)
         IR_PUSH(sweep->context, outputs, scanned_value(self, resolve_tensor(sweep, results[loop->carried_count + i])));
@@ -288,10 +306,16 @@ static ir_value **build_node(const roller *self, ir_size iterations) {
     return ir_build_node(&self->sweep->builder, node);
 }
 
-/* A sequence followed by what the iterations appended, which comes as [iterations, elements, ...]. */
-static const resolve_item *extended(resolver *sweep, const resolve_item *sequence, ir_value *appended) {
-    ir_value *parts[2] = {resolve_stack(sweep, sequence), resolve_merge_axes(sweep, appended, 0)};
-    return resolve_sequence(sweep, parts[0] ? resolve_concat(sweep, 2, parts, 0) : parts[1], 0, NULL);
+/* A sequence followed by what the iterations appended, which comes as [iterations, elements, ...]. So do the extents
+ * after it, if it is ragged. */
+static const resolve_item *extended(resolver *sweep, const carried_guess *guess, ir_value *const *appended) {
+    resolve_item rows = {RESOLVE_SEQUENCE, resolve_merge_axes(sweep, appended[0], 0),
+                         .ragged_axes = guess->ragged_axes};
+    if (rows.ragged_axes) rows.extents = resolve_merge_axes(sweep, appended[1], 0);
+    const resolve_item *parts[] = {guess->first, &rows};
+    resolve_form form = {.rank = -1};
+    for (int i = 0; i < IR_COUNT(parts); i++) resolve_widen_form(sweep, &form, parts[i]);
+    return resolve_pack(sweep, IR_COUNT(parts), parts, &form);
 }
 
 static const resolve_item **final_items(const roller *self, ir_size iterations, ir_value **results) {
@@ -305,7 +329,9 @@ static const resolve_item **final_items(const roller *self, ir_size iterations, 
     for (int i = 0; i < loop->carried_count; i++) {
         if (self->guesses[i].kind != GUESS_APPENDED) continue;
         items[i] = loop->carried[i];
-        if (self->results[i + 1]->element_count) items[i] = extended(self->sweep, items[i], *results++);
+        if (!self->results[i + 1]->element_count) continue;
+        items[i] = extended(self->sweep, &self->guesses[i], results);
+        results += self->guesses[i].ragged_axes ? 2 : 1;
     }
     for (int i = 0; i < loop->scanned_count; i++)
         items[loop->carried_count + i] = resolve_sequence(self->sweep, *results++, 0, NULL);

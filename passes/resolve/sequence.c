@@ -1,5 +1,7 @@
 /* Sequences and optionals. A sequence stays a list of values for as long as its length and the positions in it are
- * constant. Otherwise it becomes the rows of one tensor, for which its elements need one shape. */
+ * constant. Otherwise it becomes the rows of one tensor. */
+#include <math.h>
+
 #include "passes/resolve/resolver.h"
 
 ir_value *resolve_concat(resolver *self, int count, ir_value *const *parts, int axis) {
@@ -87,16 +89,28 @@ ir_value *resolve_stack(resolver *self, const resolve_item *sequence) {
     resolve_length(self, sequence);
     ir_value **parts = IR_NEW_ARRAY(self->context, ir_value *, sequence->element_count + 1);
     int count = 0;
-    if (sequence->tensor) parts[count++] = sequence->tensor;
+    if (sequence->tensor) parts[count++] = resolve_even_rows(self, sequence, -1);
     for (int i = 0; i < sequence->element_count; i++)
         parts[count++] = resolve_unsqueeze(self, sequence->elements[i], 0);
     return count ? resolve_concat(self, count, parts, 0) : NULL;
 }
 
-static ir_value *row_of(resolver *self, ir_value *rows, ir_size position) {
+static ir_value *row_of(resolver *self, const resolve_item *sequence, ir_size position) {
     self->nodes_left--;
+    ir_value *rows = sequence->tensor;
     ir_value *row = ir_build_slice(&self->builder, rows, 0, position, size_add(position, size_of(1)));
-    return ir_build_reshape(&self->builder, row, rows->type.rank - 1, rows->type.dims + 1);
+    row = ir_build_reshape(&self->builder, row, rows->type.rank - 1, rows->type.dims + 1);
+    return resolve_trim(self, sequence, row, resolve_size_scalar(self, position));
+}
+
+/* The sequence as nothing but rows, so that any of them can be read. */
+static const resolve_item *as_rows(resolver *self, const resolve_item *sequence) {
+    resolve_form form = {.rank = -1};
+    resolve_widen_form(self, &form, sequence);
+    if (form.rank < 0) RESOLVE_FAIL(self, "reads an element of an empty sequence");
+    if (self->refuses_ragged && form.ragged_axes != sequence->ragged_axes)
+        RESOLVE_FAIL(self, "reads elements of different shapes");
+    return resolve_pack(self, 1, &sequence, &form);
 }
 
 /* The position is taken to lie inside the sequence. */
@@ -104,9 +118,7 @@ ir_value *resolve_element(resolver *self, const resolve_item *sequence, ir_size 
     ir_size from_end = size_subtract(resolve_length(self, sequence), position);
     if (size_is_constant(from_end) && from_end.constant > 0 && from_end.constant <= sequence->element_count)
         return sequence->elements[sequence->element_count - from_end.constant];
-    ir_value *rows = resolve_stack(self, sequence);
-    if (!rows) RESOLVE_FAIL(self, "reads an element of an empty sequence");
-    return row_of(self, rows, position);
+    return row_of(self, as_rows(self, sequence), position);
 }
 
 static const resolve_item *as_list(resolver *self, const resolve_item *sequence) {
@@ -117,7 +129,7 @@ static const resolve_item *as_list(resolver *self, const resolve_item *sequence)
     int count = (int)length.constant, row_count = count - sequence->element_count;
     ir_value **elements = IR_NEW_ARRAY(self->context, ir_value *, count);
     for (int i = 0; i < count; i++)
-        elements[i] = i < row_count ? row_of(self, sequence->tensor, size_of(i)) : sequence->elements[i - row_count];
+        elements[i] = i < row_count ? row_of(self, sequence, size_of(i)) : sequence->elements[i - row_count];
     return resolve_sequence(self, NULL, count, elements);
 }
 
@@ -160,9 +172,8 @@ static void sequence_at(resolver *self, const resolve_item *const *inputs, const
     if (position->data) {
         element = resolve_element(self, inputs[0], checked_position(self, position, length, 0));
     } else {
-        ir_value *rows = resolve_stack(self, inputs[0]);
-        if (!rows) RESOLVE_FAIL(self, "reads an element of an empty sequence");
-        element = ir_build_binary(&self->builder, "Gather", rows, position);
+        const resolve_item *rows = as_rows(self, inputs[0]);
+        element = resolve_trim(self, rows, RESOLVE_BUILD(self, "Gather", rows->tensor, position), position);
     }
     outputs[0] = resolve_item_of(self, element);
 }
@@ -195,10 +206,9 @@ static void concat_from_sequence(resolver *self, const resolve_item *const *inpu
 
     ir_value **parts = IR_NEW_ARRAY(self->context, ir_value *, sequence->element_count + 1);
     int count = 0;
-    if (sequence->tensor) {
-        ir_value *rows = resolve_move_axis(self, sequence->tensor, 0, axis);
-        parts[count++] = is_new ? rows : resolve_merge_axes(self, rows, axis);
-    }
+    if (sequence->tensor)
+        parts[count++] = is_new ? resolve_move_axis(self, resolve_even_rows(self, sequence, -1), 0, axis)
+                                : resolve_join_rows(self, sequence, axis);
     for (int i = 0; i < sequence->element_count; i++) {
         ir_value *element = sequence->elements[i];
         if (element->type.rank != rank) RESOLVE_FAIL(self, "the elements of the sequence differ in rank");
@@ -225,12 +235,12 @@ static const resolve_item *split_by_lengths(resolver *self, ir_value *x, int axi
 
 /* Whole chunks become rows, and a shorter last one follows them. */
 static const resolve_item *split_into_chunks(resolver *self, ir_value *x, int axis, ir_size chunk) {
-    if (size_low(chunk) < 1) RESOLVE_FAIL(self, "the length of a part must be positive");
+    if (!ir_require_at_least(&self->builder, chunk, size_of(1)))
+        RESOLVE_FAIL(self, "the length of a part must be positive");
     ir_size length = x->type.dims[axis], count = size_divide(length, chunk), end = size_multiply(count, chunk);
     ir_size rest = size_subtract(length, end);
     if (!size_is_constant(rest))
-        RESOLVE_FAIL(self, "the last part may be shorter than the others, or not\n"
-                           "  give the size a step that the parts' length divides: --dim SYMBOL=MIN..MAX/STEP");
+        return resolve_split_unevenly(self, x, axis, resolve_chunk_lengths(self, length, chunk), chunk);
     ir_value *whole = ir_build_slice(&self->builder, x, axis, size_of(0), end);
     ir_type type = resolve_unsqueeze(self, whole, axis)->type;
     type.dims[axis] = count;
@@ -241,16 +251,42 @@ static const resolve_item *split_into_chunks(resolver *self, ir_value *x, int ax
     return resolve_append(self, sequence, ir_build_slice(&self->builder, x, axis, end, length));
 }
 
+/* The number, if the value is one positive constant repeated; else 0. */
+static int64_t repeated_number(const ir_value *value) {
+    while (ir_has_class(value->producer, IR_CLASS_VIEW) || ir_is_index_cast(value->producer))
+        value = ir_input(value->producer, 0);
+    bool is_one_number = value->data && size_is(ir_type_count(&value->type), 1);
+    return is_one_number && ir_constant_number(value, 0) > 0 ? ir_known_size(value, 0).constant : 0;
+}
+
+static const resolve_item *split_as_given(resolver *self, ir_value *x, int axis, ir_value *split) {
+    if (!(IR_INDEX_TYPES >> split->type.dtype & 1) || split->type.rank > 1)
+        RESOLVE_FAIL(self, "split must be an integer or a list of them");
+    if (ir_is_known(split))
+        return split->type.rank ? split_by_lengths(self, x, axis, split)
+                                : split_into_chunks(self, x, axis, ir_known_size(split, 0));
+    ir_size length = x->type.dims[axis], longest = size_of(repeated_number(split));
+    if (split->type.rank && longest.constant) {
+        ir_size total = size_multiply(split->type.dims[0], longest);
+        ir_unify(&self->builder, self->node, total, length, "the sum of the parts and the axis's length");
+        return split_into_chunks(self, ir_build_slice(&self->builder, x, axis, size_of(0), total), axis, longest);
+    }
+    ir_value *lengths = ir_build_cast(&self->builder, split, IR_INT64);
+    ir_value *most =
+        RESOLVE_BUILD(self, "Clip", RESOLVE_BUILD(self, "ReduceMax", lengths), resolve_size_scalar(self, size_of(0)),
+                      resolve_size_scalar(self, size_max(length, size_of(1))));
+    if (!resolve_read_size(self, most, INFINITY, &longest)) RESOLVE_FAIL(self, "the parts are too long");
+    return split->type.rank ? resolve_split_unevenly(self, x, axis, lengths, longest)
+                            : split_into_chunks(self, x, axis, longest);
+}
+
 static void split_to_sequence(resolver *self, const resolve_item *const *inputs, const resolve_item **outputs) {
     ir_value *x = resolve_tensor(self, inputs[0]);
     int axis = ir_check_axis(&self->builder, self->node, resolve_int(self, "axis", 0, 0), x->type.rank);
-    const ir_value *split = optional_input(self, inputs, 1) ? resolve_tensor(self, inputs[1]) : NULL;
-    if (split && (!ir_is_known(split) || !(IR_INDEX_TYPES >> split->type.dtype & 1)))
-        RESOLVE_FAIL(self, "split must be integers known at compile time\n  if it is an input: --const INPUT=LENGTHS");
-    if (split && split->type.rank > 0)
-        outputs[0] = split_by_lengths(self, x, axis, split);
-    else if (split || resolve_int(self, "keepdims", 0, 1))
-        outputs[0] = split_into_chunks(self, x, axis, split ? ir_known_size(split, 0) : size_of(1));
+    if (optional_input(self, inputs, 1))
+        outputs[0] = split_as_given(self, x, axis, resolve_tensor(self, inputs[1]));
+    else if (resolve_int(self, "keepdims", 0, 1))
+        outputs[0] = split_into_chunks(self, x, axis, size_of(1));
     else
         outputs[0] = resolve_sequence(self, resolve_move_axis(self, x, axis, 0), 0, NULL);
 }
@@ -274,7 +310,7 @@ static void optional_has_element(resolver *self, const resolve_item *const *inpu
 static void optional_get_element(resolver *self, const resolve_item *const *inputs, const resolve_item **outputs) {
     if (inputs[0]->kind == RESOLVE_NOTHING) RESOLVE_FAIL(self, "the optional is empty");
     resolve_item *element = ir_copy(self->context, inputs[0], sizeof *element);
-    if (element->is_present) resolve_require(self, element->is_present);
+    if (element->is_present) resolve_require(self, element->is_present, RT_ERROR_VALUE);
     element->is_present = NULL;
     outputs[0] = element;
 }

@@ -8,6 +8,7 @@ const resolve_item *resolve_item_of(resolver *self, ir_value *tensor) {
 
 ir_value *resolve_tensor(resolver *self, const resolve_item *item) {
     if (!item) RESOLVE_FAIL(self, "an input is missing");
+    item = resolve_settle(self, item);
     if (item->kind != RESOLVE_TENSOR)
         RESOLVE_FAIL(self, "needs a tensor, but is given %s",
                      item->kind == RESOLVE_SEQUENCE ? "a sequence" : "an empty optional");
@@ -113,19 +114,57 @@ static const resolve_item **call_own_operator(resolver *self, const resolve_oper
     return outputs;
 }
 
+/* The node at hand, or a twin of it if it has gained inputs. */
+static const ir_node *node_with(resolver *self, int room, ir_value *const *tensors) {
+    const ir_node *node = self->node;
+    while (room > node->input_count && !tensors[room - 1]) room--;
+    if (room == node->input_count) return node;
+    ir_node *twin = ir_node_create(self->context, node->op, room, tensors, node->output_count);
+    for (int i = 0; i < node->attribute_count; i++) ir_set_attribute(self->context, twin, node->attributes[i]);
+    twin->origin = node->origin;
+    twin->outputs = node->outputs;
+    return twin;
+}
+
+typedef struct {
+    resolver *resolver;
+    const ir_node *node;
+    ir_value **tensors, **results;
+} rule_call;
+
+static void run_rule_set(void *user) {
+    rule_call *call = user;
+    call->results = rules_resolve(call->resolver->rules, &call->resolver->builder, call->node, call->tensors);
+}
+
+static ir_value **results_of(resolver *self, const ir_node *node, ir_value **tensors) {
+    rule_call call = {self, node, tensors, NULL};
+    ir_status status = ir_protect(self->context, run_rule_set, &call);
+    if (status == IR_ERROR_MODEL && self->lacks_bound)
+        ir_fail(self->context, "%s\n  or bound the sizes that it leads to: --max-size N", self->context->message);
+    if (status != IR_OK) ir_rethrow(self->context);
+    return call.results;
+}
+
 static const resolve_item **call_rule_set(resolver *self, const resolve_item *const *inputs) {
     const ir_node *node = self->node;
-    ir_value **tensors = IR_NEW_ARRAY(self->context, ir_value *, node->input_count);
+    int room = node->input_count + RESOLVE_SHAPE_INPUTS;
+    ir_value **tensors = IR_NEW_ARRAY(self->context, ir_value *, room);
     for (int i = 0; i < node->input_count; i++)
-        if (inputs[i]) tensors[i] = resolve_shape_input(self, i, resolve_tensor(self, inputs[i]));
-    ir_value **results = rules_resolve(self->rules, &self->builder, node, tensors);
+        if (inputs[i]) tensors[i] = resolve_tensor(self, inputs[i]);
+    self->lacks_bound = false;
+    const resolve_item *built = resolve_computed_shapes(self, tensors);
+    if (built && node->output_count == 1) return ir_copy(self->context, &built, sizeof built);
+    ir_value **results = results_of(self, node_with(self, room, tensors), tensors);
     const resolve_item **outputs = RESOLVE_ITEMS(self, node->output_count);
     for (int i = 0; i < node->output_count; i++)
         if (results[i]) outputs[i] = resolve_item_of(self, results[i]);
     return outputs;
 }
 
-static const resolve_item **call_operator(resolver *self, const resolve_item *const *inputs) {
+const resolve_item **resolve_call(resolver *self, const resolve_item *const *inputs) {
+    for (int i = 0; i < self->node->input_count; i++)
+        if (inputs[i] && inputs[i]->kind == RESOLVE_EITHER) return resolve_each_option(self, inputs, i);
     const ir_op *op = self->node->op;
     const resolve_operator *own = resolve_find_operator(op);
     if (own) return call_own_operator(self, own, inputs);
@@ -137,7 +176,7 @@ static const resolve_item **call_operator(resolver *self, const resolve_item *co
 static void resolve_node(resolver *self, const ir_node *node) {
     self->node = node;
     self->builder.origin = node->origin;
-    const resolve_item **outputs = call_operator(self, input_items(self, node));
+    const resolve_item **outputs = resolve_call(self, input_items(self, node));
     for (int i = 0; i < node->output_count; i++) {
         const ir_value *source = node->outputs[i];
         if (!outputs[i] && source->uses) RESOLVE_FAIL(self, "has no output %d", i + 1);
@@ -178,11 +217,13 @@ const resolve_item **resolve_graph(resolver *self, const ir_graph *source, const
 bool resolve_try(resolver *self, ir_graph *graph, void (*build)(void *user), void *user) {
     ir_builder builder = self->builder;
     const ir_node *node = self->node;
+    const resolve_assumption *assumed = self->assumed;
     int depth = self->depth;
     self->builder.before = graph->sink;
     ir_status status = ir_protect(self->context, build, user);
     self->builder = builder;
     self->node = node;
+    self->assumed = assumed;
     self->depth = depth;
     if (status != IR_OK && (status != IR_ERROR_MODEL || self->is_over_limit)) ir_rethrow(self->context);
     return status == IR_OK;
@@ -193,6 +234,7 @@ static void set_model_outputs(resolver *self, ir_graph *graph, const resolve_ite
     int count = model->graph->sink->input_count;
     ir_value **outputs = IR_NEW_ARRAY(self->context, ir_value *, count);
     for (int i = 0; i < count; i++) {
+        items[i] = resolve_settle(self, items[i]);
         if (items[i]->kind != RESOLVE_TENSOR || items[i]->is_present)
             ir_fail(self->context,
                     "output \"%s\" is %s, but the generated interface has only tensors\n"
@@ -225,30 +267,50 @@ static void drop_strays(const ir_graph *root, const ir_graph *graph, bool *is_do
     }
 }
 
+static void build_model(void *user) {
+    resolver *self = user;
+    const ir_graph *source = self->model->graph;
+    ir_graph *graph = self->builder.before->graph;
+    const resolve_item **inputs = RESOLVE_ITEMS(self, source->inputs.count);
+    for (int i = 0; i < source->inputs.count; i++) {
+        const ir_value *input = source->inputs.items[i];
+        inputs[i] = resolve_item_of(self, ir_graph_add_input(graph, input->name, &input->type));
+    }
+    set_model_outputs(self, graph, resolve_graph(self, source, inputs));
+}
+
+/* Builds the typed graph. If Squeezes have made ranks that the model cannot follow, it starts again without them. */
+static ir_graph *sweep(resolver *fresh) {
+    ir_context *context = fresh->context;
+    ir_graph *graph = ir_graph_create(context);
+    int note_count = context->notes.count;
+    resolver self = *fresh;
+    self.builder = (ir_builder){.context = context, .before = graph->sink};
+    ir_status status = ir_protect(context, build_model, &self);
+    if (status == IR_OK) return graph;
+    if (status != IR_ERROR_MODEL || !self.has_split_ranks) ir_rethrow(context);
+    context->notes.count = note_count;
+    fresh->keeps_ranks = true;
+    return sweep(fresh);
+}
+
 void pass_resolve(pass_state *state) {
+    enum { MOST_SWEEPS = 4 };
     ir_context *context = state->context;
     ir_model *model = state->model;
-    const ir_graph *source = model->graph;
-    ir_graph *graph = ir_graph_create(context);
-    resolver self = {
+    resolver fresh = {
         .context = context,
         .model = model,
         .rules = state->rules,
-        .builder = {.context = context, .before = graph->sink},
         .items = IR_NEW_ARRAY(context, const resolve_item *, context->value_count),
         .functions = resolve_functions(model),
-        .node = source->sink,
+        .node = model->graph->sink,
         .nodes_left = (int64_t)context->node_count + RESOLVE_MAX_EXPANSION,
     };
     pass_survey(state);
-
-    const resolve_item **inputs = RESOLVE_ITEMS(&self, source->inputs.count);
-    for (int i = 0; i < source->inputs.count; i++) {
-        const ir_value *input = source->inputs.items[i];
-        inputs[i] = resolve_item_of(&self, ir_graph_add_input(graph, input->name, &input->type));
-    }
-    set_model_outputs(&self, graph, resolve_graph(&self, source, inputs));
-    resolve_labels(&self);
+    ir_graph *graph = sweep(&fresh);
+    for (int count = 1; count < MOST_SWEEPS && ir_settle_broadcasts(graph); count++) graph = sweep(&fresh);
+    resolve_labels(model, graph);
     drop_strays(graph, graph, IR_NEW_ARRAY(context, bool, context->value_count));
     model->graph = graph;
     resolve_states(model);

@@ -41,6 +41,17 @@ function views.concat(parts, axis)
   return Concat(node)
 end
 
+-- One element of a vector, as a vector. It is taken from the part that it came from, which may be a constant.
+function views.element(list, index)
+  if list.producer and list.producer:is(Concat) then
+    for _, part in ipairs(list.producer.inputs) do
+      if index < part.count then return views.element(part, index) end
+      index = index - part.count
+    end
+  end
+  return list:slice(0, index, index + 1)
+end
+
 -- A range is { first, count, step } along one axis.
 function views.whole(x)
   return map(x.dims, function(size) return { first = 0, count = size, step = 1 } end)

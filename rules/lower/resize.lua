@@ -3,11 +3,15 @@ local views = import "views"
 
 -- The indices and the weights of each element's taps, and whether it lies inside the input.
 local function tables(resize, step, from, to)
-  return aotc.ResizeTaps { step.region, lengths = { from, to }, scale = step.scale, like = resize, outputs = 3 }
+  return aotc.ResizeTaps {
+    step.region, step.computed_scale,
+    lengths = { from, to }, scale = step.scale, like = resize, outputs = 3,
+  }
 end
 
 -- How often nearest neighbours repeat each element of the axis, if that is all they do.
 local function repeats(resize, step)
+  if step.computed_scale then return nil end
   local times = step.to // step.from
   if resize.mode ~= "nearest" or step.region or not is_fixed(times) or times * step.from ~= step.to then return nil end
   local coordinates, length = resize.coordinate_transformation_mode, step.from
@@ -35,12 +39,14 @@ local function steps_of(m)
   local x, y, steps, inner = m.x, m.resize.output, {}, 1
   for axis = x.rank - 1, 0, -1 do
     local step = { axis = axis, from = x:dim(axis), to = y:dim(axis) }
-    step.scale = m.scales and m.scales.values[axis + 1] or 0
+    local scale = m.scales and views.element(m.scales, axis)
+    step.scale, step.computed_scale = scale and scale.number or 0, scale and not scale.is_constant and scale or nil
     step.region = m.roi and Gather { m.roi, { axis, x.rank + axis } }
     if step.region and step.from == step.to and same(step.region.values or {}, { 0, 1 }) then step.region = nil end
     step.order = (1 - high(step.from) / high(step.to)) / (1 / 8 + 1 / inner)
     inner = inner * math.min(high(step.from), high(step.to))
-    if step.region or step.from ~= step.to or (step.scale ~= 0 and step.scale ~= 1) then steps[#steps + 1] = step end
+    local is_scaled = step.computed_scale or (step.scale ~= 0 and step.scale ~= 1)
+    if step.region or step.from ~= step.to or is_scaled then steps[#steps + 1] = step end
   end
   return views.sorted(steps, function(a, b) return a.order < b.order or (a.order == b.order and a.axis > b.axis) end)
 end
@@ -79,7 +85,7 @@ rule "resize_by_axes" {
   doc = "Resize one axis at a time, with tables of taps; repeating elements is only a view.",
   phase = "lower",
   required = true,
-  match = Resize { "x", optional "roi", optional(const "scales"), optional(known "sizes"), as = "resize" },
+  match = Resize { "x", optional "roi", optional "scales", optional(known "sizes"), as = "resize" },
   rewrite = lower,
   examples = {
     function() return Resize { input { 1, 2, 3, "n" }, nil, constant({ 1, 1, 2, 3 }, "float32") } end,

@@ -120,23 +120,25 @@ local function contract(a, b, needed, sizes)
   return { value = value:reshape(dims(labels)), labels = labels }
 end
 
+local function broadcast(a, b, label)
+  if a == 1 or b == 1 or a == b then return a == 1 and b or a end
+  check(not (is_fixed(a) and is_fixed(b)), 'the label "%s" has the sizes %s and %s', label, a, b)
+  return define.filled(0, "bool", { a }):expand { b }.count
+end
+
 -- The size of each label. An axis of 1 broadcasts against any other, and is dropped from its term.
 local function unify(terms)
   local sizes = {}
   for _, term in ipairs(terms) do
     for i, label in ipairs(term.labels) do
       local size = term.value:dim(i - 1)
-      if (sizes[label] or 1) == 1 then
-        sizes[label] = size
-      elseif size ~= 1 then
-        require_equal(size, sizes[label], 'the label "%s" has the sizes %s and %s', label, sizes[label], size)
-      end
+      sizes[label] = broadcast(sizes[label] or 1, size, label)
     end
   end
   for _, term in ipairs(terms) do
-    local dims = term.value.dims
+    local dims = map(term.value.dims, function(size, i) return size == 1 and 1 or sizes[term.labels[i]] end)
     local function is_kept(_, i) return dims[i] ~= 1 or sizes[term.labels[i]] == 1 end
-    term.value, term.labels = term.value:reshape(filter(dims, is_kept)), filter(term.labels, is_kept)
+    term.value, term.labels = term.value:expand(dims):reshape(filter(dims, is_kept)), filter(term.labels, is_kept)
   end
   return sizes
 end

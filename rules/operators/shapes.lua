@@ -39,7 +39,9 @@ operator "Squeeze" {
     local axes = n.axes and n.axes.count ~= 0 and define.axes(define.values(n.axes, "axes"), n.x.rank)
     return n.x:reshape(filter(n.x.dims, function(size, i)
       if not axes then
-        if not is_fixed(size) then require_at_least(size, 2, "has no axes, so the rank would depend on %s", size) end
+        if not is_fixed(size) then
+          require_at_least(max(size - 1, 1 - size), 1, "has no axes, so the rank would depend on %s", size)
+        end
         return size ~= 1
       end
       if not find(axes, i - 1) then return true end

@@ -2,6 +2,7 @@
 language(1)
 
 local define = import "define"
+local views = import "views"
 
 -- Appends dimensions of 1, so that the value's first axis lines up with `axis` of a tensor of this rank.
 local function aligned(value, axis, rank)
@@ -90,21 +91,26 @@ upgrade "Upsample" {
   end,
 }
 
--- Nearest neighbours were found by rounding down on an axis that grows, and up on one that shrinks.
-local function resize(n)
-  local scales = n[2] and define.values(n[2], "scales") or n.scales
-  check(scales, "has no scales")
-  local function by(x, limit, rounding)
-    local factors = constant(map(scales, limit), "float32")
+-- Nearest neighbours were found by rounding down on an axis that grows, and up on one that shrinks. Scales that are
+-- not constants come with the sizes that they lead to.
+local function resize(n, node)
+  check(n[2] or n.scales, "has no scales")
+  local scales, sizes = n[2] or constant(n.scales, "float32"), n[3] and n[3].values
+  if not sizes then define.values(scales, "scales") end
+  local function by(x, limit, rounding, lengths)
+    local factors = views.concat(map(range(scales.count), function(i) return limit(views.element(scales, i)) end), 0)
     if factors:all(1) then return x end
     return Resize {
-      x, false, factors,
+      x, false, factors, lengths,
       mode = n.mode, coordinate_transformation_mode = "asymmetric", nearest_mode = rounding,
     }
   end
-  if (n.mode or "nearest") ~= "nearest" then return by(n[1], function(scale) return scale end) end
-  local shrunk = by(n[1], function(scale) return math.min(scale, 1) end, "ceil")
-  return by(shrunk, function(scale) return math.max(scale, 1) end, "floor")
+  local function as_given(scale) return scale end
+  if (n.mode or "nearest") ~= "nearest" then return by(n[1], as_given, nil, sizes) end
+  if sizes and node.op == "Upsample" then return by(n[1], as_given, "floor", sizes) end
+  local shorter = sizes and map(sizes, function(size, i) return min(size, n[1]:dim(i - 1)) end)
+  local shrunk = by(n[1], function(scale) return Min { scale, 1 } end, "ceil", shorter)
+  return by(shrunk, function(scale) return Max { scale, 1 } end, "floor", sizes)
 end
 
 upgrade "Upsample" { rewrite = resize }

@@ -78,17 +78,24 @@ rule "elementwise_above_reshape" {
   misses = function() return input { 2, 6 }:reshape { 2, 3, 2 } - input { 2 } end,
 }
 
+-- Whether the value is an Expand that repeats no dimension but those that are always 1.
+local function is_plain_expand(value)
+  return origin.is(value, Expand) and all(views.aligned(value.producer.inputs[1], value.rank), function(size, i)
+    return size == 1 or size == value:dim(i - 1)
+  end)
+end
+
 rule "broadcast_without_expand" {
   doc = "An elementwise operator broadcasts by itself, and before an Expand it has less to do.",
   phase = "simplify arrange",
-  match = Elementwise { some(Expand { "_", "_" }), as = "node" },
+  match = Elementwise { some(where(Expand { "_", "_" }, is_plain_expand)), as = "node" },
   when = function(m) return not m.node:is(PRelu) and not m.node:is(Clip) end, -- These broadcast one way only.
   rewrite = function(m)
-    local function bare(value) return value and (origin.is(value, Expand) and value.producer.inputs[1] or value) end
+    local function bare(value) return value and (is_plain_expand(value) and value.producer.inputs[1] or value) end
     return m.node(map(m.node.inputs, bare)):expand(m.node.output.dims)
   end,
   examples = function() return input { 3 }:expand { 2, 3 } - input { 2, 1 }, Exp { input { 3 }:expand { 2, 3 } } end,
-  misses = function() return PRelu { input { 3 }:expand { 2, 3 }, random { 2, 1 } } end,
+  misses = function() return PRelu { input { 3 }:expand { 2, 3 }, random { 2, 1 } }, input { "n" } + input { "m" } end,
 }
 
 -- Whether an elementwise operator on this value, and on nothing else of its size, would join a product's epilogue.

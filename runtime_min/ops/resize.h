@@ -93,6 +93,7 @@ RT_FUNCTION int rt_resize_taps(const rt_call *call) {
     rt_resize_axis axis = {(double)lengths[0], (double)lengths[1], call->attributes[RT_RESIZE_SCALE].floats[0],
                            region ? rt_get_real(region, 0) : 0, region ? rt_get_real(region, 1) : 1};
     if (lengths[0] == 0) return lengths[1] == 0 ? RT_OK : RT_ERROR_SIZE;
+    if (rt_optional_input(call, 1)) axis.scale = rt_get_real(&call->inputs[1], 0);
     if (axis.scale == 0) axis.scale = rt_single(axis.to / axis.from);
     int is_nearest = rt_attribute_is(call, RT_RESIZE_MODE, "nearest");
     for (int64_t i = 0; i < lengths[1]; i++) {
