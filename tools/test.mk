@@ -21,5 +21,5 @@ test-python: $(BUILD)/aotc python
 	$(PYTEST) $(TESTS)
 
 test-wide: test-packages $(BUILD)/aotc libraries python ## Run the longer sweeps, and the models in MODELS
-	@tools/packages.sh install examples
+	@tools/packages.sh install examples browser
 	$(PYTEST) -m wide $(TESTS)

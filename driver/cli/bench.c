@@ -2,7 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "driver/cli/data.h"
 #include "driver/cli/harness.h"
+#include "driver/cli/inspect.h"
+#include "driver/cli/limits.h"
 #include "driver/features/profile.h"
 #include "emit/names.h"
 #include "ir/base/numbers.h"
@@ -66,16 +69,19 @@ static double median_of_column(ir_context *context, const cli_answer *answer, in
     return (double)median;
 }
 
-/* A step's arithmetic and bytes are known only at the largest sizes. */
-static void report_steps(const emit_steps *steps, bool is_largest, const cli_answer *answer, ir_buffer *log) {
-    ir_context *context = log->context;
-    double total = 0;
+static step_time *read_step_times(ir_context *context, const emit_steps *steps, const cli_answer *answer) {
     step_time *times = IR_NEW_ARRAY(context, step_time, steps->count);
-    for (int i = 0; i < steps->count; i++) {
+    for (int i = 0; i < steps->count; i++)
         times[i] = (step_time){&steps->items[i], median_of_column(context, answer, i, 2 * steps->count),
                                median_of_column(context, answer, steps->count + i, 2 * steps->count)};
-        total += times[i].nanoseconds;
-    }
+    return times;
+}
+
+/* A step's arithmetic and bytes are known only at the largest sizes. Sorts the times. */
+static void report_steps(const emit_steps *steps, step_time *times, bool is_largest, ir_buffer *log) {
+    ir_context *context = log->context;
+    double total = 0;
+    for (int i = 0; i < steps->count; i++) total += times[i].nanoseconds;
     qsort(times, (size_t)steps->count, sizeof *times, slowest_first);
     ir_buffer_printf(log, "\n%5s %10s %6s %8s %7s  %-16s %s\n", "step", "time", "share", "GFLOP/s", "GB/s", "kernel",
                      "source");
@@ -87,35 +93,72 @@ static void report_steps(const emit_steps *steps, bool is_largest, const cli_ans
                          emit_comment_text(context, time->step->source));
 }
 
+/* Returns whether every size is at its largest. */
+static bool report_setting(const emit_interface *interface, const driver_call *call, const char *target,
+                           ir_buffer *log) {
+    bool is_largest = interface->symbol_count == interface->sizes.count;
+    ir_buffer_printf(log, "target %s, %d thread%s", target, interface->options->threads,
+                     interface->options->threads == 1 ? "" : "s");
+    for (int i = 0; i < interface->sizes.count; i++) {
+        const size_symbol *symbol = interface->sizes.items[i];
+        ir_buffer_printf(log, ", %s = %" PRId64, symbol->name, call->sizes[symbol->index]);
+        is_largest = is_largest && call->sizes[symbol->index] == symbol->high;
+    }
+    ir_buffer_append(log, "\n");
+    return is_largest;
+}
+
+/* `limits` is NULL where the steps' arithmetic and bytes are not known. */
+static void add_times(inspection *facts, const step_time *times, const cli_limits *limits) {
+    for (int i = 0; i < facts->kernels.count; i++) {
+        inspect_timing *timing = &facts->kernels.items[i].timing;
+        timing->nanoseconds = times[i].nanoseconds;
+        if (!limits) continue;
+        timing->arithmetic_limit = times[i].calls * cli_arithmetic_limit(limits, times[i].step);
+        timing->memory_limit = times[i].calls * cli_memory_limit(limits, times[i].step);
+    }
+}
+
+/* `facts` is NULL unless a page is wanted. */
+static void time_and_report(const cli_harness *harness, const driver_call *call, inspection *facts, ir_buffer *log) {
+    ir_context *context = harness->context;
+    const emit_interface *interface = harness->run->files->interface;
+    const emit_steps *steps = &interface->program->steps;
+    cli_words request = {0};
+    IR_PUSH(context, request, (int64_t)((harness->settings->seconds > 0 ? harness->settings->seconds : 2) * 1e9));
+    cli_limits limits = cli_request_limits(context, facts ? steps : &(emit_steps){0}, &request);
+    cli_answer answer = cli_harness_run(harness, call, request);
+    const char *problem = cli_harness_read_result(harness, &answer);
+    if (problem) ir_fail(context, "%s\n  if random inputs are at fault, give data", problem);
+
+    size_t start = log->length;
+    bool is_largest = report_setting(interface, call, answer.target, log);
+    report_latency(&answer, log);
+    cli_read_limits(context, &answer, interface->options, &limits);
+    step_time *times = read_step_times(context, steps, &answer);
+    if (facts) {
+        inspect_add_kernels(facts, harness->run);
+        facts->timing = ir_format(context, "%s%s", log->data + start, cli_limits_text(context, &limits));
+        add_times(facts, times, is_largest ? &limits : NULL);
+        inspect_write_page(harness->settings->html_path, facts);
+    }
+    report_steps(steps, times, is_largest, log);
+}
+
 static void bench(cli_invocation *invocation) {
     ir_context *context = invocation->context;
-    ir_buffer *log = &invocation->report.log;
     const cli_harness_settings *settings = invocation->settings;
-    double seconds = settings->seconds > 0 ? settings->seconds : 2;
-    if (seconds > 1e6) ir_fail_usage(context, "--seconds: the limit is a million");
+    if (settings->seconds > 1e6) ir_fail_usage(context, "--seconds: the limit is a million");
     driver_feature_settings(context, &invocation->options, &driver_profile_feature);
     cli_harness *harness = cli_harness_start(invocation);
+    inspection *facts = settings->html_path ? inspect_model(cli_read_model(invocation)) : NULL;
+    if (facts) inspect_add_types(facts, harness->run);
     if (harness->calls.count > 1)
         ir_note(context, "there is data for %d calls; the first is timed", harness->calls.count);
     driver_call call = harness->calls.count ? harness->calls.items[0] : cli_harness_blank_call(harness, "the call");
     driver_call_complete(&call, harness->run->passes.model, INT64_MAX, (uint64_t)settings->seed);
     cli_harness_build(harness, CLI_HARNESS_TIMES);
-    cli_answer answer = cli_harness_run(harness, &call, (cli_words){&(int64_t){(int64_t)(seconds * 1e9)}, 1, 1});
-    const char *problem = cli_harness_read_result(harness, &answer);
-    if (problem) ir_fail(context, "%s\n  if random inputs are at fault, give data", problem);
-
-    const emit_interface *interface = harness->run->files->interface;
-    bool is_largest = interface->symbol_count == interface->sizes.count;
-    ir_buffer_printf(log, "target %s, %d thread%s", answer.target, interface->options->threads,
-                     interface->options->threads == 1 ? "" : "s");
-    for (int i = 0; i < interface->sizes.count; i++) {
-        const size_symbol *symbol = interface->sizes.items[i];
-        ir_buffer_printf(log, ", %s = %" PRId64, symbol->name, call.sizes[symbol->index]);
-        is_largest = is_largest && call.sizes[symbol->index] == symbol->high;
-    }
-    ir_buffer_append(log, "\n");
-    report_latency(&answer, log);
-    report_steps(&interface->program->steps, is_largest, &answer, log);
+    time_and_report(harness, &call, facts, &invocation->report.log);
 }
 
 static const driver_flag flags[] = {
@@ -123,6 +166,8 @@ static const driver_flag flags[] = {
     CLI_RANDOM_INPUT_FLAGS,
     {"--seconds", "S", driver_read_number, offsetof(cli_harness_settings, seconds), "how long to measure; 2 by default",
      NULL},
+    {"--html", "FILE", driver_read_text, offsetof(cli_harness_settings, html_path),
+     "write the page of inspect, with each kernel's time and limit", NULL},
     {0},
 };
 

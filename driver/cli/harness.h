@@ -7,7 +7,7 @@
 /* The settings of all three commands. */
 typedef struct {
     driver_settings inputs, sizes;
-    const char *runner, *keep, *output_folder;
+    const char *runner, *keep, *output_folder, *html_path;
     double tolerance, seconds; /* 0 if not given */
     int64_t seed;
 } cli_harness_settings;

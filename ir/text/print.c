@@ -146,17 +146,31 @@ static void print_item(printer *state, const ir_attribute *attribute, int index)
     }
 }
 
-static void print_attribute(printer *state, const ir_attribute *attribute) {
+static void print_content(printer *state, const ir_attribute *attribute) {
     const char *list = ir_list_keyword(attribute->kind);
-    ir_buffer_append(state->text, " ");
-    print_word(state, attribute->name);
-    ir_buffer_append(state->text, "=");
     if (list) ir_buffer_printf(state->text, "%s[", attribute->kind == IR_SIZES || !attribute->count ? list : "");
     for (int i = 0; i < attribute->count; i++) {
         if (i) ir_buffer_append(state->text, ",");
         print_item(state, attribute, i);
     }
     if (list) ir_buffer_append(state->text, "]");
+}
+
+static void print_attribute(printer *state, const ir_attribute *attribute) {
+    ir_buffer_append(state->text, " ");
+    print_word(state, attribute->name);
+    ir_buffer_append(state->text, "=");
+    print_content(state, attribute);
+}
+
+const char *ir_attribute_text(ir_context *context, const ir_attribute *attribute) {
+    if (attribute->kind == IR_GRAPH) return "graph";
+    ir_buffer text = {.context = context};
+    ir_attribute shown = *attribute;
+    if (shown.count > 2 * IR_MAX_RANK) shown.count = MOST_INLINE;
+    print_content(&(printer){context, .text = &text}, &shown);
+    if (shown.count < attribute->count) ir_buffer_printf(&text, " and %d more", attribute->count - shown.count);
+    return ir_buffer_text(&text) + (shown.kind == IR_SIZES ? strlen(ir_list_keyword(IR_SIZES)) : 0);
 }
 
 static void print_node(printer *state, const ir_node *node) {

@@ -17,6 +17,8 @@
 #include "ir/graph.h"
 
 void ir_print_graph(ir_buffer *text, const ir_graph *graph);
+/* An attribute's content, for people: a long list is cut short, and a graph is left out. */
+const char *ir_attribute_text(ir_context *context, const ir_attribute *attribute);
 
 /* Results whose types are left out are inferred, and may fold. `{...}` gives seeded numbers: from -1 to 1 for floats,
  * else 0 or 1. A size that the context already has is used as it is. */

@@ -1,14 +1,11 @@
 """aotc inspect, as text, as JSON and as a page."""
 
-import html
 import json
 import re
-import shutil
 
 import pytest
 
 from tests.support import aotc, generate, graph, random_array
-from tests.support.compiler import succeed
 
 HOSTILE = '</script><img src=x onerror="document.title=1">\x1b[2J\\ é'
 
@@ -71,13 +68,23 @@ def test_names_stay_text(tmp_path):
     assert "<img" not in page
 
 
-@pytest.mark.wide
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_draws_itself(tmp_path):
-    facts = json.loads(inspect(tmp_path, network(HOSTILE), "--dim", "h=8", "--json", "--html", "page.html").stdout)
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}"]
-    document = succeed([*browser, "--dump-dom", (tmp_path / "page.html").as_uri()]).decode()
-    drawn = document.rpartition("</script>")[2]
-    assert drawn.count("<rect") == sum(len(facts[field]) for field in ("source_graph", "compiled_graph", "buffers"))
-    assert html.escape(HOSTILE, quote=False) in drawn
-    assert "<img" not in drawn
+def test_json_has_attributes_statistics_and_rewrites(tmp_path):
+    facts = json.loads(inspect(tmp_path, network(), "--dim", "h=8", "--json").stdout)
+    (part,) = facts["source_graph"][1]["parts"]
+    assert part["attributes"] == {"pads": "[1,1,1,1]"}
+    assert part["outputs"] == [{"name": "c", "type": "float32[1,16,8,8]"}]
+    weights, stated = random_array([16, 3, 3, 3]), part["inputs"][1]
+    assert [stated[field] for field in ("min", "max", "mean", "deviation")] == pytest.approx(
+        [weights.min(), weights.max(), weights.mean(), weights.std()], rel=1e-4
+    )
+    folded = next(rewrite for rewrite in facts["rewrites"] if rewrite["rule"] == "conv_batchnorm")
+    assert folded["into"] == "conv" and {"name": "n", "op": "BatchNormalization"} in folded["nodes"]
+    assert {step for vertex in facts["compiled_graph"] for step in vertex.get("steps", [])} == set(
+        range(len(facts["kernels"]))
+    )
+
+
+def test_statistics_leave_out_what_is_not_finite(tmp_path):
+    model = graph("(float[12] x) => (y) { y = Add(x, k) }", k=[float("nan"), float("-inf"), 3.0] + [0.0] * 9)
+    stated = json.loads(inspect(tmp_path, model, "--json").stdout)["source_graph"][1]["parts"][0]["inputs"][1]
+    assert [stated[field] for field in ("not_finite", "zeros", "max", "mean")] == [2, 9, 3, 0.3]
