@@ -170,11 +170,11 @@ static const char sharing[] =
     "    int threads;\n"
     "    rt_share shares[%d];\n"
     "} net_job;\n\n"
-    "static void net_share(const net_inputs *in, void (*task)(void *, int), const net_kernels *kernels,\n"
+    "static void net_share(const net_pool *pool, void (*task)(void *, int), const net_kernels *kernels,\n"
     "                      net_sizes *size, const void *const *operands) {\n"
     "    net_job job = {kernels, size, operands, 1, {{0, {0}}}};\n"
-    "    if (in->pool) job.threads = (int)rt_max(1, rt_min(in->pool->threads, %d));\n"
-    "    if (job.threads > 1) in->pool->run(in->pool->context, task, &job, job.threads);\n"
+    "    if (pool) job.threads = (int)rt_max(1, rt_min(pool->threads, %d));\n"
+    "    if (job.threads > 1) pool->run(pool->context, task, &job, job.threads);\n"
     "    else task(&job, 0);\n"
     "}\n\n";
 

@@ -112,7 +112,7 @@ static const char *arguments_of(const schedule *out, const kernel_plan *plan) {
 static const char *call_of(const schedule *out, const schedule_function *function, const kernel_plan *plan) {
     const char *arguments = arguments_of(out, plan);
     if (kernel_threads(plan) > 1)
-        return ir_format(out->context, "net_share(in, net_%s_part, kernels, size, ((const void *const[]){%s}))",
+        return ir_format(out->context, "net_share(in->pool, net_%s_part, kernels, size, ((const void *const[]){%s}))",
                          function->name, arguments);
     return ir_format(out->context, "%s%s(%s%s)", plan->can_fail ? "status = " : "",
                      schedule_callee(out, function, "kernels"), arguments, function->takes_sizes ? ", size" : "");
