@@ -206,21 +206,22 @@ void driver_write(driver_run *run) {
     }
     if (options->weights != EMIT_WEIGHTS_EMBED)
         outputs[count++] =
-            (driver_file){with_extension(context, path, ".bin"), files->interface->weights, 0, write_binary};
+            (driver_file){with_extension(context, path, ".bin"), files->module->weights, 0, write_binary};
     outputs[count++] =
         (driver_file){with_extension(context, path, ".h"), files->header.data, files->header.length, NULL};
     outputs[count++] = (driver_file){path, files, 0, write_source};
     driver_write_files(context, outputs, count);
 }
 
-static void fill_report(const driver_run *run, const emit_interface *interface) {
+static void fill_report(const driver_run *run, const emit_module *module) {
     enum { MOST_TO_EMBED = 32000000 };
     driver_report *report = run->report;
-    report->source_nodes = interface->model->source_node_count;
-    report->kernels = interface->program->steps.count;
-    report->weight_bytes = emit_weights_bytes(interface->weights);
-    report->workspace_bytes = emit_workspace_bytes(interface);
-    report->peak_live_bytes = interface->program->peak_live_bytes;
+    for (int i = 0; i < module->entries.count; i++)
+        report->source_nodes += module->entries.items[i]->model->source_node_count;
+    report->kernels = module->program->steps.count;
+    report->weight_bytes = emit_weights_bytes(module->weights);
+    report->workspace_bytes = emit_workspace_bytes(module);
+    report->peak_live_bytes = module->program->peak_live_bytes;
     if (run->options->weights != EMIT_WEIGHTS_EXTERNAL && report->weight_bytes > INT32_MAX)
         ir_note(run->context, "most linkers cannot take weights over 2 GiB: use --weights external");
     else if (run->options->weights == EMIT_WEIGHTS_EMBED && report->weight_bytes > MOST_TO_EMBED)
@@ -228,8 +229,11 @@ static void fill_report(const driver_run *run, const emit_interface *interface) 
 }
 
 void driver_emit(driver_run *run) {
-    run->files = emit_files_create(run->passes.memory, run->passes.script, &run->settings);
-    fill_report(run, run->files->interface);
+    emit_entry entry = {NULL, run->passes.memory, run->passes.script, &run->settings};
+    const emit_module *module = emit_module_create(run->context, &entry, 1);
+    run->interface = module->entries.items[0];
+    run->files = emit_files_create(module);
+    fill_report(run, module);
     run->report->culprit = NULL;
 }
 

@@ -60,7 +60,8 @@ typedef struct {
     emit_settings settings;
     pass_state passes; /* holds the model */
     int passes_done;
-    emit_files *files; /* once emitted */
+    emit_files *files;               /* once emitted */
+    const emit_interface *interface; /* likewise */
     frontend_bytes bytes;
     driver_choices choices;
     const int64_t *trial; /* in a search for sizes that work: one in place of each choice */

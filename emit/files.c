@@ -9,39 +9,22 @@ static void write_heading(ir_buffer *out, const char *title) {
     ir_buffer_printf(out, "/* ======== %s ======== */\n\n", title);
 }
 
-/* Tells the schedule where each of the model's inputs and outputs is. */
-static void link_tensors(emit_links *links, const emit_interface *interface) {
-    ir_context *context = interface->context;
-    const ir_model *model = interface->model;
-    const char **inputs = IR_NEW_ARRAY(context, const char *, model->inputs.count);
-    const char **outputs = IR_NEW_ARRAY(context, const char *, model->outputs.count);
-    for (int i = 0; i < interface->inputs.count; i++)
-        inputs[interface->inputs.items[i].index] = ir_format(context, "in->%s", interface->inputs.items[i].field);
-    for (int i = 0; i < interface->outputs.count; i++)
-        outputs[interface->outputs.items[i].index] = ir_format(context, "out->%s", interface->outputs.items[i].field);
-    for (int i = 0; i < model->states.count; i++)
-        inputs[model->states.items[i].input] = outputs[model->states.items[i].output] =
-            ir_format(context, "in->state->%s", interface->states.items[i].field);
-    links->inputs = inputs;
-    links->outputs = outputs;
-}
-
-static void write_opening(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
+static void write_opening(ir_buffer *out, const emit_module *module, emit_runtime *runtime) {
     static const char *const headers[] = {"<math.h>", "<stddef.h>", "<stdint.h>", "<string.h>", NULL};
-    const emit_settings *settings = interface->settings;
+    const emit_settings *settings = module->settings;
     ir_buffer_printf(out,
                      "/* %s, compiled to C by %s. %s shows how to call it.\n"
                      " *\n"
                      " * In order: run-time support, the kernels for each instruction set, the schedule that calls\n"
                      " * them, the weights, and the API. aotc puts no conditions on the use of this file. */\n"
                      "#include \"%s\"\n\n",
-                     emit_model_name(interface), settings->generator,
-                     emit_comment_text(interface->context, settings->header_name), settings->header_name);
+                     emit_model_names(module), settings->generator,
+                     emit_comment_text(module->context, settings->header_name), settings->header_name);
     emit_runtime_write_includes(out, runtime, headers);
     ir_buffer_append(out, "\n#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
                           "#error \"The weights are little-endian, and this target is not\"\n#endif\n\n");
-    if (interface->options->threads > 1)
-        emit_prefixed(out, interface, "#define NET_RT_POOL_MAX_THREADS NET_MAX_THREADS\n\n");
+    if (module->options->threads > 1)
+        emit_prefixed(out, emit_any_entry(module), "#define NET_RT_POOL_MAX_THREADS NET_MAX_THREADS\n\n");
 }
 
 /* Leaves one blank line after what has been written. */
@@ -55,14 +38,14 @@ static void write_renamed(ir_buffer *out, const char *text, emit_renaming renami
 }
 
 static void write_section(ir_buffer *out, const emit_section *section, const emit_runtime *runtime,
-                          const emit_interface *interface) {
+                          const emit_module *module) {
     ir_context *context = out->context;
-    emit_renaming renaming = {interface->settings->prefix, section->name};
+    emit_renaming renaming = {module->settings->prefix, section->name};
     write_heading(out, ir_format(context, "Kernels: %s", section->name));
     if (section->condition) write_renamed(out, ir_format(context, "#if %s\n\n", section->condition), renaming);
     if (section->element)
         write_renamed(out, ir_format(context, "#define VEC_ELEMENT %s\n\n", section->element), renaming);
-    if (interface->program->keeps_denormals && !section->uses_libm)
+    if (module->program->keeps_denormals && !section->uses_libm)
         write_renamed(out, "#define VEC_KEEPS_DENORMALS 1\n\n", renaming);
     emit_runtime_write(out, runtime, renaming);
     emit_renamed(out, emit_span_of(&section->text), renaming);
@@ -70,9 +53,9 @@ static void write_section(ir_buffer *out, const emit_section *section, const emi
     if (section->condition) ir_buffer_append(out, "#endif\n\n");
 }
 
-static void write_embedded_opening(ir_buffer *out, const emit_interface *interface) {
-    emit_rows rows = emit_weights_rows(interface->weights);
-    emit_prefixed(out, interface,
+static void write_embedded_opening(ir_buffer *out, const emit_module *module) {
+    emit_rows rows = emit_weights_rows(module->weights);
+    emit_prefixed(out, emit_any_entry(module),
                   "/* Define this to place the weights, as in a linker section. */\n"
                   "#ifndef NET_WEIGHTS_ATTR\n#define NET_WEIGHTS_ATTR\n#endif\n\n"
                   "/* String literals compile many times faster than numbers. The rows leave no room for a NUL. */\n"
@@ -102,9 +85,9 @@ static const char *assembler_path(ir_context *context, const char *path) {
     return ir_c_string_literal(context, ir_buffer_text(&escaped));
 }
 
-static void write_incbin(ir_buffer *out, const emit_interface *interface) {
+static void write_incbin(ir_buffer *out, const emit_module *module) {
     emit_prefixed(
-        out, interface,
+        out, emit_any_entry(module),
         "/* Define this if the file has moved. A relative path starts in the folder where the compiler runs. */\n"
         "#ifndef NET_WEIGHTS_FILE\n#define NET_WEIGHTS_FILE %s\n#endif\n\n"
         "#if defined(_MSC_VER) && !defined(__clang__)\n"
@@ -123,15 +106,15 @@ static void write_incbin(ir_buffer *out, const emit_interface *interface) {
         "__asm__(NET_WEIGHTS_BEGIN \".globl net_weights\\n.balign 64\\nnet_weights:\\n\"\n"
         "        \".incbin \\\"\" NET_WEIGHTS_FILE \"\\\"\\n\" NET_WEIGHTS_END);\n"
         "extern const char net_weights[] __asm__(\"net_weights\");\n\n",
-        assembler_path(interface->context, interface->settings->weights_path));
+        assembler_path(module->context, module->settings->weights_path));
 }
 
 static void write_weights(emit_files *files) {
-    emit_weights_mode mode = files->interface->settings->weights;
+    emit_weights_mode mode = files->module->settings->weights;
     if (mode != EMIT_WEIGHTS_EXTERNAL) write_heading(&files->code, "Weights");
-    if (mode == EMIT_WEIGHTS_INCBIN) write_incbin(&files->code, files->interface);
+    if (mode == EMIT_WEIGHTS_INCBIN) write_incbin(&files->code, files->module);
     if (mode != EMIT_WEIGHTS_EMBED) return;
-    write_embedded_opening(&files->code, files->interface);
+    write_embedded_opening(&files->code, files->module);
     files->weights_place = files->code.length;
     ir_buffer_append(&files->code, "}};\n\n");
 }
@@ -158,29 +141,26 @@ static emit_runtime **gather_runtime(ir_context *context, emit_runtime *shared, 
 }
 
 static void write_code(emit_files *files, emit_runtime *runtime) {
-    const emit_interface *interface = files->interface;
-    const emit_program *program = interface->program;
-    ir_buffer *out = &files->code, api = {.context = interface->context};
-    emit_renaming renaming = {interface->settings->prefix, NULL};
-    emit_run_functions(&api, interface);
-    emit_info_functions(&api, interface);
-    ir_buffer prepared = {.context = interface->context};
-    for (int i = 0; i < interface->settings->extensions.count; i++) {
-        const emit_extension *extension = &interface->settings->extensions.items[i];
-        if (extension->prepare) extension->prepare(&prepared, interface, extension->user);
-        if (extension->define) extension->define(&api, interface, extension->user);
-    }
+    const emit_module *module = files->module;
+    const emit_program *program = module->program;
+    ir_buffer *out = &files->code, api = {.context = module->context};
+    emit_renaming renaming = {module->settings->prefix, NULL};
+    emit_run_functions(&api, module);
+    emit_info_functions(&api, module);
+    ir_buffer prepared = {.context = module->context};
+    emit_extensions(&prepared, module, offsetof(emit_extension, prepare));
+    emit_extensions(&api, module, offsetof(emit_extension, define));
     emit_runtime_use(runtime, emit_span_of(&prepared));
-    emit_runtime **runtimes = gather_runtime(interface->context, runtime, program, &api);
+    emit_runtime **runtimes = gather_runtime(module->context, runtime, program, &api);
 
-    write_opening(out, interface, runtime);
+    write_opening(out, module, runtime);
     write_heading(out, "Run-time support");
     emit_runtime_write(out, runtime, renaming);
-    emit_sizes_struct(out, interface);
+    emit_sizes_struct(out, module);
     emit_renamed(out, emit_span_of(&program->declarations), renaming);
     end_paragraph(out);
     for (int i = 0; i < program->sections.count; i++)
-        write_section(out, &program->sections.items[i], runtimes[i], files->interface);
+        write_section(out, &program->sections.items[i], runtimes[i], files->module);
     write_heading(out, "Schedule");
     emit_renamed(out, emit_span_of(&prepared), renaming);
     emit_renamed(out, emit_span_of(&program->schedule), renaming);
@@ -190,29 +170,18 @@ static void write_code(emit_files *files, emit_runtime *runtime) {
     emit_renamed(out, emit_span_of(&api), renaming);
 }
 
-emit_files *emit_files_create(memory_plan *plan, struct script *sandbox, const emit_settings *settings) {
-    ir_context *context = plan->context;
-    emit_interface *interface = emit_interface_create(plan, settings);
-    emit_links links = {
-
-        .symbols = interface->symbol_fields,
-        .weights = emit_weights_create(context, settings->weights),
-    };
-    link_tensors(&links, interface);
-    interface->program = emit_program_create(plan, sandbox, &links);
-    interface->weights = links.weights;
-
+emit_files *emit_files_create(const emit_module *module) {
+    ir_context *context = module->context;
     emit_files *files = IR_NEW(context, emit_files);
-    *files = (emit_files){interface, .header = {.context = context}, .code = {.context = context}};
-    emit_runtime *runtime = emit_runtime_create(context, settings->runtime);
-    emit_header(&files->header, interface, runtime);
+    *files = (emit_files){module, .header = {.context = context}, .code = {.context = context}};
+    emit_runtime *runtime = emit_runtime_create(context, module->settings->runtime);
+    emit_header(&files->header, module, runtime);
     write_code(files, runtime);
     return files;
 }
 
 void emit_write_source(const emit_files *files, emit_sink sink) {
     sink.write(sink.user, files->code.data, files->weights_place);
-    if (files->interface->settings->weights == EMIT_WEIGHTS_EMBED)
-        emit_weights_write_rows(files->interface->weights, sink);
+    if (files->module->settings->weights == EMIT_WEIGHTS_EMBED) emit_weights_write_rows(files->module->weights, sink);
     sink.write(sink.user, files->code.data + files->weights_place, files->code.length - files->weights_place);
 }

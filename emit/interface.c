@@ -1,10 +1,12 @@
 #include "emit/interface.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "emit/names.h"
+#include "ir/base/strings.h"
 #include "ir/base/suggest.h"
-#include "kernels/kernel.h"
 
 const emit_status emit_statuses[] = {
     {"OK", "success"},
@@ -166,7 +168,8 @@ static void gather_states_and_sizes(emit_interface *interface) {
         if (!symbol || is_length[symbol->index]) continue;
         is_length[symbol->index] = true;
         IR_PUSH(context, interface->lengths,
-                (emit_length){symbol, tensor_at(model, true, state.output).type->dims[state.axis]});
+                (emit_length){symbol, tensor_at(model, true, state.output).type->dims[state.axis],
+                              .state = &model->states.items[i]});
     }
     for (int i = 0; i < interface->symbol_count; i++) {
         const size_symbol *symbol = size_symbol_at(context, i);
@@ -174,12 +177,15 @@ static void gather_states_and_sizes(emit_interface *interface) {
     }
 }
 
-emit_interface *emit_interface_create(const memory_plan *plan, const emit_settings *settings) {
+emit_interface *emit_interface_create(const emit_module *module, const char *name, const memory_plan *plan,
+                                      const emit_settings *settings) {
     ir_context *context = plan->context;
     const ir_model *model = plan->model;
     emit_interface *interface = IR_NEW(context, emit_interface);
     *interface = (emit_interface){
         .context = context,
+        .module = module,
+        .name = name,
         .model = model,
         .settings = settings,
         .options = plan->options,
@@ -194,37 +200,73 @@ emit_interface *emit_interface_create(const memory_plan *plan, const emit_settin
     return interface;
 }
 
-int64_t emit_workspace_bytes(const emit_interface *interface) {
-    return interface->program->workspace_bytes + KERNEL_ALIGNMENT;
+const char *emit_entry_prefix(const emit_interface *interface, const char *prefix) {
+    return interface->name ? ir_format(interface->context, "%s_%s", prefix, interface->name) : prefix;
 }
 
-void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) {
+static const char *with_prefixes(const emit_interface *interface, const char *prefix, const char *format) {
     ir_context *context = interface->context;
-    const char *prefix = interface->settings->prefix;
+    const char *own = emit_entry_prefix(interface, prefix);
+    const char *const words[][2] = {
+        {"net_", prefix},
+        {"NET_", emit_upper_case(context, prefix)},
+        {"entry_", own},
+        {"ENTRY_", emit_upper_case(context, own)},
+    };
     ir_buffer renamed = {.context = context};
     for (const char *next = format; *next;) {
-        bool is_lower = strncmp(next, "net_", 4) == 0, is_upper = strncmp(next, "NET_", 4) == 0;
-        if (is_lower || is_upper) {
-            ir_buffer_append(&renamed, is_lower ? prefix : emit_upper_case(context, prefix));
-            next += strlen("net");
+        for (int i = 0; i < IR_COUNT(words); i++) {
+            if (!ir_starts_with(next, words[i][0])) continue;
+            ir_buffer_append(&renamed, words[i][1]);
+            next = strchr(next, '_');
         }
         ir_buffer_write(&renamed, next++, 1);
     }
+    return ir_buffer_text(&renamed);
+}
+
+void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) {
+    format = with_prefixes(interface, interface->settings->prefix, format);
     va_list arguments;
     va_start(arguments, format);
-    ir_buffer_append(out, ir_format_list(context, ir_buffer_text(&renamed), arguments));
+    ir_buffer_append(out, ir_format_list(interface->context, format, arguments));
     va_end(arguments);
 }
 
-const char *emit_model_name(const emit_interface *interface) {
-    const char *path = interface->model->path ? interface->model->path : "a model", *slash = strrchr(path, '/');
-    return emit_comment_text(interface->context, slash ? slash + 1 : path);
+void emit_for_entry(ir_buffer *out, const emit_interface *interface, const char *format, ...) {
+    format = with_prefixes(interface, "net", format);
+    va_list arguments;
+    va_start(arguments, format);
+    ir_buffer_append(out, ir_format_list(interface->context, format, arguments));
+    va_end(arguments);
 }
 
-void emit_sizes_struct(ir_buffer *out, const emit_interface *interface) {
-    ir_buffer_append(out, "/* The sizes that are not known until the model runs. */\ntypedef struct {\n");
-    for (int i = 0; i < interface->symbol_count; i++)
-        ir_buffer_printf(out, "    ptrdiff_t %s;\n", interface->symbol_fields[i]);
-    if (!interface->symbol_count) ir_buffer_append(out, "    ptrdiff_t none;\n");
-    emit_prefixed(out, interface, "} net_sizes;\n\n");
+/* A dimension in terms of the fields that the caller sets. */
+static const char *dimension_text(const emit_interface *interface, ir_size size) {
+    ir_context *context = interface->context;
+    if (size_depends_on_data(size)) return ir_format(context, "at most %" PRId64, size_high(size));
+    ir_buffer text = {.context = context};
+    for (const char *next = size_text(context, size); *next;) {
+        size_t length = 0;
+        while (isalnum((unsigned char)next[length]) || next[length] == '_') length++;
+        const char *word = ir_format(context, "%.*s", (int)(length ? length : 1), next);
+        next += strlen(word);
+        for (int i = 0; i < interface->symbol_count; i++) {
+            const size_symbol *symbol = size_symbol_at(context, i);
+            if (strcmp(symbol->name, word) != 0 || *next == '(') continue;
+            word = interface->symbol_fields[symbol->index];
+            break;
+        }
+        ir_buffer_append(&text, word);
+    }
+    return ir_buffer_text(&text);
+}
+
+const char *emit_describe_tensor(const emit_interface *interface, const emit_tensor *tensor) {
+    ir_buffer text = {.context = interface->context};
+    ir_buffer_printf(&text, "\"%s\": %s[", tensor->port->name, ir_dtype_name(tensor->type->dtype));
+    for (int axis = 0; axis < tensor->type->rank; axis++)
+        ir_buffer_printf(&text, "%s%s", axis ? ", " : "", dimension_text(interface, tensor->type->dims[axis]));
+    ir_buffer_append(&text, "]");
+    return emit_comment_text(interface->context, ir_buffer_text(&text));
 }

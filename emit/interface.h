@@ -1,4 +1,4 @@
-/* The generated API: what a model's inputs, outputs and sizes are called in C, and the text that presents them. */
+/* An entry point's API: what its inputs, outputs and sizes are called in C. */
 #pragma once
 
 #include "emit/program.h"
@@ -11,21 +11,23 @@ typedef struct {
 } emit_rename;
 
 typedef struct emit_interface emit_interface;
+typedef struct emit_module emit_module;
+
+typedef void emit_writer(ir_buffer *out, const emit_interface *interface, void *user);
 
 /* More text for the files, from a feature. Any of the functions may be NULL. */
 typedef struct {
     /* These go into the header, before the API's structs and after its functions. Write them with emit_prefixed. */
-    void (*declare_types)(ir_buffer *out, const emit_interface *interface, void *user);
-    void (*declare)(ir_buffer *out, const emit_interface *interface, void *user);
+    emit_writer *declare_types, *declare;
     /* These go into the source, before the schedule and after the API. They are renamed, and can use the runtime. */
-    void (*prepare)(ir_buffer *out, const emit_interface *interface, void *user);
-    void (*define)(ir_buffer *out, const emit_interface *interface, void *user);
+    emit_writer *prepare, *define;
     void *user;
     /* A last field of net_inputs, or NULLs. The type is renamed: "net_profile *". */
     const char *input_field, *input_type, *input_comment;
+    bool is_for_module; /* every entry point has it, and its text is written once */
 } emit_extension;
 
-/* What the user chose about the generated files. */
+/* What the user chose about the generated files. Entry points differ only in the renames and the extensions. */
 typedef struct {
     const char *prefix;       /* of every symbol: "net" */
     const char *header_name;  /* as the source includes it */
@@ -55,11 +57,15 @@ typedef struct {
 /* A field of net_state that counts along the axis on which some of its arrays grow. */
 typedef struct {
     const size_symbol *symbol;
-    ir_size grown; /* its value after a call */
+    ir_size grown;         /* its value after a call */
+    const ir_state *state; /* one of those arrays */
+    const char *field;
 } emit_length;
 
 struct emit_interface {
     ir_context *context;
+    const emit_module *module;
+    const char *name; /* NULL for a module's one entry point, whose names have only the prefix */
     const ir_model *model;
     const emit_settings *settings;
     const kernel_options *options;
@@ -68,11 +74,8 @@ struct emit_interface {
     IR_LIST(emit_length) lengths;
     IR_LIST(const size_symbol *) sizes; /* those that the caller chooses */
     int symbol_count;
-    const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs or net_state if it is there */
+    const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs if it is there */
     const char **symbol_reads;  /* by symbol: "size->field" */
-    /* Set once the kernels have been written. */
-    const emit_program *program;
-    const emit_weights *weights;
 };
 
 typedef struct {
@@ -83,25 +86,20 @@ typedef struct {
 extern const emit_status emit_statuses[];
 
 /* Names everything. Fails as bad usage if a rename cannot be followed. */
-emit_interface *emit_interface_create(const memory_plan *plan, const emit_settings *settings);
+emit_interface *emit_interface_create(const emit_module *module, const char *name, const memory_plan *plan,
+                                      const emit_settings *settings);
 
 static inline bool emit_has_ranges(const emit_interface *interface) {
     return interface->sizes.count || interface->lengths.count;
 }
 
-/* With the slack that lets the caller's have any alignment. */
-int64_t emit_workspace_bytes(const emit_interface *interface);
-
-/* Like ir_buffer_printf, but each `net_` and `NET_` in the format, comments included, becomes the model's prefix. */
+/* Like ir_buffer_printf, but in the format, comments included, each `net_` and `NET_` becomes the module's prefix, and
+ * each `entry_` and `ENTRY_` the entry point's. */
 void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) IR_PRINTF(3, 4);
+/* The same for text that is yet to be renamed: the module's prefix stays `net`. */
+void emit_for_entry(ir_buffer *out, const emit_interface *interface, const char *format, ...) IR_PRINTF(3, 4);
+/* What `entry` becomes, given the module's prefix. */
+const char *emit_entry_prefix(const emit_interface *interface, const char *prefix);
 
-/* The model's file name, for a comment. */
-const char *emit_model_name(const emit_interface *interface);
-
-/* The whole header. Takes from the runtime the parts that callers must see. */
-void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime);
-/* The definition of net_sizes. */
-void emit_sizes_struct(ir_buffer *out, const emit_interface *interface);
-/* The functions that the header declares, with placeholder prefixes. */
-void emit_run_functions(ir_buffer *out, const emit_interface *interface);
-void emit_info_functions(ir_buffer *out, const emit_interface *interface);
+/* A tensor's name, type and shape, in terms of the fields that the caller sets, for a comment. */
+const char *emit_describe_tensor(const emit_interface *interface, const emit_tensor *tensor);

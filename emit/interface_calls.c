@@ -1,5 +1,5 @@
-#include "emit/interface_calls.h"
-
+/* The C functions that users' operators call. */
+#include "emit/module.h"
 #include "emit/names.h"
 #include "ir/base/map.h"
 #include "script/binding.h"
@@ -40,9 +40,11 @@ static void write_prototype(ir_buffer *out, const emit_interface *interface, con
     ir_buffer_printf(out, "int %s(const aotc_rt_call *call);\n", op->library->name);
 }
 
-void emit_user_functions(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
-    callees found = {.seen = {.context = interface->context}};
-    ir_graph_walk(interface->model->graph, note_callee, &found);
+void emit_user_functions(ir_buffer *out, const emit_module *module, emit_runtime *runtime) {
+    const emit_interface *interface = emit_any_entry(module);
+    callees found = {.seen = {.context = module->context}};
+    for (int i = 0; i < module->entries.count; i++)
+        ir_graph_walk(module->entries.items[i]->model->graph, note_callee, &found);
     if (found.operators.count) write_call_types(out, interface, runtime);
     for (int i = 0; i < found.operators.count; i++) write_prototype(out, interface, found.operators.items[i]);
 }

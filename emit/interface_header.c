@@ -1,11 +1,9 @@
-/* The generated header, which is also the model's manual. */
-#include "emit/interface.h"
+/* The generated header. */
+#include "emit/module.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "emit/interface_calls.h"
 #include "emit/names.h"
 
 enum { LINE_WIDTH = 100 };
@@ -35,117 +33,37 @@ static void write_table(ir_buffer *out, const table *lines) {
         ir_buffer_printf(out, "    %-*s /* %s */\n", width, lines->lines.items[i].code, lines->lines.items[i].comment);
 }
 
-/* A dimension in terms of the fields that the caller sets. */
-static const char *dimension_text(const emit_interface *interface, ir_size size) {
-    ir_context *context = interface->context;
-    if (size_depends_on_data(size)) return ir_format(context, "at most %" PRId64, size_high(size));
-    ir_buffer text = {.context = context};
-    for (const char *next = size_text(context, size); *next;) {
-        size_t length = 0;
-        while (isalnum((unsigned char)next[length]) || next[length] == '_') length++;
-        const char *word = ir_format(context, "%.*s", (int)(length ? length : 1), next);
-        next += strlen(word);
-        for (int i = 0; i < interface->symbol_count; i++) {
-            const size_symbol *symbol = size_symbol_at(context, i);
-            if (strcmp(symbol->name, word) != 0 || *next == '(') continue;
-            word = interface->symbol_fields[symbol->index];
-            break;
-        }
-        ir_buffer_append(&text, word);
-    }
-    return ir_buffer_text(&text);
-}
-
-static const char *describe_tensor(const emit_interface *interface, const emit_tensor *tensor) {
-    ir_buffer text = {.context = interface->context};
-    ir_buffer_printf(&text, "\"%s\": %s[", tensor->port->name, ir_dtype_name(tensor->type->dtype));
-    for (int axis = 0; axis < tensor->type->rank; axis++)
-        ir_buffer_printf(&text, "%s%s", axis ? ", " : "", dimension_text(interface, tensor->type->dims[axis]));
-    ir_buffer_append(&text, "]");
-    return emit_comment_text(interface->context, ir_buffer_text(&text));
-}
-
 static const char *describe_range(ir_context *context, const size_symbol *symbol) {
     const char *steps = symbol->step > 1 ? ir_format(context, " in steps of %" PRId64, symbol->step) : "";
     return ir_format(context, "%" PRId64 " to %" PRId64 "%s", symbol->low, symbol->high, steps);
-}
-
-static bool is_empty(const emit_tensor *tensor) {
-    return ir_type_most_elements(tensor->type) == 0;
-}
-
-static void write_example_buffers(ir_buffer *out, const emit_interface *interface, emit_tensors tensors,
-                                  const char *side) {
-    for (int i = 0; i < tensors.count; i++) {
-        const emit_tensor *tensor = &tensors.items[i];
-        if (is_empty(tensor)) continue;
-        emit_prefixed(out, interface, " *     static %s %s_%s[NET_%s_COUNT];\n", ir_dtype_c_name(tensor->type->dtype),
-                      side, tensor->field, tensor->macro);
-    }
-}
-
-static void write_example_fields(ir_buffer *out, emit_tensors tensors, const char *side) {
-    for (int i = 0; i < tensors.count; i++) {
-        const char *field = tensors.items[i].field;
-        if (!is_empty(&tensors.items[i])) ir_buffer_printf(out, " *     %s.%s = %s_%s;\n", side, field, side, field);
-    }
-}
-
-static void write_manual(ir_buffer *out, const emit_interface *interface) {
-    const emit_settings *settings = interface->settings;
-    ir_buffer_printf(out, "/* %s, compiled to C by %s. To change this file, compile the model again.\n *\n",
-                     emit_model_name(interface), settings->generator);
-    emit_prefixed(out, interface, " *     static char workspace[NET_WORKSPACE_SIZE];\n");
-    if (interface->states.count) emit_prefixed(out, interface, " *     static net_state state;\n");
-    write_example_buffers(out, interface, interface->inputs, "in");
-    write_example_buffers(out, interface, interface->outputs, "out");
-    emit_prefixed(out, interface, " *\n *     net_inputs in = {0};\n *     net_outputs out = {0};\n");
-    write_example_fields(out, interface->inputs, "in");
-    for (int i = 0; i < interface->sizes.count; i++) {
-        const size_symbol *symbol = interface->sizes.items[i];
-        ir_buffer_printf(out, " *     in.%s = %" PRId64 ";\n", interface->symbol_fields[symbol->index], symbol->high);
-    }
-    if (interface->states.count) ir_buffer_append(out, " *     in.state = &state;\n");
-    if (settings->weights == EMIT_WEIGHTS_EXTERNAL) ir_buffer_append(out, " *     in.weights = weights;\n");
-    write_example_fields(out, interface->outputs, "out");
-    emit_prefixed(out, interface,
-                  " *     int status = net_run(workspace, &in, &out);\n"
-                  " *     if (status != NET_OK) puts(net_status_text(status));\n"
-                  " *\n"
-                  " * Tensors are dense and row-major. They need only their element's alignment, and room for the\n"
-                  " * call's actual sizes. The workspace needs no alignment and no clearing, and carries nothing\n"
-                  " * between calls: threads that have one each can run the model at once. A call uses no heap and\n"
-                  " * no files, and fits a stack of 64 KiB. Link with%s -lm%s.\n"
-                  " */\n",
-                  settings->runtime == EMIT_RUNTIME_LINK ? " -laotc_rt" : "",
-                  interface->options->threads > 1 ? " -pthread" : "");
 }
 
 static void write_tensor_macros(ir_buffer *out, const emit_interface *interface, emit_tensors tensors) {
     for (int i = 0; i < tensors.count; i++) {
         const char *macro = tensors.items[i].macro;
         const ir_type *type = tensors.items[i].type;
-        emit_prefixed(out, interface, "\n#define NET_%s_COUNT %" PRId64 "%s\n#define NET_%s_RANK %d\n", macro,
+        emit_prefixed(out, interface, "\n#define ENTRY_%s_COUNT %" PRId64 "%s\n#define ENTRY_%s_RANK %d\n", macro,
                       ir_type_most_elements(type),
                       ir_type_is_static(type) ? "" : " /* at the largest sizes, like the dimensions */", macro,
                       type->rank);
         for (int axis = 0; axis < type->rank; axis++)
-            emit_prefixed(out, interface, "#define NET_%s_DIM%d %" PRId64 "\n", macro, axis,
+            emit_prefixed(out, interface, "#define ENTRY_%s_DIM%d %" PRId64 "\n", macro, axis,
                           size_high(type->dims[axis]));
         const ir_port *port = tensors.items[i].port;
         if (port->scale != 0)
-            emit_prefixed(out, interface,
-                          "#define NET_%s_SCALE %#.9gf /* a real number is scale * (element - zero point) */\n#define "
-                          "NET_%s_ZERO_POINT (%" PRId64 ")\n",
-                          macro, port->scale, macro, port->zero_point);
+            emit_prefixed(
+                out, interface,
+                "#define ENTRY_%s_SCALE %#.9gf /* a real number is scale * (element - zero point) */\n#define "
+                "ENTRY_%s_ZERO_POINT (%" PRId64 ")\n",
+                macro, port->scale, macro, port->zero_point);
     }
 }
 
 static void write_labels(ir_buffer *out, const emit_interface *interface, const emit_tensor *tensor) {
     const ir_port *port = tensor->port;
     emit_prefixed(out, interface,
-                  "\n/* The classes of %s, in order: const char *labels[] = NET_%s_LABELS; */\n"
-                  "#define NET_%s_LABEL_COUNT %d\n#define NET_%s_LABELS {",
+                  "\n/* The classes of %s, in order: const char *labels[] = ENTRY_%s_LABELS; */\n"
+                  "#define ENTRY_%s_LABEL_COUNT %d\n#define ENTRY_%s_LABELS {",
                   tensor->field, tensor->macro, tensor->macro, port->labels.count, tensor->macro);
     size_t column = LINE_WIDTH;
     for (int i = 0; i < port->labels.count; i++) {
@@ -160,12 +78,15 @@ static void write_labels(ir_buffer *out, const emit_interface *interface, const 
     ir_buffer_append(out, " \\\n}\n");
 }
 
-static void write_macros(ir_buffer *out, const emit_interface *interface) {
-    emit_prefixed(out, interface, "#define NET_WORKSPACE_SIZE %" PRId64 "\n", emit_workspace_bytes(interface));
-    if (interface->settings->weights == EMIT_WEIGHTS_EXTERNAL)
-        emit_prefixed(out, interface, "#define NET_WEIGHTS_SIZE %" PRId64 "\n", emit_weights_bytes(interface->weights));
-    if (interface->options->threads > 1)
-        emit_prefixed(out, interface, "#define NET_MAX_THREADS %d\n", interface->options->threads);
+static void write_module_macros(ir_buffer *out, const emit_module *module) {
+    const emit_interface *any = emit_any_entry(module);
+    emit_prefixed(out, any, "#define NET_WORKSPACE_SIZE %" PRId64 "\n", emit_workspace_bytes(module));
+    if (module->settings->weights == EMIT_WEIGHTS_EXTERNAL)
+        emit_prefixed(out, any, "#define NET_WEIGHTS_SIZE %" PRId64 "\n", emit_weights_bytes(module->weights));
+    if (module->options->threads > 1) emit_prefixed(out, any, "#define NET_MAX_THREADS %d\n", module->options->threads);
+}
+
+static void write_entry_macros(ir_buffer *out, const emit_interface *interface) {
     write_tensor_macros(out, interface, interface->inputs);
     write_tensor_macros(out, interface, interface->outputs);
     for (int i = 0; i < interface->outputs.count; i++)
@@ -191,29 +112,31 @@ static void add_pointers(table *fields, const emit_interface *interface, emit_te
         add_line(
             fields,
             ir_format(interface->context, "%s%s *%s;", qualifier, ir_dtype_c_name(tensor->type->dtype), tensor->field),
-            describe_tensor(interface, tensor));
+            emit_describe_tensor(interface, tensor));
     }
 }
 
-static void write_state(ir_buffer *out, const emit_interface *interface) {
-    ir_context *context = interface->context;
-    table fields = {.context = context};
-    for (int i = 0; i < interface->lengths.count; i++) {
-        const size_symbol *symbol = interface->lengths.items[i].symbol;
-        add_line(&fields, ir_format(context, "int64_t %s;", interface->symbol_fields[symbol->index]),
-                 ir_format(context, "grows with each call, up to %" PRId64, symbol->high));
+static void add_state_field(table *fields, const emit_state_field *field) {
+    ir_context *context = fields->context;
+    if (field->length) {
+        add_line(fields, ir_format(context, "int64_t %s;", field->name),
+                 ir_format(context, "grows with each call, up to %" PRId64, field->length->high));
+        return;
     }
-    for (int i = 0; i < interface->states.count; i++) {
-        const emit_tensor *state = &interface->states.items[i];
-        int64_t count = is_empty(state) ? 1 : ir_type_most_elements(state->type);
-        add_line(&fields,
-                 ir_format(context, "%s %s[%" PRId64 "];", ir_dtype_c_name(state->type->dtype), state->field, count),
-                 describe_tensor(interface, state));
-    }
+    int64_t count = ir_type_most_elements(field->array->type);
+    add_line(fields,
+             ir_format(context, "%s %s[%" PRId64 "];", ir_dtype_c_name(field->array->type->dtype), field->name,
+                       count ? count : 1),
+             emit_describe_tensor(field->owner, field->array));
+}
+
+static void write_state(ir_buffer *out, const emit_module *module) {
+    table fields = {.context = module->context};
+    for (int i = 0; i < module->state.count; i++) add_state_field(&fields, &module->state.items[i]);
     ir_buffer_append(
         out, "\n/* What one call leaves for the next. All zeros is the start of a stream. */\ntypedef struct {\n");
     write_table(out, &fields);
-    emit_prefixed(out, interface, "} net_state;\n#define NET_STATE_SIZE sizeof(net_state)\n");
+    emit_prefixed(out, emit_any_entry(module), "} net_state;\n#define NET_STATE_SIZE sizeof(net_state)\n");
 }
 
 static void add_extension_field(table *fields, const emit_settings *settings, const emit_extension *extension) {
@@ -250,7 +173,7 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out,
                      "\n/* Zero both structs (with `= {}` in C++), then fill them by name. */\ntypedef struct {\n");
     write_table(out, &fields);
-    emit_prefixed(out, interface, "} net_inputs;\n");
+    emit_prefixed(out, interface, "} entry_inputs;\n");
 }
 
 static void write_outputs(ir_buffer *out, const emit_interface *interface) {
@@ -260,27 +183,32 @@ static void write_outputs(ir_buffer *out, const emit_interface *interface) {
         const emit_tensor *output = &interface->outputs.items[i];
         if (!output->shape_field) continue;
         add_line(&fields, ir_format(interface->context, "int64_t %s[%d];", output->shape_field, output->type->rank),
-                 ir_format(interface->context, "filled in by %s_run", interface->settings->prefix));
+                 ir_format(interface->context, "filled in by %s_run",
+                           emit_entry_prefix(interface, interface->settings->prefix)));
     }
     if (!fields.lines.count) add_line(&fields, "void *unused;", "every output is in the state");
     ir_buffer_append(out, "\ntypedef struct {\n");
     write_table(out, &fields);
-    emit_prefixed(out, interface, "} net_outputs;\n");
+    emit_prefixed(out, interface, "} entry_outputs;\n");
 }
 
-static void write_run_functions(ir_buffer *out, const emit_interface *interface) {
-    emit_prefixed(out, interface,
-                  "\n/* Runs the model. Returns NET_OK, or a status, after which the outputs hold nothing of use. */\n"
-                  "NET_API int net_run(void *workspace, const net_inputs *in, net_outputs *out);\n");
-    if (interface->states.count)
-        emit_prefixed(out, interface,
+static void write_run_functions(ir_buffer *out, const emit_module *module) {
+    for (int i = 0; i < module->entries.count; i++)
+        emit_prefixed(
+            out, module->entries.items[i],
+            "\n/* Runs the model. Returns NET_OK, or a status, after which the outputs hold nothing of use. */\n"
+            "NET_API int entry_run(void *workspace, const entry_inputs *in, entry_outputs *out);\n");
+    if (module->state.count)
+        emit_prefixed(out, emit_any_entry(module),
                       "\n/* Starts a new stream. */\nNET_API void net_state_reset(net_state *state);\n");
-    if (emit_has_ranges(interface))
-        emit_prefixed(out, interface,
-                      "\n/* Checks the sizes and fills in the outputs' shapes, without running or reading any buffer.\n"
-                      " * A dimension that depends on the data is given as its bound. */\n"
-                      "NET_API int net_shapes(const net_inputs *in, net_outputs *out);\n");
-    emit_prefixed(out, interface, "\nNET_API const char *net_status_text(int status);\n");
+    for (int i = 0; i < module->entries.count; i++)
+        if (emit_has_ranges(module->entries.items[i]))
+            emit_prefixed(
+                out, module->entries.items[i],
+                "\n/* Checks the sizes and fills in the outputs' shapes, without running or reading any buffer.\n"
+                " * A dimension that depends on the data is given as its bound. */\n"
+                "NET_API int entry_shapes(const entry_inputs *in, entry_outputs *out);\n");
+    emit_prefixed(out, emit_any_entry(module), "\nNET_API const char *net_status_text(int status);\n");
 }
 
 static void write_pool_type(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
@@ -298,8 +226,8 @@ static void write_pool_functions(ir_buffer *out, const emit_interface *interface
                   "NET_API void net_threads_stop(net_threads *threads);\n");
 }
 
-static void write_info(ir_buffer *out, const emit_interface *interface) {
-    emit_prefixed(out, interface,
+static void write_info(ir_buffer *out, const emit_module *module) {
+    emit_prefixed(out, emit_any_entry(module),
                   "\n/* The same facts as data, for bindings to other languages. The lists follow the fields. */\n"
                   "typedef struct {\n"
                   "    const char *name;     /* the model's own */\n"
@@ -322,35 +250,34 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                   "    const net_tensor_info *inputs, *outputs;\n"
                   "    const net_size_info *sizes;\n"
                   "    size_t state_size; /* 0 if there is no state */\n"
-                  "} net_model_info;\n"
-                  "\nNET_API const net_model_info *net_info(void);\n");
+                  "} net_model_info;\n\n");
+    for (int i = 0; i < module->entries.count; i++)
+        emit_prefixed(out, module->entries.items[i], "NET_API const net_model_info *entry_info(void);\n");
 }
 
-void emit_header(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
-    bool has_pool = interface->options->threads > 1;
-    write_manual(out, interface);
-    emit_prefixed(out, interface,
+void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime) {
+    const emit_interface *any = emit_any_entry(module);
+    bool has_pool = module->options->threads > 1;
+    emit_manual(out, module);
+    emit_prefixed(out, any,
                   "#ifndef NET_H_INCLUDED\n#define NET_H_INCLUDED\n\n#include <stddef.h>\n#include <stdint.h>\n\n"
                   "/* Define this to export the functions from a library, or to hide them. */\n"
                   "#ifndef NET_API\n#define NET_API\n#endif\n\n"
                   "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
-    write_macros(out, interface);
-    write_statuses(out, interface);
-    if (has_pool) write_pool_type(out, interface, runtime);
-    if (interface->states.count) write_state(out, interface);
-    for (int i = 0; i < interface->settings->extensions.count; i++) {
-        const emit_extension *extension = &interface->settings->extensions.items[i];
-        if (extension->declare_types) extension->declare_types(out, interface, extension->user);
+    write_module_macros(out, module);
+    for (int i = 0; i < module->entries.count; i++) write_entry_macros(out, module->entries.items[i]);
+    write_statuses(out, any);
+    if (has_pool) write_pool_type(out, any, runtime);
+    if (module->state.count) write_state(out, module);
+    emit_extensions(out, module, offsetof(emit_extension, declare_types));
+    for (int i = 0; i < module->entries.count; i++) {
+        write_inputs(out, module->entries.items[i]);
+        write_outputs(out, module->entries.items[i]);
     }
-    write_inputs(out, interface);
-    write_outputs(out, interface);
-    emit_user_functions(out, interface, runtime);
-    write_run_functions(out, interface);
-    if (has_pool) write_pool_functions(out, interface);
-    write_info(out, interface);
-    for (int i = 0; i < interface->settings->extensions.count; i++) {
-        const emit_extension *extension = &interface->settings->extensions.items[i];
-        if (extension->declare) extension->declare(out, interface, extension->user);
-    }
+    emit_user_functions(out, module, runtime);
+    write_run_functions(out, module);
+    if (has_pool) write_pool_functions(out, any);
+    write_info(out, module);
+    emit_extensions(out, module, offsetof(emit_extension, declare));
     ir_buffer_append(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }

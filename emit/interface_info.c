@@ -1,5 +1,5 @@
 /* net_status_text and net_info. */
-#include "emit/interface.h"
+#include "emit/module.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@ static void write_status_text(ir_buffer *out) {
     ir_buffer_append(out, "NET_API const char *net_status_text(int status) {\n    switch (status) {\n");
     for (const emit_status *status = emit_statuses; status->name; status++)
         ir_buffer_printf(out, "    case NET_%s: return \"%s\";\n", status->name, status->text);
-    ir_buffer_append(out, "    default: return \"unknown status\";\n    }\n}\n\n");
+    ir_buffer_append(out, "    default: return \"unknown status\";\n    }\n}\n");
 }
 
 static void write_tensors(ir_buffer *out, ir_context *context, emit_tensors tensors, const char *side) {
@@ -65,8 +65,8 @@ static void write_model(ir_buffer *out, const emit_interface *interface, const c
 
 /* There is one constant answer for each target, so that nothing is written at run time. */
 static void write_info(ir_buffer *out, const emit_interface *interface) {
-    kernel_targets targets = interface->program->targets;
-    ir_buffer_append(out, "NET_API const net_model_info *net_info(void) {\n");
+    kernel_targets targets = interface->module->program->targets;
+    emit_for_entry(out, interface, "\nNET_API const net_model_info *entry_info(void) {\n");
     write_tensors(out, interface->context, interface->inputs, "input");
     write_tensors(out, interface->context, interface->outputs, "output");
     write_sizes(out, interface);
@@ -82,7 +82,7 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
                      targets.count, targets.count);
 }
 
-void emit_info_functions(ir_buffer *out, const emit_interface *interface) {
+void emit_info_functions(ir_buffer *out, const emit_module *module) {
     write_status_text(out);
-    write_info(out, interface);
+    for (int i = 0; i < module->entries.count; i++) write_info(out, module->entries.items[i]);
 }

@@ -1,5 +1,5 @@
 /* net_run and net_shapes, with every check on the caller, and the functions of the built-in pool. */
-#include "emit/interface.h"
+#include "emit/module.h"
 
 #include <inttypes.h>
 
@@ -14,11 +14,10 @@ static ir_size bound_before_running(ir_size size) {
     return size_depends_on_data(size) ? size_of(size_high(size)) : size;
 }
 
-/* `holder` points at the struct that has the symbol's field. */
+/* `read` is the field that holds the symbol's value. */
 static void write_range_check(ir_buffer *out, const emit_interface *interface, const size_symbol *symbol,
-                              const char *holder) {
-    const char *field = interface->symbol_fields[symbol->index],
-               *read = ir_format(interface->context, "%s->%s", holder, field);
+                              const char *read) {
+    const char *field = interface->symbol_fields[symbol->index];
     ir_buffer_printf(out, "    if (%s < %" PRId64 " || %s > %" PRId64, read, symbol->low, read, symbol->high);
     if (symbol->step > 1)
         ir_buffer_printf(out, " || %s %% %" PRId64 " != %" PRId64, read, symbol->step, symbol->low % symbol->step);
@@ -28,7 +27,8 @@ static void write_range_check(ir_buffer *out, const emit_interface *interface, c
 static void write_length_checks(ir_buffer *out, const emit_interface *interface) {
     if (interface->lengths.count) ir_buffer_append(out, "    if (!in->state) return NET_ERROR_NULL;\n");
     for (int i = 0; i < interface->lengths.count; i++)
-        write_range_check(out, interface, interface->lengths.items[i].symbol, "in->state");
+        write_range_check(out, interface, interface->lengths.items[i].symbol,
+                          ir_format(interface->context, "in->state->%s", interface->lengths.items[i].field));
     for (int i = 0; i < interface->lengths.count; i++) {
         emit_length length = interface->lengths.items[i];
         ir_buffer_printf(out, "    if (%s > %" PRId64 ") return NET_ERROR_FULL;\n",
@@ -55,9 +55,14 @@ static void write_requirements(ir_buffer *out, const emit_interface *interface) 
 }
 
 static void write_take_sizes(ir_buffer *out, const emit_interface *interface) {
-    ir_buffer_append(out, "/* Copies the caller's sizes, if the model can take them. */\n"
-                          "static int net_take_sizes(const net_inputs *in, net_sizes *size) {\n");
-    for (int i = 0; i < interface->sizes.count; i++) write_range_check(out, interface, interface->sizes.items[i], "in");
+    emit_for_entry(out, interface,
+                   "/* Copies the caller's sizes, if the model can take them. */\n"
+                   "static int entry_take_sizes(const entry_inputs *in, net_sizes *size) {\n");
+    for (int i = 0; i < interface->sizes.count; i++) {
+        const size_symbol *symbol = interface->sizes.items[i];
+        write_range_check(out, interface, symbol,
+                          ir_format(interface->context, "in->%s", interface->symbol_fields[symbol->index]));
+    }
     write_length_checks(out, interface);
     write_requirements(out, interface);
     ir_buffer_append(out, "    return NET_OK;\n}\n\n");
@@ -84,8 +89,8 @@ static bool reports_sizes(const emit_interface *interface) {
 static void write_opening(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out, "    net_sizes size[1] = {{0}};\n    if (!in || !out) return NET_ERROR_NULL;\n");
     if (emit_has_ranges(interface))
-        ir_buffer_append(out,
-                         "    int verdict = net_take_sizes(in, size);\n    if (verdict != NET_OK) return verdict;\n");
+        emit_for_entry(out, interface,
+                       "    int verdict = entry_take_sizes(in, size);\n    if (verdict != NET_OK) return verdict;\n");
     else
         write_requirements(out, interface);
 }
@@ -119,48 +124,49 @@ static void write_buffer_checks(ir_buffer *out, const emit_interface *interface)
             out,
             "    const char *weights = %s;\n"
             "    if ((uintptr_t)weights %% 8 || strncmp(weights, \"%s\", %d) != 0) return NET_ERROR_WEIGHTS;\n",
-            is_external ? "(const char *)in->weights" : "net_weights", emit_weights_fingerprint(interface->weights),
-            EMIT_FINGERPRINT_LENGTH);
+            is_external ? "(const char *)in->weights" : "net_weights",
+            emit_weights_fingerprint(interface->module->weights), EMIT_FINGERPRINT_LENGTH);
     }
     ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", written, count);
 }
 
 static void write_run(ir_buffer *out, const emit_interface *interface) {
-    ir_buffer_append(out, "NET_API int net_run(void *workspace, const net_inputs *in, net_outputs *out) {\n");
+    emit_for_entry(out, interface,
+                   "NET_API int entry_run(void *workspace, const entry_inputs *in, entry_outputs *out) {\n");
     write_opening(out, interface);
     write_buffer_checks(out, interface);
     ir_buffer_append(out, "    const net_kernels *kernels = net_choose_kernels();\n"
                           "    if (!kernels) return NET_ERROR_CPU;\n\n");
-    ir_buffer_printf(out, "    rt_float_mode mode = rt_enter_float_mode(%d);\n", !interface->program->keeps_denormals);
-    ir_buffer_append(out, "    int status = net_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
+    ir_buffer_printf(out, "    rt_float_mode mode = rt_enter_float_mode(%d);\n",
+                     !interface->module->program->keeps_denormals);
+    emit_for_entry(out, interface,
+                   "    int status = entry_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
     ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
     if (reports_sizes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
     write_shapes(out, interface, true);
     for (int i = 0; i < interface->lengths.count; i++) {
         emit_length length = interface->lengths.items[i];
-        ir_buffer_printf(out, "    in->state->%s = %s;\n", interface->symbol_fields[length.symbol->index],
-                         c_text(interface, length.grown));
+        ir_buffer_printf(out, "    in->state->%s = %s;\n", length.field, c_text(interface, length.grown));
     }
     ir_buffer_append(out, "    return status;\n}\n\n");
 }
 
 static void write_shapes_function(ir_buffer *out, const emit_interface *interface) {
-    ir_buffer_append(out, "NET_API int net_shapes(const net_inputs *in, net_outputs *out) {\n");
+    emit_for_entry(out, interface, "NET_API int entry_shapes(const entry_inputs *in, entry_outputs *out) {\n");
     write_opening(out, interface);
     write_shapes(out, interface, false);
     ir_buffer_append(out, "    return NET_OK;\n}\n\n");
 }
 
 /* An array that grows is never read beyond its length, so it need not be cleared. */
-static void write_reset(ir_buffer *out, const emit_interface *interface) {
+static void write_reset(ir_buffer *out, const emit_module *module) {
     ir_buffer_append(out, "NET_API void net_state_reset(net_state *state) {\n    if (!state) return;\n");
-    for (int i = 0; i < interface->lengths.count; i++)
-        ir_buffer_printf(out, "    state->%s = 0;\n",
-                         interface->symbol_fields[interface->lengths.items[i].symbol->index]);
-    for (int i = 0; i < interface->states.count; i++) {
-        const char *field = interface->states.items[i].field;
-        if (interface->model->states.items[i].axis < 0)
-            ir_buffer_printf(out, "    memset(state->%s, 0, sizeof state->%s);\n", field, field);
+    for (int i = 0; i < module->state.count; i++) {
+        const emit_state_field *field = &module->state.items[i];
+        if (field->length)
+            ir_buffer_printf(out, "    state->%s = 0;\n", field->name);
+        else if (!field->grows)
+            ir_buffer_printf(out, "    memset(state->%s, 0, sizeof state->%s);\n", field->name, field->name);
     }
     ir_buffer_append(out, "}\n\n");
 }
@@ -176,10 +182,13 @@ static void write_pool_functions(ir_buffer *out) {
                      "}\n\n");
 }
 
-void emit_run_functions(ir_buffer *out, const emit_interface *interface) {
-    if (emit_has_ranges(interface)) write_take_sizes(out, interface);
-    write_run(out, interface);
-    if (emit_has_ranges(interface)) write_shapes_function(out, interface);
-    if (interface->states.count) write_reset(out, interface);
-    if (interface->options->threads > 1) write_pool_functions(out);
+void emit_run_functions(ir_buffer *out, const emit_module *module) {
+    for (int i = 0; i < module->entries.count; i++) {
+        const emit_interface *interface = module->entries.items[i];
+        if (emit_has_ranges(interface)) write_take_sizes(out, interface);
+        write_run(out, interface);
+        if (emit_has_ranges(interface)) write_shapes_function(out, interface);
+    }
+    if (module->state.count) write_reset(out, module);
+    if (module->options->threads > 1) write_pool_functions(out);
 }

@@ -11,7 +11,7 @@ typedef struct {
     ir_context *context;
     const kernel_options *options;
     emit_program *program;
-    schedule schedule;
+    schedule_pool pool;
 } writer;
 
 typedef struct {
@@ -66,7 +66,7 @@ static void write_comment(ir_buffer *text, const schedule_function *function) {
 static void write_function(writer *out, ir_buffer *text, const schedule_function *function,
                            const kernel_target *target) {
     ir_buffer body = {.context = out->context};
-    kernel_template_render(out->schedule.templates, &body, function->plan, target);
+    kernel_template_render(function->templates, &body, function->plan, target);
     write_comment(text, function);
     ir_buffer_append(text, "VEC_KERNEL ");
     bool is_variant = schedule_is_per_target(function);
@@ -97,8 +97,8 @@ static void write_target_section(writer *out, int index) {
     emit_section section = {
         target->name, target, "float", condition_of(out, index), out->options->strict_math, {.context = out->context}};
     ir_buffer table = {.context = out->context};
-    for (int i = 0; i < out->schedule.functions.count; i++) {
-        const schedule_function *function = out->schedule.functions.items[i];
+    for (int i = 0; i < out->pool.functions.count; i++) {
+        const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
         const kernel_target *owner = kernel_is_written_for(function->plan, target) ? target : target->parent;
         if (owner == target) write_function(out, &section.text, function, target);
@@ -116,8 +116,8 @@ static void write_scalar_section(writer *out, ir_dtype element) {
                             NULL,
                             true,
                             {.context = out->context}};
-    for (int i = 0; i < out->schedule.functions.count; i++) {
-        const schedule_function *function = out->schedule.functions.items[i];
+    for (int i = 0; i < out->pool.functions.count; i++) {
+        const schedule_function *function = out->pool.functions.items[i];
         if (function->plan->element == element) write_function(out, &section.text, function, kernel_portable_target());
     }
     if (section.text.length) IR_PUSH(out->context, out->program->sections, section);
@@ -127,8 +127,8 @@ static void keep_useful_targets(writer *out) {
     for (int i = 0; i < out->options->targets.count; i++) {
         const kernel_target *target = out->options->targets.items[i];
         bool is_useful = !target->parent;
-        for (int j = 0; j < out->schedule.functions.count; j++)
-            is_useful |= (out->schedule.functions.items[j]->plan->words & target->own_words) != 0;
+        for (int j = 0; j < out->pool.functions.count; j++)
+            is_useful |= (out->pool.functions.items[j]->plan->words & target->own_words) != 0;
         if (is_useful) IR_PUSH(out->context, out->program->targets, target);
     }
 }
@@ -137,8 +137,8 @@ static void write_table_type(writer *out) {
     ir_buffer *text = &out->program->declarations;
     ir_buffer_append(text,
                      "/* The vector kernels for one instruction set. */\ntypedef struct {\n    const char *target;\n");
-    for (int i = 0; i < out->schedule.functions.count; i++) {
-        const schedule_function *function = out->schedule.functions.items[i];
+    for (int i = 0; i < out->pool.functions.count; i++) {
+        const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
         ir_buffer_append(text, "    ");
         write_signature(text, function, ir_format(out->context, "(*%s)", function->name));
@@ -189,7 +189,7 @@ static void write_part(writer *out, const schedule_function *function) {
     int pieces = plan->has_light_tasks ? KERNEL_PIECES : 1;
     ir_buffer_printf(text, "    for (int part; (part = rt_take_piece(job->shares, thread, job->threads, %d)) >= 0;)\n",
                      pieces);
-    ir_buffer_printf(text, "        %s(", schedule_callee(&out->schedule, function, "job->kernels"));
+    ir_buffer_printf(text, "        %s(", schedule_callee(function, "job->kernels"));
     for (int i = 0; i < plan->operands.count; i++)
         ir_buffer_printf(text, "(%s)job->operands[%d], ", list.items[i].type, i);
     if (plan->scratch)
@@ -201,8 +201,8 @@ static void write_part(writer *out, const schedule_function *function) {
 
 static void write_parts(writer *out) {
     bool is_first = true;
-    for (int i = 0; i < out->schedule.functions.count; i++) {
-        const schedule_function *function = out->schedule.functions.items[i];
+    for (int i = 0; i < out->pool.functions.count; i++) {
+        const schedule_function *function = out->pool.functions.items[i];
         if (kernel_threads(function->plan) == 1) continue;
         if (is_first) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads, out->options->threads);
         is_first = false;
@@ -210,15 +210,10 @@ static void write_parts(writer *out) {
     }
 }
 
-static const char schedule_head[] =
-    "/* Define this to watch or time each step. */\n"
-    "#ifndef NET_STEP\n"
-    "#define NET_STEP(index, kernel, source, flops, bytes, call) call\n"
-    "#endif\n\n"
-    "static int net_schedule(const net_kernels *kernels, const net_inputs *in, net_outputs *out, net_sizes *size,\n"
-    "                        const char *weights, char *workspace) {\n"
-    "    int status = RT_OK;\n"
-    "    (void)kernels, (void)in, (void)out, (void)size, (void)weights, (void)workspace;\n";
+static const char step_hook[] = "/* Define this to watch or time each step. */\n"
+                                "#ifndef NET_STEP\n"
+                                "#define NET_STEP(index, kernel, source, flops, bytes, call) call\n"
+                                "#endif\n";
 
 static const char *const *symbol_fields(ir_context *context, const emit_links *links) {
     const char **fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context));
@@ -226,32 +221,47 @@ static const char *const *symbol_fields(ir_context *context, const emit_links *l
     return fields;
 }
 
-emit_program *emit_program_create(memory_plan *plan, script *sandbox, const emit_links *links) {
-    ir_context *context = plan->context;
-    emit_program *program = IR_NEW(context, emit_program);
-    program->declarations.context = program->schedule.context = context;
-    program->keeps_denormals = plan->options->strict_math || ir_relies_on_denormals(plan->model->graph);
-    kernel_templates *templates = kernel_templates_create(context, sandbox, symbol_fields(context, links));
-    writer out = {
-        context,
-        plan->options,
-        program,
-        {context, links, plan, templates, {.context = context}, .depth = 1, .by_description.context = context}};
-    schedule_graph(&out.schedule, plan->model->graph);
+static void write_schedule(ir_buffer *text, schedule_pool *pool, const emit_links *links) {
+    ir_context *context = links->plan->context;
+    kernel_templates *templates = kernel_templates_create(context, links->sandbox, symbol_fields(context, links));
+    schedule body = {context, links, links->plan, templates, pool, {.context = context}, .depth = 1};
+    schedule_graph(&body, links->plan->model->graph);
+    ir_buffer_printf(text,
+                     "\nstatic int %s_schedule(const net_kernels *kernels, const %s_inputs *in, %s_outputs *out, "
+                     "net_sizes *size,\n"
+                     "                        const char *weights, char *workspace) {\n"
+                     "    int status = RT_OK;\n"
+                     "    (void)kernels, (void)in, (void)out, (void)size, (void)weights, (void)workspace;\n"
+                     "%s    return status;\n}\n",
+                     links->stem, links->stem, links->stem, ir_buffer_text(&body.text));
+}
 
-    keep_useful_targets(&out);
-    write_table_type(&out);
-    for (int i = program->targets.count - 1; i >= 0; i--) write_target_section(&out, i); /* parents first */
+static void write_sections(writer *out) {
+    keep_useful_targets(out);
+    write_table_type(out);
+    for (int i = out->program->targets.count - 1; i >= 0; i--) write_target_section(out, i); /* parents first */
     for (ir_dtype element = IR_UNTYPED; element <= IR_BFLOAT16; element++)
         if (element == IR_UNTYPED || (element != IR_FLOAT32 && ir_dtype_is_supported(element)))
-            write_scalar_section(&out, element);
+            write_scalar_section(out, element);
+}
+
+emit_program *emit_program_create(ir_context *context, const emit_links *entries, int count,
+                                  struct emit_weights *weights) {
+    emit_program *program = IR_NEW(context, emit_program);
+    program->declarations.context = program->schedule.context = context;
+    writer out = {context, entries[0].plan->options, program, {weights, .by_description.context = context}};
+    ir_buffer schedules = {.context = context};
+    for (int i = 0; i < count; i++) {
+        const memory_plan *plan = entries[i].plan;
+        program->keeps_denormals |= plan->options->strict_math || ir_relies_on_denormals(plan->model->graph);
+        write_schedule(&schedules, &out.pool, &entries[i]);
+        if (plan->workspace_bytes > program->workspace_bytes) program->workspace_bytes = plan->workspace_bytes;
+        if (plan->peak_live_bytes > program->peak_live_bytes) program->peak_live_bytes = plan->peak_live_bytes;
+    }
+    write_sections(&out);
     write_choice(&out);
     write_parts(&out);
-    ir_buffer_printf(&program->schedule, "%s%s    return status;\n}\n", schedule_head,
-                     ir_buffer_text(&out.schedule.text));
-
-    program->steps = out.schedule.steps;
-    program->workspace_bytes = plan->workspace_bytes;
-    program->peak_live_bytes = plan->peak_live_bytes;
+    ir_buffer_printf(&program->schedule, "%s%s", step_hook, ir_buffer_text(&schedules));
+    program->steps = out.pool.steps;
     return program;
 }

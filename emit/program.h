@@ -1,4 +1,4 @@
-/* The computing part of a generated file: its kernels for every target, and the schedule that calls them.
+/* The computing part of a generated file: its kernels for every target, and each entry point's schedule.
  *
  * The text is written with the placeholder prefixes of runtime_min, and with `net_` and `NET_` for the model's own,
  * and is renamed when the file is put together. */
@@ -7,14 +7,17 @@
 #include "ir/base/buffer.h"
 #include "kernels/memory_plan.h"
 
+struct emit_weights;
 struct script;
 
-/* How the schedule reaches what lies outside it. */
+/* An entry point: its plan, and how its schedule reaches what lies outside it. */
 typedef struct {
+    memory_plan *plan;
+    struct script *sandbox;
+    const char *stem;           /* of its own names: "net", or "net_encoder" */
     const char *const *inputs;  /* a C expression for each input's pointer: "in->image" */
     const char *const *outputs; /* likewise: "out->boxes" */
     const char *const *symbols; /* a C identifier for each symbol, by index: a ptrdiff_t field of net_sizes */
-    struct emit_weights *weights;
 } emit_links;
 
 /* Kernels written over one vocabulary. */
@@ -42,13 +45,16 @@ typedef struct {
     IR_LIST(emit_section) sections;
     /* Goes after them, and defines
      *   static const net_kernels *net_choose_kernels(void);     NULL on a CPU with none of the targets; has ->target
+     * and for each entry point, by its stem,
      *   static int net_schedule(const net_kernels *kernels, const net_inputs *in, net_outputs *out, net_sizes *size,
      *                           const char *weights, char *workspace);
      * The caller sets and checks the sizes that it was given, and aligns the workspace to 64 bytes. */
     ir_buffer schedule;
     emit_steps steps;                         /* by their number in NET_STEP */
-    int64_t workspace_bytes, peak_live_bytes; /* without slack for alignment */
+    int64_t workspace_bytes, peak_live_bytes; /* the most of any entry point, without slack for alignment */
     bool keeps_denormals;
 } emit_program;
 
-emit_program *emit_program_create(memory_plan *plan, struct script *sandbox, const emit_links *links);
+/* The entry points share equal kernels and weights. Their plans agree on the targets and the threads. */
+emit_program *emit_program_create(ir_context *context, const emit_links *entries, int count,
+                                  struct emit_weights *weights);

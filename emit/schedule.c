@@ -41,7 +41,7 @@ static const char *buffer_start(const schedule *out, kernel_buffer *buffer, ir_d
     case KERNEL_IN_KNOWN: break;
     }
     if (known->sizes) return sizes_literal(out, known);
-    int64_t offset = emit_weights_add(out->links->weights, known->data, (size_t)ir_type_bytes(&known->type));
+    int64_t offset = emit_weights_add(out->pool->weights, known->data, (size_t)ir_type_bytes(&known->type));
     return ir_format(out->context, "(const %s *)(weights + %" PRId64 ")", type, offset);
 }
 
@@ -51,9 +51,10 @@ const char *schedule_pointer(const schedule *out, const kernel_view *view, ir_dt
                                     : ir_format(out->context, "%s + %s", start, schedule_size(out, view->offset));
 }
 
-const char *schedule_callee(const schedule *out, const schedule_function *function, const char *table) {
-    if (schedule_is_per_target(function)) return ir_format(out->context, "%s->%s", table, function->name);
-    return ir_format(out->context, "net_%s", function->name);
+const char *schedule_callee(const schedule_function *function, const char *table) {
+    ir_context *context = function->plan->context;
+    if (schedule_is_per_target(function)) return ir_format(context, "%s->%s", table, function->name);
+    return ir_format(context, "net_%s", function->name);
 }
 
 /* Appends the source nodes that a kernel covers, and returns how many are named by now. */
@@ -85,16 +86,26 @@ static const char *source_of(const schedule *out, const kernel_plan *plan) {
     return ir_buffer_text(&text);
 }
 
+static void describe_range(const size_symbol *symbol, void *description) {
+    ir_buffer_printf(description, " %" PRId64 "..%" PRId64 "/%" PRId64, symbol->low, symbol->high, symbol->step);
+}
+
+/* Each entry point has symbols of its own, so a size is told by its text and their ranges. */
 static schedule_function *function_for(schedule *out, kernel_plan *plan) {
     ir_buffer description = {.context = out->context};
-    bool takes_sizes = kernel_describe(&description, plan, &out->templates->sizes);
-    void **slot = ir_map_slot(&out->by_description, description.data, description.length);
+    kernel_size_list sizes = {.numbers.context = out->context};
+    bool takes_sizes = kernel_describe(&description, plan, &sizes);
+    for (int i = 0; i < sizes.list.count; i++) {
+        ir_buffer_printf(&description, "\n%s", schedule_size(out, sizes.list.items[i]));
+        size_visit_symbols(sizes.list.items[i], describe_range, &description);
+    }
+    schedule_pool *pool = out->pool;
+    void **slot = ir_map_slot(&pool->by_description, description.data, description.length);
     if (!*slot) {
+        const char *name = ir_format(out->context, "%s_%d", plan->template_name, pool->functions.count + 1);
         schedule_function *function = *slot = IR_NEW(out->context, schedule_function);
-        function->name = ir_format(out->context, "%s_%d", plan->template_name, out->functions.count + 1);
-        function->plan = plan;
-        function->takes_sizes = takes_sizes;
-        IR_PUSH(out->context, out->functions, function);
+        *function = (schedule_function){name, plan, out->templates, .takes_sizes = takes_sizes};
+        IR_PUSH(out->context, pool->functions, function);
     }
     return *slot;
 }
@@ -115,7 +126,7 @@ static const char *call_of(const schedule *out, const schedule_function *functio
         return ir_format(out->context, "net_share(in->pool, net_%s_part, kernels, size, ((const void *const[]){%s}))",
                          function->name, arguments);
     return ir_format(out->context, "%s%s(%s%s)", plan->can_fail ? "status = " : "",
-                     schedule_callee(out, function, "kernels"), arguments, function->takes_sizes ? ", size" : "");
+                     schedule_callee(function, "kernels"), arguments, function->takes_sizes ? ", size" : "");
 }
 
 static void schedule_kernel(schedule *out, kernel_plan *plan) {
@@ -130,10 +141,10 @@ static void schedule_kernel(schedule *out, kernel_plan *plan) {
     schedule_function *function = function_for(out, plan);
     const char *source = source_of(out, plan);
     IR_PUSH(out->context, function->sources, source);
-    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->steps.count, function->name,
+    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->pool->steps.count, function->name,
                   ir_c_string_literal(out->context, source), plan->flops, bytes);
     schedule_line(out, "         %s);", call_of(out, function, plan));
-    IR_PUSH(out->context, out->steps, (emit_step){function->name, source, plan, bytes});
+    IR_PUSH(out->context, out->pool->steps, (emit_step){function->name, source, plan, bytes});
     if (plan->can_fail) schedule_line(out, "if (status != RT_OK) return status;");
 }
 

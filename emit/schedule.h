@@ -7,22 +7,29 @@
 
 /* A C function, shared by all the kernels that have one description. */
 typedef struct {
-    const char *name;  /* "product_3" */
-    kernel_plan *plan; /* the first of them */
+    const char *name;            /* "product_3" */
+    kernel_plan *plan;           /* the first of them */
+    kernel_templates *templates; /* of that one's entry point */
     bool takes_sizes;
     IR_LIST(const char *) sources; /* what each of them computes, for people */
 } schedule_function;
+
+/* What the schedules of all entry points add to. */
+typedef struct {
+    struct emit_weights *weights;
+    emit_steps steps;
+    ir_map by_description;
+    IR_LIST(schedule_function *) functions;
+} schedule_pool;
 
 typedef struct {
     ir_context *context;
     const emit_links *links;
     memory_plan *memory;
     kernel_templates *templates;
+    schedule_pool *pool;
     ir_buffer text;
     int depth;
-    emit_steps steps;
-    ir_map by_description;
-    IR_LIST(schedule_function *) functions;
 } schedule;
 
 /* Appends the statements for a graph's nodes, then those that fill its outputs. */
@@ -41,4 +48,4 @@ static inline bool schedule_is_per_target(const schedule_function *function) {
     return function->plan->element == IR_FLOAT32;
 }
 /* How the schedule names the function in a call, given a C expression for the table. */
-const char *schedule_callee(const schedule *out, const schedule_function *function, const char *table);
+const char *schedule_callee(const schedule_function *function, const char *table);

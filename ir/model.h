@@ -27,6 +27,9 @@ typedef struct {
 typedef struct {
     int input, output; /* indices of ports */
     int axis; /* along which it grows, or -1. The input's dimension there is a symbol whose range starts at 0. */
+    /* In a module, states with one number above 0 are one array, and likewise have one length along their axes. */
+    int shared_array, shared_length;
+    bool is_write_only; /* its input only gives the array's shape */
 } ir_state;
 
 typedef struct ir_attribute_reference {

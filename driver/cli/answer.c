@@ -31,7 +31,7 @@ static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit
 const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer) {
     enum { TARGET_BYTES = 32 };
     ir_context *context = harness->context;
-    const emit_interface *interface = harness->run->files->interface;
+    const emit_interface *interface = harness->run->interface;
     if (answer->crash) return ir_format(context, "the program %s", answer->crash);
     cli_answer_word(context, answer);
     answer->self_test_status = (int)cli_answer_word(context, answer);

@@ -122,8 +122,8 @@ static void add_times(inspection *facts, const step_time *times, const cli_limit
 /* `facts` is NULL unless a page is wanted. */
 static void time_and_report(const cli_harness *harness, const driver_call *call, inspection *facts, ir_buffer *log) {
     ir_context *context = harness->context;
-    const emit_interface *interface = harness->run->files->interface;
-    const emit_steps *steps = &interface->program->steps;
+    const emit_interface *interface = harness->run->interface;
+    const emit_steps *steps = &interface->module->program->steps;
     cli_words request = {0};
     IR_PUSH(context, request, (int64_t)((harness->settings->seconds > 0 ? harness->settings->seconds : 2) * 1e9));
     cli_limits limits = cli_request_limits(context, facts ? steps : &(emit_steps){0}, &request);

@@ -108,7 +108,7 @@ static void bind_outputs(ir_buffer *out, const emit_interface *interface) {
 }
 
 static void write_sources(const cli_harness *harness) {
-    const emit_interface *interface = harness->run->files->interface;
+    const emit_interface *interface = harness->run->interface;
     ir_buffer binding = {.context = harness->context};
     ir_buffer_printf(&binding, "#define HARNESS_PORTS %d\n",
                      interface->model->inputs.count + interface->model->outputs.count);
@@ -158,7 +158,7 @@ static void put_word(ir_buffer *request, int64_t word) {
 
 cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, cli_words extra) {
     ir_context *context = harness->context;
-    const emit_interface *interface = harness->run->files->interface;
+    const emit_interface *interface = harness->run->interface;
     ir_buffer request = {.context = context};
     for (int i = 0; i < interface->sizes.count; i++) put_word(&request, call->sizes[interface->sizes.items[i]->index]);
     for (int i = 0; i < interface->inputs.count; i++) {

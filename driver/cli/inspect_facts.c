@@ -98,7 +98,7 @@ static inspect_kernel describe_kernel(ir_context *context, const emit_step *step
 }
 
 void inspect_add_kernels(inspection *facts, const driver_run *run) {
-    const emit_steps *steps = &run->files->interface->program->steps;
+    const emit_steps *steps = &run->files->module->program->steps;
     for (int i = 0; i < steps->count; i++) {
         inspect_kernel kernel = describe_kernel(facts->context, &steps->items[i]);
         IR_PUSH(facts->context, facts->kernels, kernel);

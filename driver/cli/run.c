@@ -19,7 +19,7 @@ static ir_tensor as_numpy_holds_it(ir_context *context, const ir_tensor *tensor)
 
 static void write_outputs(const cli_harness *harness, const cli_answer *answer, ir_buffer *log) {
     ir_context *context = harness->context;
-    const emit_tensors outputs = harness->run->files->interface->outputs;
+    const emit_tensors outputs = harness->run->interface->outputs;
     const char *folder = harness->settings->output_folder;
     if (mkdir(folder, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", folder, strerror(errno));
     driver_file *files = IR_NEW_ARRAY(context, driver_file, outputs.count);

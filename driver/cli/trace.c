@@ -41,9 +41,9 @@ static region region_of(const emit_interface *interface, const kernel_operand *o
 static cli_words describe_steps(const emit_interface *interface) {
     ir_context *context = interface->context;
     cli_words words = {0};
-    IR_PUSH(context, words, interface->program->steps.count);
-    for (int i = 0; i < interface->program->steps.count; i++) {
-        const kernel_plan *plan = interface->program->steps.items[i].plan;
+    IR_PUSH(context, words, interface->module->program->steps.count);
+    for (int i = 0; i < interface->module->program->steps.count; i++) {
+        const kernel_plan *plan = interface->module->program->steps.items[i].plan;
         IR_PUSH(context, words, TURNS_CHECKED);
         IR_PUSH(context, words, plan->operands.count);
         for (int j = 0; j < plan->operands.count; j++) {
@@ -132,8 +132,9 @@ static void finish_step(tracer *self, cli_trace_verdict *verdict) {
 }
 
 static void begin_step(tracer *self, int64_t index) {
-    if (index >= self->interface->program->steps.count) ir_fail(self->context, "the program's trace is damaged");
-    self->step = &self->interface->program->steps.items[index];
+    if (index >= self->interface->module->program->steps.count)
+        ir_fail(self->context, "the program's trace is damaged");
+    self->step = &self->interface->module->program->steps.items[index];
     self->evaluator = ir_evaluator_create(self->context);
     self->operands = IR_NEW_ARRAY(self->context, ir_tensor, self->step->plan->operands.count);
     self->is_complete = true;
@@ -141,7 +142,7 @@ static void begin_step(tracer *self, int64_t index) {
 
 cli_trace_verdict cli_trace(const cli_harness *harness, const driver_call *call) {
     ir_context *context = harness->context;
-    tracer self = {context, .interface = harness->run->files->interface, .slack = driver_weight_slack(harness->run)};
+    tracer self = {context, .interface = harness->run->interface, .slack = driver_weight_slack(harness->run)};
     self.answer = cli_harness_run(harness, call, describe_steps(self.interface));
     cli_trace_verdict verdict = {0};
     const emit_step *last = NULL;

@@ -71,7 +71,7 @@ static bool is_uniform(const ir_tensor *tensor) {
 static bool compare_outputs(const verifier *self, const ir_tensor *wanted, const ir_tensor *actual, ir_buffer *log) {
     bool agree = true;
     double tolerance = self->harness->settings->tolerance;
-    emit_tensors outputs = self->harness->run->files->interface->outputs;
+    emit_tensors outputs = self->harness->run->interface->outputs;
     for (int i = 0; i < outputs.count; i++) {
         int index = outputs.items[i].index;
         const ir_tensor *expected = &wanted[index];
@@ -92,7 +92,7 @@ static bool compare_outputs(const verifier *self, const ir_tensor *wanted, const
 }
 
 static void name_step(const verifier *self, const char *heading, const emit_step *step) {
-    const emit_steps *steps = &self->harness->run->files->interface->program->steps;
+    const emit_steps *steps = &self->harness->run->files->module->program->steps;
     const ir_node *anchor = step->plan->anchor;
     ir_buffer_printf(self->log, "%s: step %d, net_%s", heading, (int)(step - steps->items), step->kernel);
     if (anchor) ir_buffer_printf(self->log, " (%s)", emit_comment_text(self->context, anchor->op->name));
@@ -135,7 +135,7 @@ static void diagnose(verifier *self, const ir_tensor *outputs) {
 }
 
 static bool verify_call(verifier *self) {
-    const emit_interface *interface = self->harness->run->files->interface;
+    const emit_interface *interface = self->harness->run->interface;
     cli_answer answer = cli_harness_run(self->harness, self->call, (cli_words){&(int64_t){0}, 1, 1});
     const char *problem = cli_harness_read_result(self->harness, &answer);
     ir_buffer_append(self->log, self->call->label);

@@ -7,7 +7,7 @@
 
 static void declare_counters(ir_buffer *out, const emit_interface *interface, void *unused) {
     (void)unused;
-    int count = interface->program->steps.count;
+    int count = interface->module->program->steps.count;
     emit_prefixed(
         out, interface,
         "\n#define NET_STEP_COUNT %d\n"
@@ -50,8 +50,8 @@ static void define_steps(ir_buffer *out, const emit_interface *interface, void *
     (void)unused;
     ir_buffer_append(out, "\nNET_API const net_step_info *net_step(int index) {\n"
                           "    static const net_step_info steps[] = {\n");
-    for (int i = 0; i < interface->program->steps.count; i++) {
-        const emit_step *step = &interface->program->steps.items[i];
+    for (int i = 0; i < interface->module->program->steps.count; i++) {
+        const emit_step *step = &interface->module->program->steps.items[i];
         ir_buffer_printf(out, "        {\"%s\", %s, %" PRId64 ", %" PRId64 "},\n", step->kernel,
                          ir_c_string_literal(out->context, step->source), step->plan->flops, step->bytes);
     }
@@ -71,6 +71,7 @@ static void add_counters(driver_run *run, void *unused) {
         .input_field = "profile",
         .input_type = "net_profile *",
         .input_comment = "null for none",
+        .is_for_module = true,
     };
     IR_PUSH(run->context, run->settings.extensions, counters);
 }

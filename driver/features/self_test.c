@@ -81,18 +81,18 @@ static const char *parameters(const emit_interface *interface) {
 
 static void declare(ir_buffer *out, const emit_interface *interface, void *user) {
     const self_test *test = user;
-    int64_t bytes = ALIGNMENT + emit_workspace_bytes(interface);
+    int64_t bytes = ALIGNMENT + emit_workspace_bytes(interface->module);
     for (int i = 0; i < interface->inputs.count; i++) bytes += input_bytes(test, &interface->inputs.items[i]);
     for (int i = 0; i < interface->outputs.count; i++) bytes += output_bytes(test, &interface->outputs.items[i]);
-    emit_prefixed(out, interface, "\n#define NET_SELF_TEST_SIZE (%" PRId64, bytes);
+    emit_prefixed(out, interface, "\n#define ENTRY_SELF_TEST_SIZE (%" PRId64, bytes);
     if (interface->states.count) emit_prefixed(out, interface, " + sizeof(net_state)");
     emit_prefixed(
         out, interface,
         ")\n#define NET_SELF_TEST_FAILED (-1)\n"
         "\n/* Runs the model on built-in inputs, and checks a sample of each output against aotc's reference.\n"
-        " * It needs NET_SELF_TEST_SIZE bytes, at any alignment, which can serve as the workspace afterwards.\n"
+        " * It needs ENTRY_SELF_TEST_SIZE bytes, at any alignment, which can serve as the workspace afterwards.\n"
         " * Returns NET_OK, NET_SELF_TEST_FAILED, or a status of net_run. */\n"
-        "NET_API int net_self_test(%s);\n",
+        "NET_API int entry_self_test(%s);\n",
         parameters(interface));
 }
 
@@ -190,14 +190,15 @@ static void write_input(ir_buffer *out, const self_test *test, const emit_tensor
 
 static void define(ir_buffer *out, const emit_interface *interface, void *user) {
     const self_test *test = user;
-    ir_buffer_printf(out,
-                     "%s\nNET_API int net_self_test(%s) {\n"
-                     "    net_inputs in;\n    net_outputs out;\n"
-                     "    if (!memory) return NET_ERROR_NULL;\n"
-                     "    char *start = (char *)memory + (%d - (uintptr_t)memory %% %d);\n"
-                     "    memset(&in, 0, sizeof in);\n    memset(&out, 0, sizeof out);\n"
-                     "    (void)net_fill_input, (void)net_is_within;\n",
-                     helpers, parameters(interface), ALIGNMENT, ALIGNMENT);
+    emit_for_entry(out, interface,
+                   "%s\nNET_API int entry_self_test(%s) {\n"
+                   "    entry_inputs in;\n    entry_outputs out;\n"
+                   "    if (!memory) return NET_ERROR_NULL;\n"
+                   "    char *start = (char *)memory + (%d - (uintptr_t)memory %% %d);\n"
+                   "    memset(&in, 0, sizeof in);\n    memset(&out, 0, sizeof out);\n"
+                   "    (void)net_fill_input, (void)net_is_within;\n",
+                   interface == emit_any_entry(interface->module) ? helpers : "", parameters(interface), ALIGNMENT,
+                   ALIGNMENT);
     int64_t offset = 0;
     for (int i = 0; i < interface->inputs.count; i++) {
         write_input(out, test, &interface->inputs.items[i], offset);
@@ -218,9 +219,10 @@ static void define(ir_buffer *out, const emit_interface *interface, void *user) 
         ir_buffer_printf(out,
                          "    in.state = (net_state *)(void *)(start + %" PRId64 ");\n    net_state_reset(in.state);\n",
                          offset);
-    ir_buffer_printf(
-        out, "    int status = net_run(start + %" PRId64 "%s, &in, &out);\n    if (status != NET_OK) return status;\n",
-        offset, interface->states.count ? " + sizeof(net_state)" : "");
+    emit_for_entry(out, interface,
+                   "    int status = entry_run(start + %" PRId64
+                   "%s, &in, &out);\n    if (status != NET_OK) return status;\n",
+                   offset, interface->states.count ? " + sizeof(net_state)" : "");
     for (int i = 0; i < interface->outputs.count; i++) write_output_check(out, test, &interface->outputs.items[i]);
     ir_buffer_append(out, "    return NET_OK;\n}\n");
 }

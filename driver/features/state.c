@@ -26,7 +26,7 @@ static void add_state(ir_model *model, int output, const char *input_name) {
         if (model->states.items[i].input == input || model->states.items[i].output == output)
             ir_fail_usage(model->context, "--state: \"%s\" or \"%s\" is part of a state already",
                           model->outputs.items[output].name, input_name);
-    IR_PUSH(model->context, model->states, (ir_state){input, output, -1});
+    IR_PUSH(model->context, model->states, (ir_state){input, output, .axis = -1});
 }
 
 static _Noreturn void refuse_pattern(const ir_model *model, const char *pattern) {

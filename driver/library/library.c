@@ -218,7 +218,7 @@ static void gather_content(aotc *compiler, const void *argument) {
     if (file == AOTC_HEADER) content = files->header;
     if (file == AOTC_SOURCE) emit_write_source(files, (emit_sink){append_bytes, &content});
     if (file == AOTC_WEIGHTS && compiler->result->settings.weights != EMIT_WEIGHTS_EMBED)
-        emit_weights_write_binary(files->interface->weights, (emit_sink){append_bytes, &content});
+        emit_weights_write_binary(files->module->weights, (emit_sink){append_bytes, &content});
     compiler->contents[file] = content;
 }
 

@@ -40,7 +40,7 @@ static void read_outputs(const tflite_scope *scope) {
     for (int i = 0; i < reader->states.count; i++) {
         const tflite_variable *variable = reader->states.items[i];
         const ir_type *type = &model->graph->inputs.items[model->inputs.count]->type;
-        IR_PUSH(model->context, model->states, (ir_state){model->inputs.count, model->outputs.count, -1});
+        IR_PUSH(model->context, model->states, (ir_state){model->inputs.count, model->outputs.count, .axis = -1});
         IR_PUSH(model->context, model->inputs, port_for(variable->name, type));
         IR_PUSH(model->context, model->outputs, port_for(ir_format(model->context, "%s (next)", variable->name), type));
         IR_PUSH(model->context, values, variable->value);

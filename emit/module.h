@@ -1,0 +1,58 @@
+/* A module: one pair of generated files. It owns the weights, the kernels, the runtime, the workspace and the state.
+ * Each of its entry points owns a schedule and the structs of its API. */
+#pragma once
+
+#include "emit/interface.h"
+
+typedef struct {
+    const char *name; /* see emit_interface */
+    memory_plan *plan;
+    struct script *sandbox;
+    const emit_settings *settings;
+} emit_entry;
+
+/* A field of net_state: an array, or else a length. */
+typedef struct {
+    const char *name;
+    const emit_interface *owner; /* the first entry point that reads it */
+    const emit_tensor *array;
+    const size_symbol *length;
+    bool grows; /* an array that is never read beyond its length */
+} emit_state_field;
+
+struct emit_module {
+    ir_context *context;
+    const emit_settings *settings;
+    const kernel_options *options;
+    IR_LIST(emit_interface *) entries;
+    IR_LIST(emit_state_field) state; /* empty if there is none */
+    emit_weights *weights;
+    const emit_program *program;
+};
+
+/* Names everything, and writes the kernels and the schedules. */
+emit_module *emit_module_create(ir_context *context, const emit_entry *entries, int count);
+
+/* For text that has only the module's names. */
+static inline const emit_interface *emit_any_entry(const emit_module *module) {
+    return module->entries.items[0];
+}
+
+/* With the slack that lets the caller's have any alignment. */
+int64_t emit_workspace_bytes(const emit_module *module);
+/* The file names of the models, for a comment. */
+const char *emit_model_names(const emit_module *module);
+/* Writes one part of each extension. `part` is the offset of a function in emit_extension. */
+void emit_extensions(ir_buffer *out, const emit_module *module, size_t part);
+
+/* The whole header. Takes from the runtime the parts that callers must see. */
+void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
+/* The comment that opens it. */
+void emit_manual(ir_buffer *out, const emit_module *module);
+/* The prototypes of the functions that users' operators call. */
+void emit_user_functions(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
+/* The definition of net_sizes. */
+void emit_sizes_struct(ir_buffer *out, const emit_module *module);
+/* The functions that the header declares, with placeholder prefixes. */
+void emit_run_functions(ir_buffer *out, const emit_module *module);
+void emit_info_functions(ir_buffer *out, const emit_module *module);
