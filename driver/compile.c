@@ -121,7 +121,9 @@ static void load(driver_run *run) {
     supply_edits(run);
     run->passes.rules = rules_load(run->passes.script, &run->options->rules);
     run->report->culprit = run->options->model_path;
-    ir_model *model = run->passes.model = driver_read_model(run->context, run->options, &run->bytes);
+    ir_model *model = run->passes.model = run->options->model && !run->trial
+                                              ? run->options->model
+                                              : driver_read_model(run->context, run->options, &run->bytes);
     model->max_iterations = run->options->max_iterations;
     model->max_size = run->options->max_size;
     run->choices = driver_type_inputs(model, run->options, run->trial);
@@ -193,10 +195,8 @@ static void write_source(const void *files, emit_sink sink) {
     emit_write_source(files, sink);
 }
 
-void driver_write(driver_run *run) {
-    const emit_files *files = run->files;
-    const driver_options *options = run->options;
-    ir_context *context = run->context;
+void driver_write(const driver_options *options, const emit_files *files) {
+    ir_context *context = files->module->context;
     const char *path = options->output_path;
     driver_file outputs[4];
     int count = 0;
@@ -213,49 +213,36 @@ void driver_write(driver_run *run) {
     driver_write_files(context, outputs, count);
 }
 
-static void fill_report(const driver_run *run, const emit_module *module) {
+static void fill_report(driver_report *report, const emit_module *module) {
     enum { MOST_TO_EMBED = 32000000 };
-    driver_report *report = run->report;
     for (int i = 0; i < module->entries.count; i++)
         report->source_nodes += module->entries.items[i]->model->source_node_count;
     report->kernels = module->program->steps.count;
     report->weight_bytes = emit_weights_bytes(module->weights);
     report->workspace_bytes = emit_workspace_bytes(module);
     report->peak_live_bytes = module->program->peak_live_bytes;
-    if (run->options->weights != EMIT_WEIGHTS_EXTERNAL && report->weight_bytes > INT32_MAX)
-        ir_note(run->context, "most linkers cannot take weights over 2 GiB: use --weights external");
-    else if (run->options->weights == EMIT_WEIGHTS_EMBED && report->weight_bytes > MOST_TO_EMBED)
-        ir_note(run->context, "weights this large build much faster with --weights incbin");
+    if (module->settings->weights != EMIT_WEIGHTS_EXTERNAL && report->weight_bytes > INT32_MAX)
+        ir_note(module->context, "most linkers cannot take weights over 2 GiB: use --weights external");
+    else if (module->settings->weights == EMIT_WEIGHTS_EMBED && report->weight_bytes > MOST_TO_EMBED)
+        ir_note(module->context, "weights this large build much faster with --weights incbin");
+}
+
+const emit_files *driver_emit_all(ir_context *context, driver_run *const *runs, int count) {
+    emit_entry *entries = IR_NEW_ARRAY(context, emit_entry, count);
+    for (int i = 0; i < count; i++)
+        entries[i] =
+            (emit_entry){runs[i]->entry_name, runs[i]->passes.memory, runs[i]->passes.script, &runs[i]->settings};
+    const emit_module *module = emit_module_create(context, entries, count);
+    const emit_files *files = emit_files_create(module);
+    for (int i = 0; i < count; i++) {
+        runs[i]->interface = module->entries.items[i];
+        runs[i]->files = files;
+    }
+    fill_report(runs[0]->report, module);
+    runs[0]->report->culprit = NULL;
+    return files;
 }
 
 void driver_emit(driver_run *run) {
-    emit_entry entry = {NULL, run->passes.memory, run->passes.script, &run->settings};
-    const emit_module *module = emit_module_create(run->context, &entry, 1);
-    run->interface = module->entries.items[0];
-    run->files = emit_files_create(module);
-    fill_report(run, module);
-    run->report->culprit = NULL;
-}
-
-driver_run *driver_run_all(ir_context *context, const driver_options *options, driver_report *report) {
-    driver_run *run = driver_start(context, options, report);
-    driver_plan(run, NULL);
-    driver_emit(run);
-    if (options->output_path) driver_write(run);
-    return run;
-}
-
-typedef struct {
-    const driver_options *options;
-    driver_report *report;
-} request;
-
-static void compile(void *argument) {
-    const request *wanted = argument;
-    driver_run_all(wanted->report->log.context, wanted->options, wanted->report);
-}
-
-ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report) {
-    *report = (driver_report){.log = {.context = context}};
-    return ir_protect(context, compile, &(request){options, report});
+    driver_emit_all(run->context, &run, 1);
 }

@@ -15,10 +15,24 @@ typedef struct {
 
 typedef IR_LIST(driver_setting) driver_settings;
 
+/* Its value, or NULL. The name may be NULL. */
+static inline const char *driver_setting_named(driver_settings settings, const char *name) {
+    for (int i = 0; name && i < settings.count; i++)
+        if (strcmp(settings.items[i].name, name) == 0) return settings.items[i].value;
+    return NULL;
+}
+
+/* A flag as it was given. The value of a switch is NULL. */
+typedef struct {
+    const struct driver_flag *flag;
+    const char *value;
+} driver_given;
+
 /* All zeros is the default for everything but the model. docs/cli.md gives the meaning of each. */
 typedef struct {
     const char *model_path;
     frontend_bytes model_bytes; /* if set, the model is read from here, and its path may be NULL */
+    ir_model *model;            /* if set, what driver_read_model has made of those */
 
     const char *weights_path; /* for a format that keeps its weights in a second file */
     const char *output_path;  /* ends in ".c"; with NULL the code is generated, but no file is written */
@@ -33,6 +47,7 @@ typedef struct {
     bool skip_nearest_sizes; /* a shape conflict is reported at once, with no search for sizes that work */
     bool wants_help, wants_version;
     IR_LIST(const char *) operands; /* the words of a command line that are not flags */
+    IR_LIST(driver_given) given;    /* the others */
     void **feature_settings;        /* by feature, or NULL: see driver/options/feature.h */
 } driver_options;
 
@@ -60,7 +75,8 @@ typedef struct {
     emit_settings settings;
     pass_state passes; /* holds the model */
     int passes_done;
-    emit_files *files;               /* once emitted */
+    const char *entry_name;          /* in a module whose entry points have names */
+    const emit_files *files;         /* once emitted */
     const emit_interface *interface; /* likewise */
     frontend_bytes bytes;
     driver_choices choices;
@@ -78,12 +94,7 @@ driver_run *driver_start(ir_context *context, const driver_options *options, dri
 void driver_plan(driver_run *run, const char *last);
 /* Sets run->files, and fills in the report. */
 void driver_emit(driver_run *run);
+/* The same for the entry points of one module, whose contexts are children of this one. */
+const emit_files *driver_emit_all(ir_context *context, driver_run *const *runs, int count);
 /* Writes the files that options->output_path names. */
-void driver_write(driver_run *run);
-
-/* All of those, the last only if there is an output. */
-driver_run *driver_run_all(ir_context *context, const driver_options *options, driver_report *report);
-
-/* The same, but a failure is returned. A context serves one compilation, and holds its notes and the message of its
- * failure. After a failure, any files of an earlier compilation are as they were. */
-ir_status driver_compile(ir_context *context, const driver_options *options, driver_report *report);
+void driver_write(const driver_options *options, const emit_files *files);

@@ -120,7 +120,8 @@ static void add_state_field(table *fields, const emit_state_field *field) {
     ir_context *context = fields->context;
     if (field->length) {
         add_line(fields, ir_format(context, "int64_t %s;", field->name),
-                 ir_format(context, "grows with each call, up to %" PRId64, field->length->high));
+                 ir_format(context, "%s, up to %" PRId64,
+                           field->owner->name ? "set by the calls" : "grows with each call", field->length->high));
         return;
     }
     int64_t count = ir_type_most_elements(field->array->type);

@@ -46,13 +46,6 @@ static void write_signature(ir_buffer *text, const schedule_function *function, 
     ir_buffer_append(text, ")");
 }
 
-static bool mentions(const char *text, const char *word) {
-    for (const char *found = strstr(text, word); found; found = strstr(found + 1, word))
-        if ((found == text || !emit_is_word_character(found[-1])) && !emit_is_word_character(found[strlen(word)]))
-            return true;
-    return false;
-}
-
 static void write_comment(ir_buffer *text, const schedule_function *function) {
     enum { MOST_LISTED = 4 };
     for (int i = 0; i < function->sources.count && i < MOST_LISTED; i++)
@@ -76,7 +69,7 @@ static void write_function(writer *out, ir_buffer *text, const schedule_function
     ir_buffer_append(text, " {\n");
     parameter_list list = parameters_of(out->context, function);
     for (int i = 0; i < list.count; i++)
-        if (!mentions(ir_buffer_text(&body), list.items[i].name))
+        if (!emit_mentions(ir_buffer_text(&body), list.items[i].name))
             ir_buffer_printf(text, "    (void)%s;\n", list.items[i].name);
     ir_buffer_printf(text, "%s%s}\n", ir_buffer_text(&body), function->plan->can_fail ? "    return RT_OK;\n" : "");
     ir_release(out->context, body.data, body.capacity);

@@ -22,6 +22,13 @@ bool emit_is_word_character(char character) {
     return isalnum((unsigned char)character) || character == '_';
 }
 
+bool emit_mentions(const char *text, const char *word) {
+    for (const char *found = text; *word && (found = strstr(found, word)); found++)
+        if ((found == text || !emit_is_word_character(found[-1])) && !emit_is_word_character(found[strlen(word)]))
+            return true;
+    return false;
+}
+
 static emit_placeholder classify(emit_span word) {
     static const struct {
         const char *start;

@@ -22,6 +22,9 @@ typedef enum {
 /* Whether it can stand in an identifier. */
 bool emit_is_word_character(char character);
 
+/* Whether the word stands in the text, and not as a part of a longer one. */
+bool emit_mentions(const char *text, const char *word);
+
 /* The end of the comment, string or character constant that starts here, or `text` itself if none does. */
 const char *emit_skip_literal(const char *text);
 

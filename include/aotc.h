@@ -47,7 +47,7 @@ const char *aotc_message(const aotc *compiler);
 
 /* Any flag of the command line's. `value` is NULL for one that takes none. */
 aotc_status aotc_set_flag(aotc *compiler, const char *flag, const char *value);
-/* A whole command line, without the program's name. A word that is not a flag is the model's path. */
+/* A whole command line, without the program's name. A word that is not a flag is a model's path. */
 aotc_status aotc_set_arguments(aotc *compiler, int count, const char *const *words);
 /* The flags and their meanings, as text. NULL when out of memory. */
 const char *aotc_describe_flags(aotc *compiler);

@@ -25,6 +25,7 @@ static const pass passes[] = {
     {"resolve",     FUNCTION, pass_resolve},
     {"image",       BY_FLAG,  NULL},
     {"port-layout", BY_FLAG,  NULL},
+    {"handover",    BY_FLAG,  NULL},
     {"widen",       FUNCTION, pass_widen},
     {"clean",       FUNCTION, pass_clean},
     {"hoist",       FUNCTION, pass_hoist},

@@ -134,7 +134,7 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
     run->report->culprit = run->options->model_path;
     driver_plan(run, NULL);
     driver_emit(run);
-    driver_write(run);
+    driver_write(run->options, run->files);
     write_sources(harness);
     /* As in make, each variable is a piece of the command. */
     const char *compiler = getenv("CC"), *flags = getenv("CFLAGS"), *link_flags = getenv("LDFLAGS"),

@@ -39,6 +39,13 @@ static void find_answer(const driver_run *run, void *settings) {
     const ir_model *model = run->passes.model;
     const ir_node *opaque = driver_opaque_node(model);
     if (opaque) ir_node_fail(run->context, opaque, "--self-test needs its answer: give the operator an `expand`");
+    for (int i = 0; i < model->states.count; i++) {
+        const ir_state *state = &model->states.items[i];
+        if (state->axis >= 0 && size_low(model->graph->inputs.items[state->input]->type.dims[state->axis]) > 0)
+            ir_fail_usage(run->context,
+                          "--self-test starts from an empty state, and \"%s\" cannot be empty\n  give it a fixed shape",
+                          model->inputs.items[state->input].name);
+    }
     test->call = driver_call_create(model, "--self-test");
     driver_call_complete(&test->call, model, SMALL_SIZE, 0);
     test->tables = IR_NEW_ARRAY(run->context, ir_tensor, model->inputs.count);

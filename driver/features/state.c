@@ -1,23 +1,7 @@
 /* --state: pairs of an output and the input that it feeds in the next call. */
-#include <string.h>
-
 #include "driver/options/feature.h"
 #include "driver/shapes/inputs.h"
-
-/* What the pattern's one `*` stands for in the name; "" if it has none and is the name; else NULL. */
-static const char *match(ir_context *context, const char *pattern, const char *name) {
-    const char *star = strchr(pattern, '*');
-    if (!star) return strcmp(pattern, name) == 0 ? "" : NULL;
-    size_t before = (size_t)(star - pattern), after = strlen(star + 1), length = strlen(name);
-    if (length < before + after || strncmp(name, pattern, before) != 0 || strcmp(name + length - after, star + 1) != 0)
-        return NULL;
-    return ir_format(context, "%.*s", (int)(length - before - after), name + before);
-}
-
-static const char *substitute(ir_context *context, const char *pattern, const char *part) {
-    const char *star = strchr(pattern, '*');
-    return star ? ir_format(context, "%.*s%s%s", (int)(star - pattern), pattern, part, star + 1) : pattern;
-}
+#include "ir/base/pattern.h"
 
 static void add_state(ir_model *model, int output, const char *input_name) {
     int input = driver_find_input(model, "--state", input_name);
@@ -44,16 +28,24 @@ static void pair_ports(driver_run *run, void *settings) {
     for (const driver_setting *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
         int earlier = model->states.count;
         for (int output = 0; output < model->outputs.count; output++) {
-            const char *part = match(model->context, pair->name, model->outputs.items[output].name);
-            if (part) add_state(model, output, substitute(model->context, pair->value, part));
+            const char *part = ir_match_pattern(model->context, pair->name, model->outputs.items[output].name);
+            if (part) add_state(model, output, ir_fill_pattern(model->context, pair->value, part));
         }
         if (model->states.count == earlier) refuse_pattern(model, pair->name);
     }
 }
 
+/* One output may go to the inputs of several entry points. */
+static void read_pair(ir_context *context, const driver_flag *flag, const char *value, void *field) {
+    driver_settings *pairs = field, given = {0};
+    driver_read_setting(context, flag, value, &given);
+    const char *known = driver_setting_named(*pairs, given.items->name);
+    if (!known || strcmp(known, given.items->value) != 0) IR_PUSH(context, *pairs, *given.items);
+}
+
 static const driver_flag state_flags[] = {
-    {"--state", "OUTPUT=INPUT", driver_read_setting, 0,
-     "keep this output in net_state, as the next call's input; takes *", "Inputs and outputs"},
+    {"--state", "OUTPUT=INPUT", read_pair, 0, "keep this output in net_state, as the next call's input; takes *",
+     "Inputs and outputs"},
     {0},
 };
 

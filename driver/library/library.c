@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <locale.h>
 
+#include "driver/module/module.h"
 #include "driver/options/flags.h"
 
 static_assert((int)AOTC_ERROR_MODEL == (int)IR_ERROR_MODEL && (int)AOTC_ERROR_USAGE == (int)IR_ERROR_USAGE &&
@@ -71,9 +72,10 @@ aotc_status library_do(aotc *compiler, library_action *action, const void *argum
 
 void library_claim_model(aotc *compiler, const char *path) {
     if (compiler->model_path || compiler->model_bytes.data)
-        ir_fail_usage(compiler->context,
-                      "there are two models, \"%s\" and \"%s\"\n  aotc compiles one at a time, and -o names the output",
-                      compiler->model_path ? compiler->model_path : "", path ? path : "");
+        ir_fail_usage(
+            compiler->context,
+            "there are two models, \"%s\" and \"%s\"\n  several models are files, which aotc_set_arguments names",
+            compiler->model_path ? compiler->model_path : "", path ? path : "");
     compiler->model_path = path ? ir_format(compiler->context, "%s", path) : NULL;
 }
 
@@ -101,8 +103,7 @@ static void set_arguments(aotc *compiler, const void *argument) {
                        (driver_extra_flags){0});
     for (int i = first; i < compiler->words.count; i++)
         if (strcmp(compiler->words.items[i], "--") == 0) compiler->words.count = i;
-    for (int i = operands; i < compiler->parsed.operands.count; i++)
-        library_claim_model(compiler, compiler->parsed.operands.items[i]);
+    if (!operands && compiler->parsed.operands.count) library_claim_model(compiler, compiler->parsed.model_path);
     forget_probe(compiler);
 }
 
@@ -182,8 +183,9 @@ static void run_stages(void *user) {
         ir_fail_usage(context, "no model was named\n  usage: aotc MODEL -o NET.c [flags]");
     driver_options *options = library_options(compiler, context);
     options->model_path = compiler->model_path;
+    options->operands = compiler->parsed.operands;
     options->model_bytes = compiler->builder ? builder_pack(compiler->builder, context) : compiler->model_bytes;
-    compiler->result = driver_run_all(context, options, &compiler->report);
+    compiler->result = driver_compile_all(context, options, &compiler->report);
 }
 
 static void compile(aotc *compiler, const void *argument) {
@@ -213,11 +215,11 @@ static void append_bytes(void *buffer, const void *data, size_t bytes) {
 
 static void gather_content(aotc *compiler, const void *argument) {
     aotc_file file = *(const aotc_file *)argument;
-    const emit_files *files = compiler->result->files;
+    const emit_files *files = compiler->result;
     ir_buffer content = {.context = compiler->compilation};
     if (file == AOTC_HEADER) content = files->header;
     if (file == AOTC_SOURCE) emit_write_source(files, (emit_sink){append_bytes, &content});
-    if (file == AOTC_WEIGHTS && compiler->result->settings.weights != EMIT_WEIGHTS_EMBED)
+    if (file == AOTC_WEIGHTS && files->module->settings->weights != EMIT_WEIGHTS_EMBED)
         emit_weights_write_binary(files->module->weights, (emit_sink){append_bytes, &content});
     compiler->contents[file] = content;
 }
@@ -242,10 +244,6 @@ const char *aotc_log(const aotc *compiler) {
 aotc_summary aotc_summarize(const aotc *compiler) {
     if (!compiler || !compiler->result) return (aotc_summary){0};
     const driver_report *report = &compiler->report;
-    return (aotc_summary){compiler->result->options->output_path,
-                          report->source_nodes,
-                          report->kernels,
-                          report->weight_bytes,
-                          report->workspace_bytes,
-                          report->peak_live_bytes};
+    return (aotc_summary){compiler->parsed.output_path, report->source_nodes,    report->kernels,
+                          report->weight_bytes,         report->workspace_bytes, report->peak_live_bytes};
 }

@@ -24,7 +24,7 @@ struct aotc {
 
     ir_context *compilation;
     driver_report report;
-    const driver_run *result; /* NULL unless the compilation succeeded */
+    const emit_files *result; /* NULL unless the compilation succeeded */
     ir_buffer contents[AOTC_WEIGHTS + 1];
 };
 

@@ -134,7 +134,9 @@ static int take_flag(ir_context *context, int count, const char *const *words, d
     bool takes_next = flag->value && !value;
     if (takes_next && (count < 2 || strncmp(words[1], "--", 2) == 0))
         ir_fail_usage(context, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
-    flag->read(context, flag, takes_next ? words[1] : value, (char *)found.settings + flag->offset);
+    if (takes_next) value = words[1];
+    flag->read(context, flag, value, (char *)found.settings + flag->offset);
+    IR_PUSH(context, options->given, (driver_given){flag, value});
     return 1 + takes_next;
 }
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "driver/compile.h"
+#include "driver/module/module.h"
 #include "frontend/frontend.h"
 #include "tests/fuzz/input.h"
 

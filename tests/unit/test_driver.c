@@ -1,7 +1,7 @@
 /* The reader and the driver as a library, on the project's own model. Run from the project's root. */
 #include "tests/unit/support_context.h"
 
-#include "driver/compile.h"
+#include "driver/module/module.h"
 #include "frontend/frontend.h"
 #include "ir/verify.h"
 

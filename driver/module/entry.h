@@ -1,0 +1,39 @@
+/* Several models as the entry points of one module. Each is a compilation of its own as far as its plan. */
+#pragma once
+
+#include "driver/options/feature.h"
+
+typedef struct {
+    const char *name, *path;
+    ir_context *context; /* a child of the module's */
+    driver_options options;
+    IR_LIST(const char *) own_states; /* the inputs that --state pairs with its own outputs */
+    driver_run *run;
+} driver_entry;
+
+/* --state between two entry points. */
+typedef struct {
+    const driver_entry *writer, *reader;
+    const char *output, *input;
+} driver_handover;
+
+typedef struct {
+    ir_context *context;
+    const driver_options *options; /* as they were given */
+    driver_report *report;
+    IR_LIST(driver_entry) entries;
+    IR_LIST(driver_handover) handovers;
+} driver_module;
+
+/* Reads each entry point's model, and gives it the flags that are its own. Finds the handovers. */
+void driver_route_flags(driver_module *module);
+/* Gives the entry point's inputs the shapes of what earlier ones hand to them, unless they have a --shape. */
+void driver_imply_shapes(const driver_module *module, driver_entry *reader);
+/* Once all are typed: checks the handovers, and supplies each entry point's "handover" pass. */
+void driver_supply_handovers(driver_module *module);
+
+/* The index of the port, or -1. */
+static inline int driver_port_named(const ir_port *ports, int count, const char *name) {
+    while (--count >= 0 && strcmp(ports[count].name, name) != 0) continue;
+    return count;
+}
