@@ -24,7 +24,7 @@ test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv ## Test seven tor
 	$(PYTEST) -m wide tests/models $(TESTS)
 
 test-hub: override MODELS = $(HUB)
-test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test five transformers from Hugging Face
+test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test six transformers from Hugging Face
 	$(PYTEST) -m hub $(TESTS)
 
 EXAMPLE_MODELS := voice/silero_vad.onnx embeddings/onnx/model.onnx camera/resnet18.onnx generation/distilgpt2.onnx

@@ -1,5 +1,6 @@
 """Exports models from Hugging Face with PyTorch's default exporter: python -m tests.hub.export FOLDER"""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -49,6 +50,13 @@ def whisper_tiny_encoder(path: Path) -> None:
     export_fields(model, "input_features", (1, 80, 3000), path, "last_hidden_state")
 
 
+def smollm2(folder: Path) -> None:
+    """As the model builder of onnxruntime-genai writes it, in float32."""
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+    places = ["-o", str(folder), "-c", str(folder.with_name("downloads"))]
+    subprocess.run([*builder, *places, "-p", "fp32", "-e", "cpu", "--extra_options", "hf_token=false"], check=True)
+
+
 def table() -> str:
     def sentence(length: int) -> str:
         ranges = {"input_ids": "1000..20000", "attention_mask": "1", "token_type_ids": "0"}
@@ -75,6 +83,8 @@ def main(folder: Path) -> None:
         if not path.exists():
             print(f"Making {path}", flush=True)
             make(path)
+    if not (folder / "smollm2" / "model.onnx").exists():
+        smollm2(folder / "smollm2")
     (folder / "models.tsv").write_text(table())
 
 
