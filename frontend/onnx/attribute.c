@@ -37,8 +37,11 @@ static ir_attribute read_compound(onnx_reader *reader, const Onnx__Attribute *so
         ir_format(reader->context, "attribute \"%s\" of node \"%s\" (%s)", source->name, owner.name, owner.op);
     int kind = kind_of(source);
     if (kind == ONNX_GRAPH && source->graph.len) return read_subgraph(reader, source, scope, subject);
-    if (kind == ONNX_TENSOR && source->tensor)
-        return (ir_attribute){source->name, IR_TENSOR, 1, .tensor = onnx_read_tensor(reader, source->tensor, subject)};
+    if (kind == ONNX_TENSOR && source->tensor) {
+        ir_value *tensor = strcmp(owner.op, "Constant") == 0 ? onnx_read_weights(reader, source->tensor, subject)
+                                                             : onnx_read_tensor(reader, source->tensor, subject);
+        return (ir_attribute){source->name, IR_TENSOR, 1, .tensor = tensor};
+    }
     if (kind == ONNX_SPARSE && source->sparse) {
         const char *name = strcmp(source->name, "sparse_value") == 0 ? "value" : source->name;
         return (ir_attribute){name, IR_TENSOR, 1, .tensor = onnx_read_sparse(reader, source->sparse, subject)};

@@ -98,7 +98,7 @@ static void want(onnx_scope *scope, pending *wanted) {
 
 static ir_value *read_initializer(onnx_reader *reader, const definition *meaning, const char *name) {
     const char *subject = ir_format(reader->context, "initializer \"%s\"", name);
-    ir_value *value = meaning->tensor ? onnx_read_initializer(reader, meaning->tensor, subject)
+    ir_value *value = meaning->tensor ? onnx_read_weights(reader, meaning->tensor, subject)
                                       : onnx_read_sparse(reader, meaning->sparse, subject);
     value->name = name;
     return value;
@@ -124,6 +124,7 @@ static void connect_attributes(onnx_scope *scope, ir_node *node, const Onnx__Nod
     if (source->n_attributes > IR_MAX_ATTRIBUTES)
         ir_fail(reader->context, "node \"%s\" (%s) has %zu attributes, over the limit of %d", node->origin.name,
                 node->origin.op, source->n_attributes, IR_MAX_ATTRIBUTES);
+    int widened_before = reader->widened.count;
     for (size_t i = 0; i < source->n_attributes; i++) {
         const Onnx__Attribute *stated = source->attributes[i];
         ir_attribute attribute;
@@ -133,6 +134,8 @@ static void connect_attributes(onnx_scope *scope, ir_node *node, const Onnx__Nod
         else if (onnx_read_attribute(reader, stated, scope, node->origin, &attribute))
             ir_set_attribute(reader->context, node, attribute);
     }
+    if (ir_is(node, "Constant") && node->output_count && reader->widened.count > widened_before)
+        reader->widened.items[widened_before].value = node->outputs[0];
 }
 
 static void connect_node(onnx_scope *scope, pending *wanted) {

@@ -61,9 +61,27 @@ const char *onnx_operator_name(ir_context *context, const char *domain, const ch
     return ir_format(context, "%s%s%s%s%s", domain, *domain ? "." : "", op, *overload ? ":" : "", overload);
 }
 
+/* An operator may have changed its meaning since, and nothing in the file would show it. */
+static void note_if_newer(ir_context *context, const Onnx__Opset *opset) {
+    static const struct {
+        const char *domain, *title;
+        int newest;
+    } known[] = {{"", "ONNX", 29},
+                 {"ai.onnx.ml", "ai.onnx.ml", 5},
+                 {"ai.onnx.preview", "ai.onnx.preview", 1},
+                 {"com.microsoft", "com.microsoft", 1}};
+    for (int i = 0; i < IR_COUNT(known); i++)
+        if (strcmp(canonical_domain(opset->domain), known[i].domain) == 0 && opset->version > known[i].newest)
+            ir_note(context,
+                    "the model uses opset %" PRId64 " of %s, and the newest that aotc knows is %d\n"
+                    "  its operators are taken to mean what they did then: compare the answers, or export it for %d",
+                    opset->version, known[i].title, known[i].newest, known[i].newest);
+}
+
 static void import_opsets(ir_map *versions, size_t count, Onnx__Opset *const *opsets) {
     for (size_t i = 0; i < count; i++) {
         if (opsets[i]->version < 1 || opsets[i]->version > INT_MAX) continue;
+        note_if_newer(versions->context, opsets[i]);
         ir_map_set(versions, canonical_domain(opsets[i]->domain), opsets[i]);
     }
 }

@@ -20,6 +20,12 @@ enum {
     ONNX_TYPE = 13,
 };
 
+/* Integers of under 8 bits that have been read as bytes. */
+typedef struct {
+    const ir_value *value; /* the initializer, or the Constant's result */
+    const char *subject, *type_name;
+} onnx_widened;
+
 typedef struct {
     ir_context *context;
     ir_model *model;
@@ -30,7 +36,7 @@ typedef struct {
     ir_map opsets;         /* domain to Onnx__Opset */
     ir_function *function; /* the one being read, or NULL */
     ir_map function_opsets;
-    IR_LIST(ir_value *) widened; /* initializers of 4-bit integers */
+    IR_LIST(onnx_widened) widened;
 } onnx_reader;
 
 /* The message that the bytes hold, or NULL if they are malformed. */
@@ -58,7 +64,7 @@ ir_graph *onnx_read_whole_graph(onnx_reader *reader, const Onnx__Graph *source, 
 /* Returns false for a kind of attribute that means nothing to inference. `owner` names its node in messages. */
 bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope, ir_origin owner,
                          ir_attribute *attribute);
-/* As onnx_read_tensor, but 4-bit integers are widened to 8 bits. */
-ir_value *onnx_read_initializer(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject);
+/* As onnx_read_tensor, but integers of 2 and 4 bits are widened to 8 bits. */
+ir_value *onnx_read_weights(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject);
 /* Fails if any of those has a reader to which the width would matter. */
 void onnx_check_widened(const onnx_reader *reader);

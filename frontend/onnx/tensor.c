@@ -129,42 +129,54 @@ ir_value *onnx_read_tensor(onnx_reader *reader, const Onnx__Tensor *tensor, cons
     return ir_constant(context, &type, dtype == IR_BOOL ? canonical_bools(context, data, bytes) : data);
 }
 
-enum { ONNX_UINT4 = 21, ONNX_INT4 = 22 };
+/* The integer types of under 8 bits. */
+typedef struct {
+    int32_t number;
+    const char *name;
+    int bits;
+    bool is_signed;
+} packed_type;
 
-/* Two to a byte, the earlier in the low bits. They become 8-bit integers. */
-static ir_value *read_nibbles(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
-    bool is_signed = tensor->data_type == ONNX_INT4;
-    ir_type type =
-        frontend_checked_type(reader->context, subject, is_signed ? IR_INT8 : IR_UINT8, tensor->n_dims, tensor->dims);
-    size_t count = (size_t)ir_type_bytes(&type);
+static const packed_type packed_types[] = {
+    {21, "uint4", 4, false}, {22, "int4", 4, true}, {25, "uint2", 2, false}, {26, "int2", 2, true}};
+
+/* Several to a byte, the earliest in the low bits. They become 8-bit integers. */
+static ir_value *read_packed(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject,
+                             const packed_type *packed) {
+    ir_dtype dtype = packed->is_signed ? IR_INT8 : IR_UINT8;
+    ir_type type = frontend_checked_type(reader->context, subject, dtype, tensor->n_dims, tensor->dims);
+    size_t count = (size_t)ir_type_bytes(&type), per_byte = (size_t)(8 / packed->bits);
     Onnx__Tensor as_bytes = *tensor;
     as_bytes.data_type = IR_UINT8;
-    const uint8_t *pairs = stored_data(reader, &as_bytes, subject, (count + 1) / 2);
+    const uint8_t *bytes = stored_data(reader, &as_bytes, subject, (count + per_byte - 1) / per_byte);
     int8_t *numbers = IR_NEW_ARRAY(reader->context, int8_t, count);
+    int levels = 1 << packed->bits;
     for (size_t i = 0; i < count; i++) {
-        int nibble = pairs[i / 2] >> (i % 2 * 4) & 15;
-        numbers[i] = (int8_t)(is_signed && nibble > 7 ? nibble - 16 : nibble);
+        int code = bytes[i / per_byte] >> (i % per_byte * (size_t)packed->bits) & (levels - 1);
+        numbers[i] = (int8_t)(packed->is_signed && code >= levels / 2 ? code - levels : code);
     }
     ir_value *value = ir_constant(reader->context, &type, numbers);
-    IR_PUSH(reader->context, reader->widened, value);
+    IR_PUSH(reader->context, reader->widened, (onnx_widened){value, subject, packed->name});
     return value;
 }
 
-ir_value *onnx_read_initializer(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
-    bool is_narrow = tensor->data_type == ONNX_UINT4 || tensor->data_type == ONNX_INT4;
-    return is_narrow ? read_nibbles(reader, tensor, subject) : onnx_read_tensor(reader, tensor, subject);
+ir_value *onnx_read_weights(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
+    for (int i = 0; i < IR_COUNT(packed_types); i++)
+        if (packed_types[i].number == tensor->data_type) return read_packed(reader, tensor, subject, &packed_types[i]);
+    return onnx_read_tensor(reader, tensor, subject);
+}
+
+/* Any other reader could tell the difference: QuantizeLinear would saturate at the limits of 8 bits. */
+static void check_readers(ir_context *context, const onnx_widened *widened) {
+    IR_EACH_USE (use, widened->value) {
+        if (ir_is_among(use->node, " DequantizeLinear Cast ")) continue;
+        ir_fail(context, "%s has type %s, which only DequantizeLinear and Cast can read\n  store it in 8 bits for %s",
+                widened->subject, widened->type_name, use->node->op->name);
+    }
 }
 
 void onnx_check_widened(const onnx_reader *reader) {
-    for (int i = 0; i < reader->widened.count; i++) {
-        const ir_value *value = reader->widened.items[i];
-        IR_EACH_USE (use, value) {
-            if (ir_is(use->node, "DequantizeLinear")) continue;
-            ir_fail(reader->context,
-                    "initializer \"%s\" has type %s, which only DequantizeLinear can read\n  store it in 8 bits for %s",
-                    value->name, value->type.dtype == IR_INT8 ? "int4" : "uint4", use->node->op->name);
-        }
-    }
+    for (int i = 0; i < reader->widened.count; i++) check_readers(reader->context, &reader->widened.items[i]);
 }
 
 /* The place in row-major order that `count` coordinates stand for, or -1 if they are outside `dims`. */

@@ -34,6 +34,14 @@ function define.check_choice(name, choice, choices)
   check(find(choices, choice), 'attribute "%s" is "%s", but must be one of %s', name, choice, choices)
 end
 
+-- Refuses a node that has one of these inputs, or one of these attributes at another value than the one given.
+function define.check_unused(n, inputs, attributes)
+  for name in inputs:gmatch "%S+" do check(not n[name], 'input "%s" is not supported', name) end
+  for name, plain in pairs(attributes or {}) do
+    check(n[name] == plain, 'attribute "%s" is "%s", and only "%s" is supported', name, n[name], plain)
+  end
+end
+
 -- Axes of a tensor of this rank, checked and made non-negative.
 function define.axes(axes, rank)
   local result = {}

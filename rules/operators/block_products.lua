@@ -13,11 +13,19 @@ end
 operator "com.microsoft.MatMulNBits" {
   doc = "A product with weights of 2, 4 or 8 bits, which have a scale and a zero point for each block.",
   inputs = "a b scales zero_points? g_idx? bias?",
-  attributes = { K = required "int", N = required "int", bits = 4, block_size = required "int", accuracy_level = 0 },
+  attributes = {
+    K = required "int",
+    N = required "int",
+    accuracy_level = 0,
+    bits = 4,
+    block_size = required "int",
+    weight_prepacked = 0,
+  },
   expand = function(n)
     check(n.bits == 2 or n.bits == 4 or n.bits == 8, "takes weights of 2, 4 or 8 bits, not %s", n.bits)
     check(n.K > 0 and n.N > 0 and n.block_size > 0, "needs K, N and block_size above 0")
     check(not n.g_idx, "cannot take g_idx; export the model without activation reordering")
+    check(n.weight_prepacked == 0, "cannot read weights packed for a GPU; export the model for the CPU")
     local blocks = (n.K + n.block_size - 1) // n.block_size
     local codes = unpack_rows(n.b, n.N, n.K, n.bits):transpose { 1, 0 }
     local scales = n.scales:reshape { n.N, blocks }:transpose { 1, 0 }:cast "float32"

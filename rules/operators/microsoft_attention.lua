@@ -129,9 +129,9 @@ operator "com.microsoft.MultiHeadAttention" {
 operator "com.microsoft.RotaryEmbedding" {
   doc = "RotaryEmbedding. A single position is that of the first token.",
   inputs = "x positions cos sin",
-  attributes = { interleaved = 0, num_heads = 0, rotary_embedding_dim = 0, scale = 1.0 },
+  attributes = { interleaved = 0, is_packed_batching = 0, num_heads = 0, rotary_embedding_dim = 0, scale = 1.0 },
   expand = function(n)
-    check(n.scale == 1, "scale must be 1")
+    define.check_unused(n, "", { is_packed_batching = 0, scale = 1 })
     define.check_rank(n.x, "input", 3, 4)
     local positions = n.positions
     if positions.rank < 2 then positions = positions:reshape {} + define.iota(n.x:dim(-2), 1, 2) end
@@ -150,21 +150,41 @@ local function positions_after(past_length, count, last_positions)
   return Gather { constant { 0 }, gaps } + (define.iota(count, 1, 2) + past_length)
 end
 
+-- A sink is one more score for each head, whose value is zero: it takes its share of the weight from all the others.
+local function with_sinks(y, scores, sinks)
+  local batch, heads, queries = table.unpack(scores.dims)
+  local shares = Sigmoid { ReduceLogSumExp { scores, { 3 } } - sinks }:transpose { 0, 2, 1, 3 }
+  return (y:reshape { batch, queries, heads, y:dim(2) // heads } * shares):reshape(y.dims)
+end
+
 operator "com.microsoft.GroupQueryAttention" {
-  doc = "Causal Attention, perhaps after RotaryEmbedding. Padded sequences or a cache with spare room give a status.",
-  inputs = "q k? v? past_key? past_value? last_positions total_length cos? sin? positions? attention_bias?",
+  doc = "Attention, perhaps after RotaryEmbedding. Padded sequences or a cache with spare room give a status.",
+  inputs = "q k? v? past_key? past_value? last_positions total_length cos? sin? positions? attention_bias?"
+    .. " head_sink? k_scale? v_scale? q_norm_weight? k_norm_weight? query_seqlens?",
   attributes = {
+    causal = 1,
     do_rotary = 0,
+    k_norm_epsilon = optional "float",
+    k_quant_type = "NONE",
+    kv_cache_bit_width = 0,
     kv_num_heads = required "int",
     local_window_size = -1,
     num_heads = required "int",
+    q_norm_epsilon = optional "float",
+    qk_norm_epsilon = 1e-6,
+    qk_output = 0,
     rotary_interleaved = 0,
     scale = 0.0,
+    sliding_window_cache = 0,
+    smooth_softmax = -1,
     softcap = 0.0,
+    v_quant_type = "NONE",
   },
-  expand = define.in_float32("q k v past_key past_value cos sin attention_bias", function(n)
+  expand = define.in_float32("q k v past_key past_value cos sin attention_bias head_sink", function(n)
     check(n.outputs <= 3, "cannot give its scores")
-    check(not n.positions, "position_ids is not supported")
+    define.check_unused(n, "positions q_norm_weight k_norm_weight query_seqlens", {
+      k_quant_type = "NONE", sliding_window_cache = 0, v_quant_type = "NONE",
+    })
     local q, k, v = n.q, n.k, n.v
     if not k then
       local size = define.quotient(q:dim(-1), n.num_heads + 2 * n.kv_num_heads, "the packed size")
@@ -181,13 +201,15 @@ operator "com.microsoft.GroupQueryAttention" {
       }
     end
     local distances = Unsqueeze { positions, { 1, 3 } } - define.iota(past_length + count, 3, 4)
-    local visible = GreaterOrEqual { distances, 0 }
+    local visible = GreaterOrEqual { distances, n.causal ~= 0 and 0 or -count }
     if n.local_window_size > 0 then visible = And { visible, Less { distances, n.local_window_size } } end
     local mask = n.attention_bias and Where { visible, n.attention_bias, -math.huge } or visible
-    return Attention {
+    local sinks = n.head_sink and n.head_sink:along(1, 4) or n.smooth_softmax == 1 and 0
+    local y, keys, values, scores = Attention {
       rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, mask, n.past_key, n.past_value,
       q_num_heads = n.num_heads, kv_num_heads = n.kv_num_heads, scale = n.scale ~= 0 and n.scale or nil,
-      softcap = n.softcap, outputs = 3,
+      softcap = n.softcap, qk_matmul_output_mode = 2, outputs = sinks and 4 or 3,
     }
+    return sinks and with_sinks(y, scores, sinks) or y, keys, values
   end),
 }

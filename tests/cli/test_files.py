@@ -61,7 +61,7 @@ def test_paths_that_are_not_files(tmp_path):
         ("(float[2] x) => (z) { y = Neg(x) }", 'computes output "z"'),
         ("(string[2] x) => (y) { y = Identity(x) }", 'input "x" has type string'),
         ("(float8e5m2[2] x) => (y) { y = Identity(x) }", "type float8e5m2"),
-        ("(float[2] x) => (y) <int4[2] w = {1}> { y = Cast<to=1>(w) }", 'initializer "w" has type int4'),
+        ("(float[2] x) => (y) <int4[2] w = {1}> { y = Identity(w) }", 'initializer "w" has type int4'),
         ("(seq(float[2]) x) => (y) { y = SequenceLength(x) }", 'input "x" is a sequence'),
         ("(float[2] x) => (y) <float[2] w = {1, 2, 3}> { y = Add(x, w) }", "has 3 elements, but its shape needs 2"),
         ("(float[1,1,1,1,1,1,1,1,1,1,1] x) => (y) { y = Neg(x) }", "rank 11, over the limit of 10"),

@@ -1,4 +1,4 @@
-"""The floating-point unit: denormals that a model relies on, a caller's traps and rounding, and x87's wide registers."""
+"""The floating-point unit: denormals that a model relies on, the traps of a caller, and the wide registers of x87."""
 
 import numpy as np
 import pytest
