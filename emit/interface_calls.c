@@ -22,7 +22,7 @@ static void write_call_types(ir_buffer *out, const emit_interface *interface, em
     ir_buffer_append(out, "\n#ifndef AOTC_CALL_TYPES\n#define AOTC_CALL_TYPES\n");
     for (int i = 0; i < IR_COUNT(types); i++) {
         ir_buffer_append(out, "\n");
-        emit_renamed(out, emit_runtime_take(runtime, types[i]), (emit_renaming){"aotc", NULL});
+        emit_renamed(out, emit_runtime_take(runtime, types[i]), (emit_renaming){.prefix = "aotc"});
     }
     ir_buffer_append(out, "\n#endif\n\n");
     for (int i = 0; strcmp(interface->settings->prefix, "aotc") != 0 && i < IR_COUNT(types); i++)

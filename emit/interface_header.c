@@ -144,7 +144,7 @@ static void add_extension_field(table *fields, const emit_settings *settings, co
     if (!extension->input_field) return;
     ir_buffer code = {.context = fields->context};
     emit_renamed(&code, (emit_span){extension->input_type, strlen(extension->input_type)},
-                 (emit_renaming){settings->prefix, NULL});
+                 (emit_renaming){.prefix = settings->prefix});
     ir_buffer_printf(&code, "%s%s;", code.data[code.length - 1] == '*' ? "" : " ", extension->input_field);
     add_line(fields, code.data, extension->input_comment);
 }
@@ -214,7 +214,7 @@ static void write_run_functions(ir_buffer *out, const emit_module *module) {
 
 static void write_pool_type(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
     ir_buffer_append(out, "\n");
-    emit_renamed(out, emit_runtime_take(runtime, "rt_pool"), (emit_renaming){interface->settings->prefix, NULL});
+    emit_renamed(out, emit_runtime_take(runtime, "rt_pool"), (emit_renaming){.prefix = interface->settings->prefix});
     emit_prefixed(out, interface, "typedef net_rt_pool net_pool;\n");
 }
 
@@ -256,7 +256,18 @@ static void write_info(ir_buffer *out, const emit_module *module) {
         emit_prefixed(out, module->entries.items[i], "NET_API const net_model_info *entry_info(void);\n");
 }
 
-void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime) {
+static uint32_t write_closing(ir_buffer *out, const emit_module *module) {
+    uint64_t hash = ir_hash(0, out->data, out->length);
+    for (int i = 0; i < module->entries.count; i++)
+        hash = ir_hash(hash, &module->entries.items[i]->model->hash, sizeof hash);
+    emit_prefixed(out, emit_any_entry(module),
+                  "\n/* By this the source file knows its own header. */\n#define NET_FINGERPRINT 0x%08" PRIx32 "\n"
+                  "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
+                  (uint32_t)hash);
+    return (uint32_t)hash;
+}
+
+uint32_t emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime) {
     const emit_interface *any = emit_any_entry(module);
     bool has_pool = module->options->threads > 1;
     emit_manual(out, module);
@@ -265,6 +276,7 @@ void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtim
                   "/* Define this to export the functions from a library, or to hide them. */\n"
                   "#ifndef NET_API\n#define NET_API\n#endif\n\n"
                   "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+    emit_hide_macros(out, module);
     write_module_macros(out, module);
     for (int i = 0; i < module->entries.count; i++) write_entry_macros(out, module->entries.items[i]);
     write_statuses(out, any);
@@ -280,5 +292,6 @@ void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtim
     if (has_pool) write_pool_functions(out, any);
     write_info(out, module);
     emit_extensions(out, module, offsetof(emit_extension, declare));
-    ir_buffer_append(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    emit_restore_macros(out, module);
+    return write_closing(out, module);
 }

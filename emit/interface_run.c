@@ -95,28 +95,72 @@ static void write_opening(ir_buffer *out, const emit_interface *interface) {
         write_requirements(out, interface);
 }
 
-static void write_buffers(ir_buffer *out, const emit_interface *interface, emit_tensors tensors, const char *side) {
+/* The initialisers of an array of rt_buffer. */
+typedef struct {
+    IR_LIST(const char *) rows;
+    int written; /* those come first */
+} buffer_list;
+
+/* gcc's time is quadratic in the stores of one function. */
+enum { MOST_BUFFERS_AT_ONCE = 48 };
+
+static void list_tensors(buffer_list *list, const emit_interface *interface, emit_tensors tensors, const char *side) {
     for (int i = 0; i < tensors.count; i++) {
         const ir_type *type = tensors.items[i].type;
         ir_size bytes = size_of(ir_dtype_bytes(type->dtype));
         for (int axis = 0; axis < type->rank; axis++)
             bytes = size_multiply(bytes, bound_before_running(type->dims[axis]));
-        ir_buffer_printf(out, "        {%s->%s, %s%s},\n", side, tensors.items[i].field,
-                         size_is_constant(bytes) ? "" : "(size_t)", c_text(interface, bytes));
+        const char *row = ir_format(interface->context, "%s->%s, %s%s", side, tensors.items[i].field,
+                                    size_is_constant(bytes) ? "" : "(size_t)", c_text(interface, bytes));
+        IR_PUSH(interface->context, list->rows, row);
     }
 }
 
-static void write_buffer_checks(ir_buffer *out, const emit_interface *interface) {
+static buffer_list buffers_of(const emit_interface *interface) {
+    buffer_list list = {0};
+    IR_PUSH(interface->context, list.rows, "workspace, NET_WORKSPACE_SIZE");
+    if (interface->states.count) IR_PUSH(interface->context, list.rows, "in->state, sizeof(net_state)");
+    list_tensors(&list, interface, interface->outputs, "out");
+    list.written = list.rows.count;
+    list_tensors(&list, interface, interface->inputs, "in");
+    if (interface->settings->weights == EMIT_WEIGHTS_EXTERNAL)
+        IR_PUSH(interface->context, list.rows, "in->weights, NET_WEIGHTS_SIZE");
+    return list;
+}
+
+static void write_buffer_array(ir_buffer *out, const char *name, const buffer_list *list, int first) {
+    ir_buffer_printf(out, "    const rt_buffer %s[] = {\n", name);
+    for (int i = first; i < list->rows.count && i < first + MOST_BUFFERS_AT_ONCE; i++)
+        ir_buffer_printf(out, "        {%s},\n", list->rows.items[i]);
+    ir_buffer_append(out, "    };\n");
+}
+
+static void write_buffer_listers(ir_buffer *out, const emit_interface *interface, const buffer_list *list) {
+    for (int first = 0; list->rows.count > MOST_BUFFERS_AT_ONCE && first < list->rows.count;
+         first += MOST_BUFFERS_AT_ONCE) {
+        emit_for_entry(out, interface,
+                       "static RT_NOINLINE void entry_list_buffers_%d(rt_buffer *buffers, void *workspace, "
+                       "const entry_inputs *in, const entry_outputs *out, const net_sizes *size) {\n",
+                       first);
+        write_buffer_array(out, "some", list, first);
+        ir_buffer_printf(out,
+                         "    (void)workspace, (void)in, (void)out, (void)size;\n    memcpy(buffers + %d, some, sizeof "
+                         "some);\n}\n\n",
+                         first);
+    }
+}
+
+static void write_buffer_checks(ir_buffer *out, const emit_interface *interface, const buffer_list *list) {
     bool is_external = interface->settings->weights == EMIT_WEIGHTS_EXTERNAL;
-    bool has_state = interface->states.count > 0;
-    int written = 1 + has_state + interface->outputs.count, count = written + interface->inputs.count + is_external;
-    ir_buffer_append(out, "\n    /* First those that are written. */\n"
-                          "    const rt_buffer buffers[] = {\n        {workspace, NET_WORKSPACE_SIZE},\n");
-    if (has_state) ir_buffer_append(out, "        {in->state, sizeof(net_state)},\n");
-    write_buffers(out, interface, interface->outputs, "out");
-    write_buffers(out, interface, interface->inputs, "in");
-    if (is_external) ir_buffer_append(out, "        {in->weights, NET_WEIGHTS_SIZE},\n");
-    ir_buffer_printf(out, "    };\n    if (rt_any_null(buffers, %d)) return NET_ERROR_NULL;\n", count);
+    int count = list->rows.count;
+    ir_buffer_append(out, "\n    /* First those that are written. */\n");
+    if (count <= MOST_BUFFERS_AT_ONCE)
+        write_buffer_array(out, "buffers", list, 0);
+    else
+        ir_buffer_printf(out, "    rt_buffer buffers[%d];\n", count);
+    for (int first = 0; count > MOST_BUFFERS_AT_ONCE && first < count; first += MOST_BUFFERS_AT_ONCE)
+        emit_for_entry(out, interface, "    entry_list_buffers_%d(buffers, workspace, in, out, size);\n", first);
+    ir_buffer_printf(out, "    if (rt_any_null(buffers, %d)) return NET_ERROR_NULL;\n", count);
     if (interface->settings->weights == EMIT_WEIGHTS_EMBED) {
         ir_buffer_append(out, "    const char *weights = (const char *)&net_weights;\n");
     } else {
@@ -127,14 +171,16 @@ static void write_buffer_checks(ir_buffer *out, const emit_interface *interface)
             is_external ? "(const char *)in->weights" : "net_weights",
             emit_weights_fingerprint(interface->module->weights), EMIT_FINGERPRINT_LENGTH);
     }
-    ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", written, count);
+    ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", list->written, count);
 }
 
 static void write_run(ir_buffer *out, const emit_interface *interface) {
+    buffer_list buffers = buffers_of(interface);
+    write_buffer_listers(out, interface, &buffers);
     emit_for_entry(out, interface,
                    "NET_API int entry_run(void *workspace, const entry_inputs *in, entry_outputs *out) {\n");
     write_opening(out, interface);
-    write_buffer_checks(out, interface);
+    write_buffer_checks(out, interface, &buffers);
     ir_buffer_append(out, "    const net_kernels *kernels = net_choose_kernels();\n"
                           "    if (!kernels) return NET_ERROR_CPU;\n\n");
     ir_buffer_printf(out, "    rt_float_mode mode = rt_enter_float_mode(%d);\n",

@@ -105,7 +105,7 @@ void emit_extensions(ir_buffer *out, const emit_module *module, size_t part) {
 }
 
 /* Entry points run one at a time, so sizes of one name share a field. */
-void emit_sizes_struct(ir_buffer *out, const emit_module *module) {
+void emit_sizes_struct(ir_buffer *out, const emit_module *module, emit_renaming renaming) {
     ir_map written = {.context = module->context};
     ir_buffer_append(out, "/* The sizes that are not known until the model runs. */\ntypedef struct {\n");
     for (int i = 0; i < module->entries.count; i++) {
@@ -117,5 +117,5 @@ void emit_sizes_struct(ir_buffer *out, const emit_module *module) {
         }
     }
     if (!written.count) ir_buffer_append(out, "    ptrdiff_t none;\n");
-    emit_prefixed(out, emit_any_entry(module), "} net_sizes;\n\n");
+    emit_renamed(out, emit_span_of_text("} net_sizes;\n\n"), renaming);
 }

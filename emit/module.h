@@ -45,14 +45,20 @@ const char *emit_model_names(const emit_module *module);
 /* Writes one part of each extension. `part` is the offset of a function in emit_extension. */
 void emit_extensions(ir_buffer *out, const emit_module *module, size_t part);
 
-/* The whole header. Takes from the runtime the parts that callers must see. */
-void emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
+/* The whole header. Takes from the runtime the parts that callers must see. Returns the value of NET_FINGERPRINT. */
+uint32_t emit_header(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
 /* The comment that opens it. */
 void emit_manual(ir_buffer *out, const emit_module *module);
 /* The prototypes of the functions that users' operators call. */
 void emit_user_functions(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
+/* Where a macro has a field's name, as Arduino's INPUT, these give the field a `_` from here on, and put the macro
+ * back. */
+void emit_hide_macros(ir_buffer *out, const emit_module *module);
+void emit_restore_macros(ir_buffer *out, const emit_module *module);
+/* All of the weights' declaration, or for embedded ones what comes before their rows. */
+void emit_weights_opening(ir_buffer *out, const emit_module *module, emit_renaming renaming);
 /* The definition of net_sizes. */
-void emit_sizes_struct(ir_buffer *out, const emit_module *module);
+void emit_sizes_struct(ir_buffer *out, const emit_module *module, emit_renaming renaming);
 /* The functions that the header declares, with placeholder prefixes. */
 void emit_run_functions(ir_buffer *out, const emit_module *module);
 void emit_info_functions(ir_buffer *out, const emit_module *module);

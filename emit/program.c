@@ -176,7 +176,8 @@ static void write_part(writer *out, const schedule_function *function) {
     ir_buffer *text = &out->program->schedule;
     const kernel_plan *plan = function->plan;
     parameter_list list = parameters_of(out->context, function);
-    ir_buffer_printf(text, "static void net_%s_part(void *argument, int thread) {\n    net_job *job = argument;\n",
+    ir_buffer_printf(text,
+                     "static void net_%s_part(void *argument, int thread) {\n    net_job *job = (net_job *)argument;\n",
                      function->name);
     ir_buffer_printf(text, "    const rt_float_mode mode = rt_enter_float_mode(%d);\n", !out->program->keeps_denormals);
     int pieces = plan->has_light_tasks ? KERNEL_PIECES : 1;

@@ -189,7 +189,7 @@ static void write_import(ir_buffer *out, const emit_runtime *runtime, const part
     ir_buffer_append(out, "#define ");
     emit_renamed(out, name, renaming);
     ir_buffer_append(out, " ");
-    emit_renamed(out, name, (emit_renaming){runtime->library_prefix, NULL});
+    emit_renamed(out, name, (emit_renaming){.prefix = runtime->library_prefix});
     ir_buffer_append(out, "\n");
     emit_renamed(out, function->head, renaming);
     ir_buffer_append(out, ";\n");
@@ -218,5 +218,5 @@ void emit_runtime_write_library(ir_buffer *out) {
     ir_buffer_append(out, "/* libaotc_rt: the operators that models compiled with --runtime link share. */\n");
     emit_runtime_write_includes(out, runtime, (const char *const[]){NULL});
     ir_buffer_append(out, "\n");
-    emit_runtime_write(out, runtime, (emit_renaming){library_prefix(out->context), NULL});
+    emit_runtime_write(out, runtime, (emit_renaming){.prefix = library_prefix(out->context)});
 }

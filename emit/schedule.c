@@ -23,10 +23,10 @@ const char *schedule_size(const schedule *out, ir_size size) {
 static const char *sizes_literal(const schedule *out, const ir_value *value) {
     const char *type = ir_dtype_c_name(value->type.dtype);
     ir_buffer text = {.context = out->context};
-    ir_buffer_printf(&text, "((const %s[]){", type);
+    ir_buffer_printf(&text, "RT_ARRAY(%s", type);
     for (int64_t i = 0; i < ir_type_count(&value->type).constant; i++)
-        ir_buffer_printf(&text, "%s(%s)%s", i ? ", " : "", type, schedule_size(out, value->sizes[i]));
-    ir_buffer_append(&text, "})");
+        ir_buffer_printf(&text, ", (%s)%s", type, schedule_size(out, value->sizes[i]));
+    ir_buffer_append(&text, ")");
     return ir_buffer_text(&text);
 }
 
@@ -123,7 +123,7 @@ static const char *arguments_of(const schedule *out, const kernel_plan *plan) {
 static const char *call_of(const schedule *out, const schedule_function *function, const kernel_plan *plan) {
     const char *arguments = arguments_of(out, plan);
     if (kernel_threads(plan) > 1)
-        return ir_format(out->context, "net_share(in->pool, net_%s_part, kernels, size, ((const void *const[]){%s}))",
+        return ir_format(out->context, "net_share(in->pool, net_%s_part, kernels, size, RT_ARRAY(const void *, %s))",
                          function->name, arguments);
     return ir_format(out->context, "%s%s(%s%s)", plan->can_fail ? "status = " : "",
                      schedule_callee(function, "kernels"), arguments, function->takes_sizes ? ", size" : "");

@@ -91,7 +91,43 @@ void emit_renamed(ir_buffer *out, emit_span text, emit_renaming renaming) {
     emit_span word;
     for (emit_placeholder kind; (kind = emit_next_placeholder(&text, &word)) != EMIT_PLAIN; copied = text.start) {
         ir_buffer_write(out, copied, (size_t)(word.start - copied));
+        size_t start = out->length;
         append_renamed_word(out, word, kind, renaming);
+        const emit_privacy *privacy = renaming.privacy;
+        if (!privacy || ir_map_find(&privacy->public_names, out->data + start, out->length - start)) continue;
+        out->length = start;
+        append_renamed_word(out, word, kind, (emit_renaming){privacy->prefix, .section = renaming.section});
     }
     ir_buffer_write(out, copied, (size_t)(end - copied));
+}
+
+emit_privacy *emit_privacy_create(ir_context *context, const char *prefix) {
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
+    enum { LENGTH = 4 };
+    char *brief = ir_format(context, "%.*s", LENGTH, prefix);
+    uint64_t hash = ir_hash(0, prefix, strlen(prefix));
+    for (int i = 1; strlen(prefix) > LENGTH && i < LENGTH; i++, hash /= strlen(digits))
+        brief[i] = digits[hash % strlen(digits)];
+    return ir_copy(context, &(emit_privacy){brief, {.context = context}}, sizeof(emit_privacy));
+}
+
+static size_t word_length(const char *text) {
+    size_t length = 0;
+    while (emit_is_word_character(text[length])) length++;
+    return length;
+}
+
+void emit_publish_words(emit_privacy *privacy, const char *text) {
+    for (size_t length; *text; text += length + !length)
+        if ((length = word_length(text))) *ir_map_slot(&privacy->public_names, text, length) = privacy;
+}
+
+void emit_publish_switches(emit_privacy *privacy, const char *prefix, const char *text) {
+    static const char test[] = "#ifndef ";
+    while ((text = strstr(text, test))) {
+        text += strlen(test);
+        ir_buffer name = {.context = privacy->public_names.context};
+        emit_renamed(&name, (emit_span){text, word_length(text)}, (emit_renaming){.prefix = prefix});
+        emit_publish_words(privacy, ir_buffer_text(&name));
+    }
 }

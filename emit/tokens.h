@@ -1,7 +1,10 @@
 /* Finding the placeholder identifiers in C text, and giving them the model's prefix. */
 #pragma once
 
+#include <string.h>
+
 #include "ir/base/buffer.h"
+#include "ir/base/map.h"
 
 typedef struct {
     const char *start;
@@ -10,6 +13,10 @@ typedef struct {
 
 static inline emit_span emit_span_of(const ir_buffer *buffer) {
     return (emit_span){ir_buffer_text(buffer), buffer->length};
+}
+
+static inline emit_span emit_span_of_text(const char *text) {
+    return (emit_span){text, strlen(text)};
 }
 
 typedef enum {
@@ -32,10 +39,24 @@ const char *emit_skip_literal(const char *text);
  * Comments, strings, and the fields after `.` and `->` are passed over. */
 emit_placeholder emit_next_placeholder(emit_span *text, emit_span *word);
 
+/* Names that only the source file knows take a short prefix in the place of a long one. It is made from that one, so
+ * that files with different prefixes can still share a translation unit. */
+typedef struct {
+    const char *prefix;
+    ir_map public_names; /* these keep the long one */
+} emit_privacy;
+
 /* What placeholders become. */
 typedef struct {
-    const char *prefix;  /* for `net` */
-    const char *section; /* for `vec`, after the prefix; NULL outside a section */
+    const char *prefix;          /* for `net` */
+    const char *section;         /* for `vec`, after the prefix; NULL outside a section */
+    const emit_privacy *privacy; /* may be NULL */
 } emit_renaming;
+
+emit_privacy *emit_privacy_create(ir_context *context, const char *prefix);
+/* Makes every word of this text, which has been renamed, public. */
+void emit_publish_words(emit_privacy *privacy, const char *text);
+/* Makes public each placeholder that follows an #ifndef in the text, since users may define it. */
+void emit_publish_switches(emit_privacy *privacy, const char *prefix, const char *text);
 
 void emit_renamed(ir_buffer *out, emit_span text, emit_renaming renaming);

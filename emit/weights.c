@@ -89,6 +89,7 @@ typedef struct {
 typedef struct {
     emit_sink sink;
     spelling spellings[2][256]; /* before any other character, and before a digit */
+    const char *closing;
     size_t row_length, filled;
     unsigned char row[LONGEST_ROW + 1];
     char line[4 * LONGEST_ROW + 16];
@@ -104,7 +105,7 @@ static spelling spell(int byte, bool before_digit) {
 }
 
 static void flush_row(row_writer *writer) {
-    static const char opening[] = "    \"", closing[] = "\",\n";
+    static const char opening[] = "    \"";
     char *end = writer->line;
     memcpy(end, opening, sizeof opening);
     end += strlen(opening);
@@ -115,8 +116,8 @@ static void flush_row(row_writer *writer) {
         memcpy(end, next->text, sizeof next->text);
         end += next->length;
     }
-    memcpy(end, closing, sizeof closing);
-    writer->sink.write(writer->sink.user, writer->line, (size_t)(end - writer->line) + strlen(closing));
+    writer->sink.write(writer->sink.user, writer->line, (size_t)(end - writer->line));
+    writer->sink.write(writer->sink.user, writer->closing, strlen(writer->closing));
     writer->filled = 0;
 }
 
@@ -132,9 +133,10 @@ static void fill_rows(void *user, const void *data, size_t bytes) {
     }
 }
 
-void emit_weights_write_rows(const emit_weights *weights, emit_sink sink) {
+void emit_weights_write_rows(const emit_weights *weights, const char *row_end, emit_sink sink) {
     row_writer *writer = IR_NEW(weights->context, row_writer);
     writer->sink = sink;
+    writer->closing = ir_format(weights->context, "\" %s\n", row_end);
     writer->row_length = (size_t)emit_weights_rows(weights).length;
     for (int byte = 0; byte < 256; byte++) {
         writer->spellings[0][byte] = spell(byte, false);

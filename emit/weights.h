@@ -35,4 +35,4 @@ typedef struct {
     int64_t count, length;
 } emit_rows;
 emit_rows emit_weights_rows(const emit_weights *weights);
-void emit_weights_write_rows(const emit_weights *weights, emit_sink sink);
+void emit_weights_write_rows(const emit_weights *weights, const char *row_end, emit_sink sink);

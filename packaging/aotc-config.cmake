@@ -39,6 +39,31 @@ function(_aotc_absolute_paths list)
   set(${list} "${words}" PARENT_SCOPE)
 endfunction()
 
+# What models compiled with --runtime link share. It is built from source, so that it suits a cross-compiler too.
+function(_aotc_add_runtime)
+  if(TARGET aotc_rt)
+    return()
+  endif()
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/aotc_rt.c")
+  add_custom_command(
+    OUTPUT "${source}"
+    COMMAND aotc::aotc runtime -o "${source}"
+    DEPENDS "$<TARGET_FILE:aotc::aotc>"
+    VERBATIM)
+  _aotc_add_library(aotc_rt "${source}")
+endfunction()
+
+function(_aotc_add_library target)
+  add_library(${target} STATIC ${ARGN})
+  if(UNIX AND NOT APPLE)
+    target_link_libraries(${target} PUBLIC m)
+  endif()
+  # Kernels that are not optimised run tens of times slower, and CMake's default is not to optimise.
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE "$<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>")
+  endif()
+endfunction()
+
 function(aotc_add_model target model)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAME" "OPTIONS")
   if(arg_UNPARSED_ARGUMENTS)
@@ -65,17 +90,14 @@ function(aotc_add_model target model)
     COMMENT "Compiling model ${target}"
     VERBATIM)
 
-  add_library(${target} STATIC "${stem}.c" "${stem}.h")
+  _aotc_add_library(${target} "${stem}.c" "${stem}.h")
   target_include_directories(${target} PUBLIC "${folder}")
-  if(UNIX AND NOT APPLE)
-    target_link_libraries(${target} PUBLIC m)
-  endif()
   if(arg_OPTIONS MATCHES "(^|;)--threads[;=]")
     find_package(Threads REQUIRED)
     target_link_libraries(${target} PUBLIC Threads::Threads)
   endif()
-  # Kernels that are not optimised run tens of times slower, and CMake's default is not to optimise.
-  if(NOT MSVC)
-    target_compile_options(${target} PRIVATE "$<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>")
+  if(arg_OPTIONS MATCHES "(^|;)--runtime[;=]link(;|$)")
+    _aotc_add_runtime()
+    target_link_libraries(${target} PUBLIC aotc_rt)
   endif()
 endfunction()

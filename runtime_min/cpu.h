@@ -49,6 +49,9 @@ RT_FUNCTION int rt_cpu_probe(void) {
     rt_cpu_identify(1, 0, words);
     if ((words[2] & fma_xsave_avx_f16c) != fma_xsave_avx_f16c) return RT_CPU_KNOWN;
     saved = rt_cpu_saved_registers();
+#ifdef __APPLE__
+    saved |= zmm & ~ymm; /* macOS starts saving these when a thread first uses them */
+#endif
     rt_cpu_identify(7, 0, words);
     if ((saved & ymm) != ymm || !(words[1] & avx2)) return RT_CPU_KNOWN;
     if ((saved & zmm) == zmm && (words[1] & avx512_f_dq_bw_vl) == avx512_f_dq_bw_vl)

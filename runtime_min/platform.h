@@ -44,6 +44,16 @@
 #define RT_RESTRICT restrict
 #endif
 
+/* An array of these elements, which lasts as long as the statement. C++ has no compound literals. */
+#ifdef __cplusplus
+template <typename element, size_t count> static inline const element *rt_first_of(const element (&array)[count]) {
+    return array;
+}
+#define RT_ARRAY(type, ...) (rt_first_of<type>({__VA_ARGS__}))
+#else
+#define RT_ARRAY(type, ...) ((type const[]){__VA_ARGS__})
+#endif
+
 /* A hint that the address will be read soon. It never faults. */
 #if defined(__GNUC__) || defined(__clang__)
 #define RT_PREFETCH(address) __builtin_prefetch(address)
@@ -105,9 +115,9 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 #define RT_EMULATE_AVX512 0
 #endif
 
-/* Whether this compiler can build the SSE2 code. Define as 0 to leave it out. */
+/* Whether this compiler can build the SSE2 code, which Emscripten only emulates. Define as 0 to leave it out. */
 #ifndef RT_HAS_SSE2
-#if (defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))) && !defined(__TINYC__)
+#if (defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))) && !defined(__TINYC__) && !defined(__wasm__)
 #define RT_HAS_SSE2 1
 #else
 #define RT_HAS_SSE2 0
@@ -115,12 +125,12 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 #endif
 
 /* Whether single functions can use 256-bit and 512-bit registers. Clang in MSVC mode hides their types, and gcc for
-   Windows does not align the stack for them. */
+   Windows and Cygwin does not align the stack for them. */
 #if RT_EMULATE_AVX512 || defined(__TINYC__) || !(defined(__x86_64__) || defined(_M_X64)) || defined(_M_ARM64EC)
 #define RT_HAS_WIDE_X86 0
 #elif defined(__clang__) && !defined(_MSC_VER)
 #define RT_HAS_WIDE_X86 (__clang_major__ >= 6)
-#elif defined(__GNUC__) && !defined(_WIN32)
+#elif defined(__GNUC__) && !defined(_WIN32) && !defined(__CYGWIN__)
 #define RT_HAS_WIDE_X86 (__GNUC__ >= 7)
 #elif defined(_MSC_VER) && !defined(__clang__)
 #define RT_HAS_WIDE_X86 (_MSC_VER >= 1920)

@@ -128,9 +128,11 @@ RT_FUNCTION void rt_thread_yield(void) {
 #else
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 typedef struct {
     void (*body)(void *argument);
     void *argument;
+    pid_t process; /* in a child of fork the thread is not there, and its lock may never be given up */
     pthread_t handle;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -140,6 +142,7 @@ RT_FUNCTION void *rt_thread_main(void *self) {
     return NULL;
 }
 RT_FUNCTION int rt_thread_start(rt_thread *thread) {
+    thread->process = getpid();
     if (pthread_mutex_init(&thread->lock, NULL) != 0) return 0;
     if (pthread_cond_init(&thread->changed, NULL) == 0) {
         if (pthread_create(&thread->handle, NULL, rt_thread_main, thread) == 0) return 1;
@@ -149,6 +152,7 @@ RT_FUNCTION int rt_thread_start(rt_thread *thread) {
     return 0;
 }
 RT_FUNCTION void rt_thread_join(rt_thread *thread) {
+    if (thread->process != getpid()) return;
     pthread_join(thread->handle, NULL);
     pthread_cond_destroy(&thread->changed);
     pthread_mutex_destroy(&thread->lock);
@@ -159,6 +163,7 @@ RT_FUNCTION void rt_thread_sleep(rt_thread *thread, rt_atomic *word, long value)
     pthread_mutex_unlock(&thread->lock);
 }
 RT_FUNCTION void rt_thread_wake(rt_thread *thread) {
+    if (thread->process != getpid()) return;
     pthread_mutex_lock(&thread->lock);
     pthread_mutex_unlock(&thread->lock);
     pthread_cond_signal(&thread->changed);

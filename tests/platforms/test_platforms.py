@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 
 from tests.end_to_end import samples
-from tests.support import ROOT, Case, assert_agree, generate, listed_models, random_array, random_inputs, reference
+from tests.support import (
+    ROOT,
+    Case,
+    assert_agree,
+    generate,
+    graph,
+    listed_models,
+    random_array,
+    random_inputs,
+    reference,
+)
 from tests.support.batch import merge
 from tests.support.binding import struct_fields
 from tests.support.compiler import execute, succeed
@@ -130,6 +140,30 @@ def test_right_answers_from_the_expected_target(platform, name):
 
 def test_threads_and_assembled_weights_on_windows():
     check_on(WINDOWS, "samples", "--threads", "2", "--weights", "incbin")
+
+
+def test_assembled_weights_in_webassembly():
+    check_on(WASM, "samples", "--weights", "incbin")
+
+
+def test_webassembly_that_also_claims_sse2():
+    """As Emscripten does with -msimd128 -msse2."""
+    check_on(dataclasses.replace(WASM, compiler=f"{WASM.compiler} -D__SSE__ -D__SSE2__"), "samples")
+
+
+def test_cygwin_gets_no_wide_registers():
+    check_on(Platform("cygwin", "gcc -D__CYGWIN__", "sse2"), "samples")
+
+
+@pytest.mark.parametrize(
+    "compiler", ["clang --target=armv6-none-eabi -mfpu=vfp", "arm-linux-gnueabihf-gcc -march=armv6+fp"]
+)
+def test_compiles_for_armv6_thumb_with_vfp(compiler):
+    text = """(float[4,32] x) => (y) { q = QuantizeLinear(x, s, z)
+        h = QLinearMatMul(q, s, z, w, s, z, s, z)  y = DequantizeLinear(h, s, z) }"""
+    generated = generate(graph(text, s=np.float32(0.1), z=np.int8(0), w=np.ones([32, 32], np.int8)))
+    flags = ["-mthumb", "-mfloat-abi=softfp", "-O2", "-ffreestanding", "-isystem", HERE / "stubs"]
+    succeed([*compiler.split(), *flags, "-c", "net.c"], generated.folder)
 
 
 def test_the_pool_on_windows(tmp_path):

@@ -3,11 +3,12 @@
 import re
 import shutil
 
+import onnx
 import pytest
 
 from tests.shipping.make import MAKE
-from tests.support import AOTC, ROOT
-from tests.support.compiler import succeed
+from tests.support import AOTC, ROOT, graph
+from tests.support.compiler import execute, succeed
 
 pytestmark = pytest.mark.wide
 
@@ -70,6 +71,27 @@ def check_cmake(prefix, folder):
     assert compiled_models() == ["ruled"]
 
 
+def check_cmake_runtime_and_versions(prefix, folder):
+    project = folder / "linked"
+    project.mkdir()
+    onnx.save(graph("(float[9] x) => (y, i) { y, i = TopK(x, k) }", k=[2]), project / "top.onnx")
+    (project / "main.c").write_text('#include "top.h"\nint main(void) { return top_run(0, 0, 0) != TOP_ERROR_NULL; }')
+    (project / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.21...3.25)
+        project(linked C)
+        find_package(aotc ${RANGE} REQUIRED)
+        aotc_add_model(top top.onnx OPTIONS --runtime link --target portable)
+        aotc_add_model(other top.onnx OPTIONS --runtime=link --target portable)
+        add_executable(main main.c)
+        target_link_libraries(main PRIVATE top)""")
+    cmake = [*MAKE[: MAKE.index("make")], "cmake"]
+    version = succeed([prefix / "bin/aotc", "--version"]).decode().split()[-1]
+    for versions, is_found in ((f"0.0.1...<{version}", False), ("0.0.1...0.0.9", False), (f"0.0.1...{version}", True)):
+        done = execute([*cmake, "-B", "built", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DRANGE={versions}"], project)
+        assert (done.returncode == 0) == is_found, versions
+    succeed([*cmake, "--build", "built"], project)
+    succeed([project / "built" / "main"])
+
+
 def check_pkg_config(prefix, folder):
     def ask(*words):
         return succeed(["env", f"PKG_CONFIG_PATH={prefix}/lib/pkgconfig", "pkg-config", *words]).decode().split()
@@ -96,6 +118,7 @@ def test_installed(tmp_path):
     check_manual(prefix, (prefix / "share/man/man1/aotc.1").read_text())
     check_completion(prefix)
     check_cmake(prefix, work)
+    check_cmake_runtime_and_versions(prefix, work)
     check_pkg_config(prefix, work)
 
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <sys/wait.h>
 
 #define RT_POOL_MAX_THREADS 4
 #define RT_POOL_SPINS 64 /* so that workers often fall asleep between runs */
@@ -80,6 +81,31 @@ static void an_idle_worker_sleeps_and_wakes(void **state) {
     rt_thread_pool_stop(&storage);
 }
 
+/* The worker's lock is held at the fork, as it is for a moment whenever the worker goes to sleep. */
+static void a_child_of_fork_runs_alone_and_can_start_again(void **state) {
+    (void)state;
+    rt_thread_pool storage;
+    const rt_pool *pool = rt_thread_pool_start(&storage, 2);
+    while (rt_atomic_load(&storage.workers[0].state) != RT_WORKER_ASLEEP) rt_thread_yield();
+    pthread_mutex_lock(&storage.workers[0].thread.lock);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(600); /* ends a hang */
+        meeting alone = {.begun = 1}, together = {0};
+        pool->run(pool->context, meet, &alone, 2);
+        rt_thread_pool_stop(&storage);
+        pool = rt_thread_pool_start(&storage, 2);
+        pool->run(pool->context, meet, &together, 2);
+        rt_thread_pool_stop(&storage);
+        _exit(!pthread_equal(alone.threads[0], alone.threads[1]));
+    }
+    pthread_mutex_unlock(&storage.workers[0].thread.lock);
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    rt_thread_pool_stop(&storage);
+}
+
 static void *ask_for_avx2(void *answer) {
     *(int *)answer = rt_cpu_has_avx2();
     return NULL;
@@ -106,6 +132,7 @@ int main(void) {
         cmocka_unit_test(each_task_runs_once),
         cmocka_unit_test(two_callers_share_a_pool),
         cmocka_unit_test(an_idle_worker_sleeps_and_wakes),
+        cmocka_unit_test(a_child_of_fork_runs_alone_and_can_start_again),
         cmocka_unit_test(the_cpu_check_agrees_with_the_compilers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,8 @@
 
 #include "runtime_min/vector/bytes/portable.h"
 
-#if defined(__ARM_FEATURE_SIMD32) && (defined(__GNUC__) || defined(__clang__))
+#if defined(__ARM_FEATURE_SIMD32) && (defined(__GNUC__) || defined(__clang__)) &&                                      \
+    (!defined(__thumb__) || defined(__thumb2__))
 enum { VEC_PATCH_BYTES = 2, VEC_PATCH_BIAS = 0 };
 typedef struct {
     uint32_t even, odd; /* two 16-bit numbers each */
