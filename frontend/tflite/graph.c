@@ -9,7 +9,7 @@
 
 enum { CODE_OLD_BUILTIN, CODE_CUSTOM, CODE_BUILTIN = 3 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS = 4, OPERATOR_CUSTOM };
-enum { OPERATOR_LATER_OPTIONS = 12 };
+enum { OPERATOR_LARGE_CUSTOM_OFFSET = 9, OPERATOR_LARGE_CUSTOM_SIZE, OPERATOR_LATER_OPTIONS = 12 };
 enum { MOST_OPERANDS = 4096 };
 enum { ONNX_OPSET = 21 }; /* of the nodes that are ONNX's */
 
@@ -96,13 +96,24 @@ static const struct {
     {"BIDIRECTIONAL_SEQUENCE_RNN", tflite_read_bidirectional_rnn},
 };
 
+/* A file over 2 GB keeps them after the FlatBuffer. There, an offset of 1 is what the converter writes for none. */
+static flat_vector custom_options(flat_table table) {
+    flat_vector inside = flat_list(table, OPERATOR_CUSTOM, 1);
+    uint64_t place = (uint64_t)flat_integer(table, OPERATOR_LARGE_CUSTOM_OFFSET, 8);
+    uint64_t length = (uint64_t)flat_integer(table, OPERATOR_LARGE_CUSTOM_SIZE, 8);
+    if (inside.count || place <= 1) return inside;
+    flat_bytes(table.file, place, length);
+    if (length > INT32_MAX) ir_fail(table.file->context, "a custom operator has over 2 GiB of options");
+    return (flat_vector){table.file, place, 1, (int)length};
+}
+
 static tflite_operation describe(tflite_scope *scope, flat_table table) {
     ir_context *context = scope->graph->context;
     tflite_operation self = {
         scope,
         context,
         .options = flat_child(table, flat_has(table, OPERATOR_OPTIONS) ? OPERATOR_OPTIONS : OPERATOR_LATER_OPTIONS),
-        .custom_options = flat_list(table, OPERATOR_CUSTOM, 1),
+        .custom_options = custom_options(table),
         .inputs = flat_list(table, OPERATOR_INPUTS, 4),
         .outputs = flat_list(table, OPERATOR_OUTPUTS, 4)};
     flat_table code = flat_table_item(scope->reader->codes, flat_integer(table, OPERATOR_CODE, 4));
@@ -139,6 +150,9 @@ void tflite_read_operators(tflite_scope *scope) {
     flat_vector operators = flat_list(scope->source, TFLITE_GRAPH_OPERATORS, 4);
     for (int i = 0; i < operators.count; i++) {
         tflite_operation self = describe(scope, flat_table_item(operators, i));
+        if (strcmp(self.origin.op, "tflite.custom.ethos-u") == 0)
+            tflite_refuse(&self, "holds commands for Arm's Ethos-U, in place of the layers\n"
+                                 "  compile the model as it was before Vela converted it");
         scope->reader->model->source_node_count++;
         tflite_spend(scope->reader, (1 + self.inputs.count + self.outputs.count) * (int64_t)sizeof(ir_value));
         tflite_operator_reader *read = read_defined;

@@ -24,14 +24,17 @@ static bool is_list_slot(const rule_slot *slot) {
 
 bool rule_miss(rule_matcher *self, const ir_node *node, const char *format, ...) {
     int progress = self->trail.count + self->stage;
-    if (!self->explains || progress <= self->best_progress) return false;
+    bool is_obstacle = !self->obstacle && self->stage > 0 && self->stage < RULE_STAGE_REWRITE;
+    if (!self->explains || (progress <= self->best_progress && !is_obstacle)) return false;
     va_list arguments;
     va_start(arguments, format);
     const char *problem = ir_format_list(self->context, format, arguments);
     va_end(arguments);
+    if (node) problem = ir_format(self->context, "%s %s", rule_node_text(self->context, node), problem);
+    if (is_obstacle) self->obstacle = problem;
+    if (progress <= self->best_progress) return false;
     self->best_progress = progress;
-    self->best_reason =
-        node ? ir_format(self->context, "%s %s", rule_node_text(self->context, node), problem) : problem;
+    self->best_reason = problem;
     return false;
 }
 
@@ -338,6 +341,12 @@ static bool match_siblings(rule_matcher *self, ir_node *first) {
     return rule_propose(self);
 }
 
+/* That the rule's functions decline one way to match says nothing of another, which never reached them. */
+static const char *whole_reason(const rule_matcher *self) {
+    if (self->best_progress < RULE_STAGE_REWRITE || !self->obstacle) return self->best_reason;
+    return ir_format(self->context, "%s; matched another way, %s", self->obstacle, self->best_reason);
+}
+
 bool rule_matcher_try(rule_matcher *self, lua_State *lua, const rule *candidate, ir_node *root) {
     enum { MOST_STEPS = 10 * 1000 * 1000 };
     self->lua = lua;
@@ -348,7 +357,7 @@ bool rule_matcher_try(rule_matcher *self, lua_State *lua, const rule *candidate,
     self->stage = 0;
     self->steps_left = MOST_STEPS;
     self->explains = candidate == self->rules->explained;
-    self->best_reason = NULL;
+    self->best_reason = self->obstacle = NULL;
 
     bool accepted;
     if (candidate->pattern->kind == PATTERN_SIBLINGS) {
@@ -358,7 +367,7 @@ bool rule_matcher_try(rule_matcher *self, lua_State *lua, const rule *candidate,
         accepted = solve(self, &(goal){candidate->pattern, root->outputs[0], NULL, 0, NULL});
     }
     if (self->explains && (accepted || self->best_reason))
-        rules_record(self->rules, root, self->best_progress, accepted ? NULL : self->best_reason);
+        rules_record(self->rules, root, self->best_progress, accepted ? NULL : whole_reason(self));
     return accepted;
 }
 

@@ -42,6 +42,7 @@ struct rule_matcher {
     bool explains;
     int stage, best_progress;
     const char *best_reason;
+    const char *obstacle; /* an attribute or a reader that kept some way to match from the rule's own functions */
 };
 
 /* NULL if the slot is free. */

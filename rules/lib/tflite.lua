@@ -57,6 +57,20 @@ end
 local narrow = { int2 = { "int8", -2, 1 }, int4 = { "int8", -8, 7 }, uint4 = { "uint8", 0, 15 } }
 local unsupported = { "complex128", "float8e4m3fn", "float8e5m2", "resource", "string", "variant" }
 
+-- Casts floats to integers, with those beyond the type's range at its ends, and NaN at the top.
+function tflite.saturate(x, dtype)
+  local bits = tonumber(dtype:match "%d+") - (dtype:sub(1, 1) == "u" and 0 or 1)
+  local least, most = dtype:sub(1, 1) == "u" and 0.0 or -2.0 ^ bits, constant(~(-1 << bits), dtype)
+  x = x.dtype == "float64" and x or x:cast "float32"
+  return Where { Less { x, 2.0 ^ bits }, Max({ x, least }):cast(dtype), most }
+end
+
+-- QuantizeLinear stops at 16 bits.
+local function widely_quantised(x, scale, zero, axis)
+  local function spread(vector) return (vector.rank > 0 and vector:along(axis, x.rank) or vector):cast "float64" end
+  return tflite.saturate(Round { x:cast "float64" / spread(scale) } + spread(zero), zero.dtype)
+end
+
 local function stored(value, quantisation, dtype)
   if narrow[dtype] then
     local byte, least, most = table.unpack(narrow[dtype])
@@ -65,15 +79,29 @@ local function stored(value, quantisation, dtype)
   check(not find(unsupported, dtype) and not tonumber(dtype), "the type %s is not supported", dtype)
   if not (quantisation and value.is_float) then return value:cast(dtype) end
   local scale, zero = parameters(quantisation, dtype)
+  if dtype == "int32" or dtype == "int64" then return widely_quantised(value, scale, zero, quantisation.axis) end
   return QuantizeLinear { value:cast "float32", scale, zero, axis = quantisation.axis }
 end
 
--- The zero point, if all quantised operands have one and the same scale and zero point.
-local function shared_zero(list)
+-- What stands for 0, if the operator is to run on the stored integers; else nil.
+local function stored_zero(n, definition, list)
   local quantised = filter(list, function(quantisation) return quantisation end)
-  local first = quantised[1]
-  local function is_alike(other) return same(other.scales, first.scales) and same(other.zeros, first.zeros) end
-  return first and #first.scales == 1 and all(quantised, is_alike) and first.zeros[1] or nil
+  local last = quantised[#quantised]
+  if definition.raw then return 0 end
+  if not (definition.moves and last) or find(n.result_types, "float32") then return nil end
+  local function fits(other)
+    local is_alike = same(other.scales, last.scales) and same(other.zeros, last.zeros)
+    return #other.scales == 1 and (is_alike or not definition.rescales)
+  end
+  return all(quantised, fits) and last.zeros[1] or nil
+end
+
+-- Beside floats, an early quantiser kept signed weights in tensors that it called uint8.
+local function signed(value, quantisation)
+  if not (quantisation and value.dtype == "uint8") then return value, quantisation end
+  local zeros = repeated(0, #quantisation.scales)
+  return BitCast { value, to = dtype_number "int8" },
+    { scales = quantisation.scales, zeros = zeros, axis = quantisation.axis }
 end
 
 -- Replaces each input in `n` by f(value, name, position).
@@ -125,11 +153,15 @@ end
 
 local function expand_real(n, definition)
   local list, activation = quantisations(n), definition.fuses and n.activation or 0
-  local gives_floats = find(n.result_types, "float32")
-  local zero = definition.moves and activation == 0 and not gives_floats and shared_zero(list)
+  local zero = activation == 0 and stored_zero(n, definition, list)
   if zero then list = {} end
   local perms = definition.perms or {}
-  map_inputs(n, definition, function(value, name, position) return real(value, list[position], perms[name]) end)
+  local is_hybrid = definition.hybrid and n.result_types[1] == "float32"
+  map_inputs(n, definition, function(value, name, position)
+    local quantisation = list[position]
+    if is_hybrid and position > 1 then value, quantisation = signed(value, quantisation) end
+    return real(value, quantisation, perms[name])
+  end)
   return map(sublist(result_list(definition.expand(n, zero or 0)), 1, #n.result_types), function(value, position)
     local quantisation = #list > 0 and list[#list - #n.result_types + position]
     value = stored(tflite.activate(value, activation), quantisation, n.result_types[position])
@@ -140,8 +172,11 @@ end
 -- As `operator`, for "tflite." .. name. `expand` gets real numbers, and its results are stored as the file says.
 --   perms: permutations for inputs, by name, and for the results as `result`.
 --   fuses: the attribute `activation` applies to the result.
---   moves: it only moves or picks elements, so with one quantisation throughout it runs on the stored integers. The
---          second argument of `expand` is then what stands for 0. It takes complex numbers too.
+--   moves: it only moves or picks elements, so it runs on the stored integers unless its result is real. The second
+--          argument of `expand` is then what stands for 0. It takes complex numbers too.
+--   rescales: with `moves`, it runs on real numbers where its operands' quantisations differ.
+--   raw: it always runs on the stored integers.
+--   hybrid: with a float result, the inputs after its first may be weights of an early quantiser.
 --   complex: it takes or gives complex numbers.
 function tflite.operator(name)
   return function(definition)

@@ -4,17 +4,34 @@ language(1)
 local define = import "define"
 local tflite = import "tflite"
 
+-- LiteRT runs these on the stored integers, whatever the file says that they stand for.
+local raw = {}
+for name in ("BITCAST BITWISE_XOR FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM NEG RIGHT_SHIFT"):gmatch "%S+" do
+  raw[name] = true
+end
+
 local unary = {
   ABS = "Abs", CEIL = "Ceil", COS = "Cos", ELU = "Elu", EXP = "Exp", FLOOR = "Floor", HARD_SWISH = "HardSwish",
   LOG = "Log", LOGICAL_NOT = "Not", LOGISTIC = "Sigmoid", LOG_SOFTMAX = "LogSoftmax", NEG = "Neg", RELU = "Relu",
   ROUND = "Round", SIGN = "Sign", SIN = "Sin", SQRT = "Sqrt", TANH = "Tanh",
 }
 for name, onnx in pairs(unary) do
-  tflite.operator(name) { doc = onnx .. ".", inputs = "x", expand = function(n) return op(onnx) { n.x } end }
+  tflite.operator(name) {
+    doc = onnx .. ".",
+    inputs = "x",
+    raw = raw[name],
+    expand = function(n) return op(onnx) { n.x } end,
+  }
 end
 
 local function define_binary(name, doc, build, fuses)
-  tflite.operator(name) { doc = doc, inputs = "a b", fuses = fuses, expand = function(n) return build { n.a, n.b } end }
+  tflite.operator(name) {
+    doc = doc,
+    inputs = "a b",
+    fuses = fuses,
+    raw = raw[name],
+    expand = function(n) return build { n.a, n.b } end,
+  }
 end
 
 local binary = {
@@ -27,15 +44,17 @@ for name, onnx in pairs { ADD = "Add", DIV = "Div", MUL = "Mul", SUB = "Sub" } d
   define_binary(name, onnx .. " and an activation.", op(onnx), true)
 end
 
-local function floor_quotient(pair)
-  local a, b = table.unpack(pair)
-  return a.is_float and Floor { a / b } or (a - Mod { a, b }) / b
-end
-
 define_binary("NOT_EQUAL", "Equal and Not.", function(pair) return Not { Equal(pair) } end)
-define_binary("FLOOR_DIV", "Div, rounded down.", floor_quotient)
-define_binary("FLOOR_MOD", "The remainder of FLOOR_DIV.", function(pair)
-  return pair[1] - floor_quotient(pair) * pair[2]
+define_binary("FLOOR_DIV", "Div, rounded down.", function(pair)
+  local a, b = table.unpack(pair)
+  if a.is_float then return Floor { a:cast "float64" / b:cast "float64" } end
+  return a / b - Not({ Equal { Mod { a, b }, Mod { a, b, fmod = 1 } } }):cast(a.dtype)
+end)
+define_binary("FLOOR_MOD", "Mod, with the divisor's sign.", function(pair)
+  local a, b = table.unpack(pair)
+  if not a.is_float then return Mod { a, b } end
+  local rest = Mod { a, b, fmod = 1 }
+  return Where { Where { Less { b, 0 }, Greater { rest, 0 }, Less { rest, 0 } }, rest + b, rest }
 end)
 define_binary("RIGHT_SHIFT", "BitShift.", function(pair)
   local a, places = table.unpack(pair)
@@ -45,11 +64,12 @@ end)
 define_binary("ATAN2", "Atan in the first octant, then mirrored.", function(pair)
   local y, x = table.unpack(pair)
   local up, across = Abs { y }, Abs { x }
-  local longer = Max { up, across }
-  local angle = Atan { Min { up, across } / Where { Equal { longer, 0 }, 1, longer } }
+  local function is_negative(z) return Less { BitCast { z, to = dtype_number((z.dtype:gsub("%a+", "int"))) }, 0 } end
+  local ratio = Where { Equal { up, across }, Sign { up }, Min { up, across } / Max { up, across } }
+  local angle = Atan { ratio }
   angle = Where { Greater { up, across }, math.pi / 2 - angle, angle }
-  angle = Where { Less { x, 0 }, math.pi - angle, angle }
-  return Where { Less { y, 0 }, -angle, angle }
+  angle = Where { is_negative(x), math.pi - angle, angle }
+  return Where { is_negative(y), -angle, angle }
 end)
 define_binary("SQUARED_DIFFERENCE", "Sub and Mul.", function(pair)
   local difference = Sub(pair)
@@ -61,6 +81,7 @@ local function define_unary(name, doc, build, attributes)
     doc = doc,
     inputs = "x",
     attributes = attributes,
+    raw = raw[name],
     expand = function(n) return build(n.x, n) end,
   }
 end
@@ -102,12 +123,16 @@ define_unary("FAKE_QUANT", "Clip, and rounding to a grid that has 0 on it.", fun
 end, { bits = 0, is_narrow = 0, max = 0.0, min = 0.0 })
 
 tflite.operator "CAST" {
-  doc = "The same numbers in the result's type; of complex ones, the real part.",
+  doc = "Cast of the stored numbers, saturating from floats; of complex ones, the real part.",
   inputs = "x",
   complex = true,
+  raw = true,
   expand = function(n)
     check(n.result_types[1] ~= "complex64", "cannot make complex numbers")
-    return n.complex_inputs and tflite.parts(n.x) or n.x
+    local x, dtype = n.complex_inputs and tflite.parts(n.x) or n.x, n.result_types[1]
+    if not (x.is_float and dtype:find "^u?int[1368]") then return x end
+    local plain = x:cast(dtype)
+    return plain.is_known and not plain.is_constant and plain or tflite.saturate(x, dtype) -- Sizes stay sizes.
   end,
 }
 
@@ -152,7 +177,8 @@ for name, onnx in pairs(reductions) do
     expand = function(n)
       local given = map(define.values(n.axes, "axes"), function(axis) return n.x:axis(axis) end)
       local axes = filter(range(n.x.rank), function(axis) return find(given, axis) end)
-      return #axes == 0 and n.x or op(onnx) { n.x, axes, keepdims = n.keep_dims }
+      local x = name == "MEAN" and not n.x.is_float and n.x:cast "int64" or n.x
+      return #axes == 0 and x or op(onnx) { x, axes, keepdims = n.keep_dims }
     end,
   }
 end

@@ -16,6 +16,7 @@ tflite.operator "RNN" {
   doc = "One step of a simple recurrent layer.",
   inputs = "x w r bias h",
   fuses = true,
+  hybrid = true,
   expand = function(n)
     local h = times(n.x, n.w) + n.bias + times(n.h, n.r)
     return h, h
@@ -32,7 +33,10 @@ local function gate_sums(n, gates)
     return Concat(parts)
   end
   local sums, size = times(n.x, stacked "w_"), n.c:dim(-1)
-  if not n.norm_f then sums = sums + stacked "bias_" end
+  if not n.norm_f then
+    -- LiteRT's integer kernel holds this much in 16 bits, of which 12 are a fraction, before it adds the rest.
+    sums = clipped(sums + stacked "bias_", n.result_types[1] == "int8" and 8.0 or 0)
+  end
   sums = sums + (n.is_diagonal ~= 0 and Tile { n.h, { 1, #gates } } * stacked "r_" or times(n.h, stacked "r_"))
   local by_gate = {}
   for i, gate in ipairs(gates) do by_gate[gate] = sums:slice(-1, (i - 1) * size, i * size) end
@@ -44,6 +48,7 @@ tflite.operator "LSTM" {
   inputs = "x w_i? w_f w_c w_o r_i? r_f r_c r_o peephole_i? peephole_f? peephole_o? bias_i? bias_f bias_c bias_o "
     .. "projection? projection_bias? h c norm_i? norm_f? norm_c? norm_o?",
   attributes = { activation = 0, cell_clip = 0.0, is_diagonal = 0, kernel_type = 0, projection_clip = 0.0 },
+  hybrid = true,
   expand = function(n)
     local sums = gate_sums(n, n.w_i and { "i", "f", "c", "o" } or { "f", "c", "o" })
     local function gate(name, memory)
@@ -64,6 +69,7 @@ tflite.operator "SVDF" {
   doc = "One step of a low-rank filter over time.",
   inputs = "x w time bias? memory",
   attributes = { activation = 0, rank = 0 },
+  hybrid = true,
   expand = function(n)
     define.check_rank(n.time, "weights_time", 2)
     local batch, filters, length = n.x:dim(0), table.unpack(n.time.dims)

@@ -33,7 +33,14 @@ mover("GATHER", "Gather, or GatherND over batch axes.", "x indices", function(n)
   return y
 end, { axis = 0, batch_dims = 0 })
 
-mover("EMBEDDING_LOOKUP", "Gather.", "indices x", function(n) return Gather { n.x, n.indices } end)
+tflite.operator "EMBEDDING_LOOKUP" {
+  doc = "Gather.",
+  inputs = "indices x",
+  moves = true,
+  hybrid = true,
+  expand = function(n) return Gather { n.x, n.indices } end,
+}
+
 mover("GATHER_ND", "GatherND.", "x indices", function(n) return GatherND { n.x, wide(n.indices) } end)
 
 tflite.operator "SCATTER_ND" {

@@ -26,6 +26,7 @@ for name, filter_perm in pairs { CONV_2D = first, DEPTHWISE_CONV_2D = { 3, 0, 1,
     attributes = window_attributes { dilation_h = 1, dilation_w = 1 },
     perms = { x = first, w = filter_perm, result = last },
     fuses = true,
+    hybrid = true,
     expand = function(n)
       local group = define.quotient(n.x:dim(1), n.w:dim(1), "the channel count")
       return Conv(windowed(n, { n.x, n.w, n.bias, group = group, dilations = { n.dilation_h, n.dilation_w } }))
@@ -195,6 +196,7 @@ tflite.operator "FULLY_CONNECTED" {
   inputs = "x w bias?",
   attributes = { keep_dims = 0, quant_spec_bytes = 0, weights_format = 0 },
   perms = { w = { 1, 0 } },
+  hybrid = true,
   fuses = true,
   expand = function(n)
     check(n.weights_format == 0, "shuffled weights are not supported")

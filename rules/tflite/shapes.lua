@@ -50,6 +50,7 @@ tflite.operator "CONCATENATION" {
   inputs = "parts...",
   attributes = { axis = 0 },
   moves = true,
+  rescales = true,
   fuses = true,
   expand = function(n) return concatenated(n.parts, n.axis) end,
 }
@@ -107,6 +108,15 @@ mover("SLICE", "Slice, or Gather from a computed start. A size of -1 takes the r
   return x
 end)
 
+-- Going backwards from before the first element, or to the largest integer, takes nothing. In ONNX it would.
+local function backward_stop(start, stop, size)
+  if is_computed(start) or is_computed(stop) then
+    local function scalar(position) return is_computed(position) and position or constant(position, "int64") end
+    return Where { Less { scalar(start), -size }, 0, Min { scalar(stop), size } }
+  end
+  return min(max(start + size + 1, 0), 1) * min(max(stop, -high(size) - 1), high(size))
+end
+
 mover("STRIDED_SLICE", "Slice and Reshape, as the masks say.", "x begin ends strides", function(n)
   local starts, ends, steps = elements(n.begin), elements(n.ends), define.values(n.strides, "strides")
   check(#ends == #starts and #steps == #starts, "begin, end and strides differ in length")
@@ -124,8 +134,9 @@ mover("STRIDED_SLICE", "Slice and Reshape, as the masks say.", "x begin ends str
     else
       local before, beyond = math.mininteger, math.maxinteger
       if steps[i] < 0 then before, beyond = beyond, before end
-      local stop = n.offset ~= 0 and start + ends[i] or ends[i]
-      x = sliced(x, axis, has("begin", i) and before or start, has("end", i) and beyond or stop, steps[i])
+      local stop = has("end", i) and beyond or n.offset ~= 0 and start + ends[i] or ends[i]
+      if steps[i] < 0 and not has("begin", i) then stop = backward_stop(start, stop, x:dim(axis)) end
+      x = sliced(x, axis, has("begin", i) and before or start, stop, steps[i])
       dims[#dims + 1], axis = x:dim(axis), axis + 1
     end
   end

@@ -52,6 +52,17 @@ def test_explain_gives_each_reason_and_compositions_are_matched_whole(tmp_path):
     assert 'at "y5" (Relu): "g5" (Gemm) has a result that is also an output of the graph' in report
 
 
+def test_explain_names_the_attribute_whichever_operand_comes_first(tmp_path):
+    text = """rule "mine" { match = Add { LeakyRelu { "x" }, "y" },
+      when = function(m) return m.x.rank == 2 end, rewrite = function(m) return m.y + Relu { m.x } end }"""
+    model = graph("""(float[3,3] x, float[3] v) => (y1, y2) {
+        a1 = LeakyRelu <alpha=0.5> (x) b1 = LeakyRelu(v)            y1 = Add(a1, b1)
+        a2 = LeakyRelu <alpha=0.2> (x) n = Neg(v) b2 = LeakyRelu(n) y2 = Add(b2, a2) }""")
+    report = said(generate(model, *rules(tmp_path, text), "--explain", "mine"))
+    assert 'at "y1" (Add): "a1" (LeakyRelu) has attribute alpha = 0.5, which is not in the pattern; matched' in report
+    assert 'at "y2" (Add): "a2" (LeakyRelu) has attribute alpha = 0.2, which is not in the pattern; matched' in report
+
+
 def test_check_rules_names_the_rule_that_changes_the_answer(tmp_path):
     assert "keep the answer" in said(generate(NEGATIONS, *rules(tmp_path, DOUBLE_NEGATION), "--check-rules"))
     wrong = rules(tmp_path, DOUBLE_NEGATION.replace("return m.x", "return Abs { m.x }"))

@@ -2,7 +2,8 @@
 
 A folder's models.tsv has the columns `file`, `group` and `inputs`. Inputs are separated by `;`, and each reads
 `name:type[shape]`, then `=value`, `=low..high` for the range of random data, or `=text` for a picture of a page.
-In a folder without that table every .onnx file is taken, with the shapes that it declares."""
+In a folder without that table every .onnx file is taken, with the shapes that it declares: a named size is 64, unless
+it stands only on first axes."""
 
 import csv
 import dataclasses
@@ -11,6 +12,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from .graphs import random_array, random_inputs
 from .oracle import COARSE_SLACK, FLOAT_SLACK, Tensors
@@ -96,7 +98,10 @@ def models_in(folder: Path, suffixes: tuple[str, ...]) -> list[Listed]:
 
 
 def unlisted(path: Path) -> Listed:
-    declared = (ListedInput(name, array.dtype.name, array.shape) for name, array in random_inputs(path).items())
+    shapes = [value.type.tensor_type.shape.dim for value in onnx.load(path, load_external_data=False).graph.input]
+    sizes = {dim.dim_param: 64 for shape in shapes for dim in shape[1:] if dim.dim_param}
+    arrays = random_inputs(path, 0, None, **sizes)
+    declared = (ListedInput(name, array.dtype.name, array.shape) for name, array in arrays.items())
     return Listed(path.stem, path, path.parent.name, tuple(declared))
 
 

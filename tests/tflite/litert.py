@@ -155,16 +155,20 @@ def open_model(path: Path, is_plain: bool = False) -> interpreter.Interpreter:
     return opened
 
 
+def name_of(detail: dict[str, Any]) -> str:
+    return detail["name"] or f"tensor_{detail['index']}"
+
+
 def litert_session(path: Path, is_plain: bool = False) -> Callable[[Tensors], Tensors]:
     """Its variables last from one call to the next."""
     opened = open_model(path, is_plain)
 
     def run(inputs: Tensors) -> Tensors:
         for detail in opened.get_input_details():
-            opened.set_tensor(detail["index"], inputs[detail["name"]])
+            opened.set_tensor(detail["index"], inputs[name_of(detail)])
         opened.invoke()
         return {
-            detail["name"]: np.asarray(opened.get_tensor(detail["index"])) for detail in opened.get_output_details()
+            name_of(detail): np.asarray(opened.get_tensor(detail["index"])) for detail in opened.get_output_details()
         }
 
     return run
@@ -176,7 +180,7 @@ def seeded_inputs(path: Path, seed: int = 0) -> Tensors:
     for detail in interpreter.Interpreter(str(path)).get_input_details():
         is_byte = detail["dtype"] in (np.int8, np.uint8)
         limits = (np.iinfo(detail["dtype"]).min, np.iinfo(detail["dtype"]).max) if is_byte else (-1, 1)
-        inputs[detail["name"]] = random_array(
+        inputs[name_of(detail)] = random_array(
             detail["shape"], detail["dtype"], *limits, seed=f"{seed} {detail['name']}"
         )
     return inputs

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from tests.support import Generated, refusal
+from tests.support import Generated, random_array, refusal
 from tests.tflite.litert import Graph, check, options
 
 RELU, TANH = 1, 4
@@ -189,3 +189,24 @@ def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
         path.write_bytes(data)
         outcome = Generated(path, ["--target", "portable"])
         assert outcome.status == 0 or (outcome.status == 1 and "error:" in outcome.stderr), outcome.stderr
+
+
+def test_an_integer_lstm_saturates_the_sums_of_its_input(tmp_path):
+    net, hidden = Graph(), (1 / 128, 0)
+
+    def state(dtype, quantisation):
+        made = net.tensor("state", [1, 8], dtype, quantisation)
+        net.source.tensors[-1].isVariable = True
+        return made
+
+    x = net.input([1, 3, 4], np.int8, (0.2, 0))
+    shapes = [([8, 4], 0.01)] * 4 + [([8, 8], 0.05)] * 4
+    weights = [net.constant(random_array(s, np.int8, -127, 127, i), (scale, 0)) for i, (s, scale) in enumerate(shapes)]
+    biases = [net.constant(random_array([8], np.int32, -200, 200, i), (0.002, 0)) for i in range(4)]
+    states = [state(np.int8, hidden), state(np.int16, (2**-11, 0))]
+    given = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4, cellClip=10.0)
+    inputs = [x, *weights, *[None] * 3, *biases, None, None, *states, *[None] * 4]
+    net.add("UNIDIRECTIONAL_SEQUENCE_LSTM", *inputs, given=given, quantisation=hidden)
+    inner = [net.tensor("gate", [], np.float32) for _ in range(4)] + [net.tensor("hidden", [], np.int8, hidden)]
+    net.source.operators[0].intermediates = [tensor.index for tensor in inner]
+    check(net, tmp_path, steps=3)

@@ -8,7 +8,16 @@ import pytest
 from flatbuffers import flexbuffers
 
 from tests.support import ROOT, build, random_array, refusal
-from tests.tflite.litert import Graph, assert_within_steps, check, litert_session, options, seeded_inputs, with_logits
+from tests.tflite.litert import (
+    Graph,
+    assert_within_steps,
+    check,
+    litert_session,
+    open_model,
+    options,
+    seeded_inputs,
+    with_logits,
+)
 
 REAL_MODELS = [
     path
@@ -333,13 +342,64 @@ def test_custom_operator_from_a_rule_file(tmp_path):
     assert program.run({"input_0": np.ones(3, np.float32)})["ScaledSum_1"].tolist() == [3, 4, 5]
 
 
+def test_custom_options_after_the_flatbuffer(tmp_path):
+    net = Graph()
+    words, place = np.array([1, 2, 2], np.int32).tobytes(), 4096
+    inputs = [net.input([1, 4, 4, 3]), net.weights(2, 2, 2, 3), net.weights(2)]
+    net.operator("Convolution2DTransposeBias", inputs, [net.tensor("larger", [1, 8, 8, 2], np.float32)], words)
+    given = seeded_inputs(net.save(tmp_path))
+    expected = litert_session(net.save(tmp_path))(given)
+    moved = {"customOptions": None, "largeCustomOptionsOffset": place, "largeCustomOptionsSize": len(words)}
+    vars(net.source.operators[0]).update(moved)
+    path = net.save(tmp_path)
+    assert "damaged" in refusal(path)
+    path.write_bytes(path.read_bytes().ljust(place, b"\0") + words)
+    assert_within_steps(build(path).run(given), expected, 0)
+
+
+def test_a_model_for_an_accelerator_is_named_as_one(tmp_path):
+    net = Graph()
+    net.add("ethos-u", net.constant([1, 2]), net.tensor("scratch", [64], np.uint8), net.input([3]), given=b"\1\4\1")
+    assert "as it was before Vela converted it" in refusal(net.save(tmp_path))
+
+
+def test_shapes_from_the_data(tmp_path):
+    net = Graph()
+    x, shape = net.input([6]), net.input([2], np.int32)
+    net.add("RESHAPE", x, shape)
+    count = net.add("ABS", net.add("REDUCE_MAX", shape, [0], given=options("Reducer")))
+    net.add("RANGE", 1, count, 1)
+    net.add("FILL", net.add("ABS", shape), net.add("SUM", x, [0], given=options("Reducer")), dtype=np.float32)
+    path = net.save(tmp_path)
+    inputs = {"input_0": random_array([6]), "input_1": np.int32([-1, 3])}
+    assert_within_steps(build(path, "--max-size", "6").run(inputs), litert_session(path, True)(inputs), 0)
+
+
+def probabilities(real):
+    return np.clip(np.rint(256 * real) - 128, -128, 127)
+
+
+# Where one step in a logit is many in the output, that is held to the model's own logits, and those to LiteRT's.
+ENDINGS = {
+    "dtln_int8_lstm": lambda logits: probabilities(1 / (1 + np.exp(-logits))),
+    "mcunet_vww": lambda logits: logits,
+    "mlperf_resnet_int8": lambda logits: probabilities(np.exp(logits) / np.exp(logits).sum()),
+}
+
+
 @pytest.mark.wide
 @pytest.mark.parametrize("path", REAL_MODELS, ids=lambda path: path.stem)
 def test_real_models(path, tmp_path):
-    """A model with variables gets a stream of 200 frames."""
+    """A model with variables gets a stream of 200 frames. LiteRT's integer LSTM also rounds inside its cell."""
     copy = with_logits(path, tmp_path)
     program, session = build(copy, "--weights", "incbin"), litert_session(copy)
     slack = 5e-2 if "quant" in path.stem else 1e-4
     for frame in range(200 if "net_state" in program.generated.header else 3):
         inputs = seeded_inputs(path, frame)
-        assert_within_steps(program.run(inputs), session(inputs), 3, slack)
+        actual, expected = program.run(inputs), session(inputs)
+        if path.stem in ENDINGS:
+            (name, _), (_, logits) = actual.items()
+            scale, zero = open_model(copy).get_output_details()[1]["quantization"]
+            wanted = ENDINGS[path.stem]((logits.astype(np.float32) - zero) * np.float32(scale))
+            assert_within_steps({name: actual.pop(name)}, {name: wanted.astype(expected.pop(name).dtype)}, 1)
+        assert_within_steps(actual, expected, 6 if "lstm" in path.stem else 3, slack)

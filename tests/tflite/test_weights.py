@@ -124,3 +124,20 @@ def test_a_private_quantisation_scheme_is_refused(tmp_path):
     given = options("FullyConnected", quantSpec=list(b"scheme"))
     net.add("FULLY_CONNECTED", net.input([1, 64]), dense_bytes(net, 8, 0.01), None, given=given)
     assert "quant_spec is not supported" in refusal(net.save(tmp_path))
+
+
+def test_signed_weights_that_an_early_quantiser_called_uint8(tmp_path):
+    net = Graph()
+
+    def weights(*shape):
+        return net.constant(random_array(shape, np.int8, -127, 127).view(np.uint8), (0.01, 0))
+
+    x, image = net.input([2, 8]), net.input([1, 5, 5, 4])
+    net.add("FULLY_CONNECTED", x, weights(3, 8), None, given=options("FullyConnected"))
+    net.add("CONV_2D", image, weights(3, 2, 2, 4), net.weights(3), given=options("Conv2D", strideH=1, strideW=1))
+    net.add("ADD", x, net.add("EMBEDDING_LOOKUP", [2, 0], weights(3, 8), dtype=np.float32))
+    net.add("RNN", x, weights(3, 8), weights(3, 3), net.weights(3), net.variable([2, 3]), given=options("RNN"))
+    net.add(
+        "SVDF", x, weights(4, 8), weights(4, 3), net.weights(2), net.variable([2, 12]), given=options("SVDF", rank=2)
+    )
+    check(net, tmp_path, calls=3, slack=3e-2)
