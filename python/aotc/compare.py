@@ -100,7 +100,7 @@ def peer_inputs(peer: Any, model: Model, inputs: Arrays, words: Sequence[str]) -
     """Adds what aotc has compiled in: the constants, and the state at the start of a stream."""
     constants = dict(setting.rsplit("=", 1) for setting in values_of(words, "--const"))
     feed = dict(inputs)
-    sizes = model._interface.sizes_of([array.shape for array in inputs.values()], model._library.lengths())
+    sizes = model._session()._interface.sizes_of([array.shape for array in inputs.values()], model._library.lengths())
     for comment in model._library.header.comments("net_state").values():
         if comment.startswith('"'):
             dtype, shape = parse_type(comment)

@@ -82,6 +82,11 @@ class Library:
         function.restype = result
         return function
 
+    def addresses(self) -> dict[str, int | None]:
+        """For the fields of net_inputs that are the same in every call."""
+        state = None if self.state is None else ctypes.addressof(self.state)
+        return {"weights": self.weights.ctypes.data, "pool": self.pool, "state": state}
+
     def lengths(self) -> dict[str, int]:
         """The sizes that the state counts."""
         fields = self.state._fields_ if self.state is not None else []

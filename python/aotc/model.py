@@ -2,16 +2,20 @@
 
 import dataclasses
 import os
+import re
 import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .command import flag_words, run_aotc, values_of, warn_of, without_flags
-from .errors import CompileError
+from .errors import CompileError, InputError
+from .interface import Tensor, unknown_name
 from .library import Library
 from .session import Session
 
@@ -51,19 +55,45 @@ class Compilation:
 
     def stamps(self) -> dict[str, int]:
         """When each file that the words name was written."""
-        paths = (
-            self.start / word.rpartition("=")[2] if word.startswith("-") else self.start / word for word in self.words
-        )
+        paths = (self.start / name for word in self.words for name in (word, word.rpartition("=")[2]))
         return {str(path): os.stat(path).st_mtime_ns for path in paths if os.path.isfile(path)}
 
 
-class Model(Session):
-    """What `compile` returns."""
+class Model:
+    """What `compile` returns. With several entry points, `model["encoder"]` is the one to call."""
 
     def __init__(self, compilation: Compilation) -> None:
         self._compilation, self._stamps = compilation, compilation.stamps()
-        library, self.notes = compilation.load()
-        super().__init__(library, "net")
+        self._library, self.notes = compilation.load()
+        self.entry_points = {
+            prefix.partition("_")[2]: Session(self._library, prefix) for prefix in self._library.header.prefixes()
+        }
+        first, *others = self.entry_points.values()
+        self._only, self.target = None if others else first, first.target
+
+    def __getitem__(self, name: str) -> Session:
+        if name not in self.entry_points:
+            raise unknown_name("entry point", name, list(filter(None, self.entry_points)))
+        return self.entry_points[name]
+
+    def _session(self) -> Session:
+        if not self._only:
+            raise InputError(
+                f'the model has several entry points\n  name one: model["{next(iter(self.entry_points))}"]'
+            )
+        return self._only
+
+    def get_inputs(self) -> list[Tensor]:
+        return self._session().get_inputs()
+
+    def get_outputs(self) -> list[Tensor]:
+        return self._session().get_outputs()
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
+    ) -> list[np.ndarray]:
+        """As Session.run."""
+        return (self._only or self._session()).run(output_names, input_feed)
 
     @property
     def state(self) -> Any:
@@ -85,14 +115,13 @@ class Model(Session):
         warn_of([note for note in run_aotc(words, compilation.start) if note not in self.notes])
 
 
-def model_path(model: Any, examples: Any, words: Sequence[str], folder: Path) -> str:
-    """Writes a model that is in memory into the folder."""
-    path = folder / "model.onnx"
+def model_path(model: Any, examples: Any, shapes: Mapping[str, str], path: Path) -> str:
+    """Writes a model that is in memory to the path."""
     torch = sys.modules.get("torch")
     if torch and isinstance(model, torch.nn.Module):
         from .pytorch import export
 
-        export(model, examples, dict(shape.rsplit("=", 1) for shape in values_of(words, "--shape")), path)
+        export(model, examples, shapes, path)
     elif examples is not None:
         raise CompileError("only a PyTorch module takes example inputs\n  sizes go in shape={NAME: SHAPE}")
     elif isinstance(model, str | os.PathLike):
@@ -104,14 +133,29 @@ def model_path(model: Any, examples: Any, words: Sequence[str], folder: Path) ->
     return str(path)
 
 
+def operands(model: Any, examples: Any, words: Sequence[str], folder: Path) -> list[str]:
+    """The words that name the models."""
+    shapes = {name: shape for name, _, shape in (value.rpartition("=") for value in values_of(words, "--shape"))}
+    if not isinstance(model, Mapping):
+        return [model_path(model, examples, shapes, folder / "model.onnx")]
+    named = []
+    for name, part in model.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", str(name), re.ASCII):
+            raise CompileError(f'the entry point "{name}" needs a name that is a C identifier')
+        own_shapes = {key.removeprefix(f"{name}:"): shape for key, shape in shapes.items()}
+        named.append(f"{name}={model_path(part, (examples or {}).get(name), own_shapes, folder / f'{name}.onnx')}")
+    return named
+
+
 def compile(model: Any, example_inputs: Any = None, **flags: Any) -> Model:
     """Compiles a model, builds it for this machine and loads it.
 
     The model is the path of an ONNX, TFLite or Caffe file, a file's bytes, an onnx.ModelProto, or a torch.nn.Module
-    with example inputs. Keywords are the command's flags: threads=2, strict_math=True, shape={"x": "1..4,3,224,224"}.
+    with example inputs. A dict of those, with a dict of any example inputs, gives an entry point for each.
+    Keywords are the command's flags: threads=2, strict_math=True, shape={"x": "1..4,3,224,224"}.
     """
     folder = Folder()
     words = list(flag_words(flags, folder.path))
-    compiled = Model(Compilation([model_path(model, example_inputs, words, folder.path), *words], folder))
+    compiled = Model(Compilation([*operands(model, example_inputs, words, folder.path), *words], folder))
     warn_of(compiled.notes)
     return compiled

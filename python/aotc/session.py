@@ -82,7 +82,9 @@ class Session:
 
     def _check(self, workspace: Workspace, feed: Mapping[str, Any]) -> tuple[Call, dict[str, np.ndarray]]:
         arrays, numbers = self._interface.read(feed)
-        numbers |= self._library.lengths()
+        numbers |= {
+            name: length for name, length in self._library.lengths().items() if name not in self._interface.numbers
+        }
         shapes = [array.shape for array in arrays.values()]
         key = (self._prefix, *shapes, *numbers.items())
         if key not in workspace.calls:
@@ -98,11 +100,9 @@ class Session:
         inputs, outputs = (struct() for struct in self._structs)
         for name in sizes.keys() & interface.numbers:
             setattr(inputs, name, sizes[name])
-        inputs.weights = library.weights.ctypes.data
-        if library.pool:
-            inputs.pool = library.pool
-        if library.state is not None:
-            inputs.state = ctypes.addressof(library.state)
+        for name, address in library.addresses().items():
+            if hasattr(inputs, name):
+                setattr(inputs, name, address)
         output_shapes = self._output_shapes(inputs, outputs)
         return Call(
             ctypes.cast(library.code[f"{self._prefix}_run"], ctypes.c_void_p).value or 0,

@@ -124,6 +124,24 @@ def test_a_state_that_grows():
     assert model.run(None, {"x": [5], "mask": [2]})[0].tolist() == [10]
 
 
+def test_entry_points_hand_over_a_state():
+    prefill = graph("(float[n] x) => (now) { now = Neg(x) }")
+    step = graph("(float[1] x, float[n] past) => (y, now) { now = Concat <axis=0> (past, x)  y = Abs(now) }")
+    model = aotc.compile(
+        {"prefill": prefill, "next": step},
+        dim={"prefill:n": "1..3", "next:n": "0..5"},
+        state={"prefill:now": "next:past", "next:now": "past"},
+    )
+    for start in ([1, 2, 3], [4]):
+        assert model["prefill"].run(None, {"x": start}) == []
+        assert model["next"].run(None, {"x": [7]})[0].tolist() == [*start, 7]
+        assert model["next"].run(None, {"x": [8]})[0].tolist() == [*start, 7, 8]
+    with pytest.raises(aotc.InputError, match=r'name one: model\["prefill"]'):
+        model.run(None, {"x": [1]})
+    with pytest.raises(aotc.InputError, match='did you mean "next"'):
+        model["nxet"]
+
+
 def test_threads_take_turns_at_a_state():
     proto = graph("(float[1] x, float[1] sum) => (y, next) { next = Add(sum, x)  y = Neg(next) }")
     model, feed = aotc.compile(proto, state={"next": "sum"}), {"x": np.float32([1])}
