@@ -118,8 +118,9 @@ void script_open_language(lua_State *lua) {
         {"load", script_compile},
         {NULL, NULL},
     };
-    static const char *const files[] = {"script/language.lua", "script/build.lua", "script/objects.lua",
-                                        "script/operators.lua", "script/upgrades.lua"};
+    static const char *const files[] = {"script/language.lua",  "script/build.lua",       "script/objects.lua",
+                                        "script/operators.lua", "script/expressions.lua", "script/rows.lua",
+                                        "script/upgrades.lua"};
     luaL_newlib(lua, primitives);
     lua_pushvalue(lua, -1);
     lua_setfield(lua, LUA_REGISTRYINDEX, core_key);

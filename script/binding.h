@@ -44,10 +44,11 @@ typedef struct {
     ir_op op;
     script *sandbox;
     const char *location;
-    bool is_composition;     /* it ends as its expansion; else as a kernel or a call */
+    bool is_composition;     /* it ends as its expansion; else as a kernel, an expression or a call */
     const char *kernel;      /* a user's template, on the same lines as in its file; or NULL */
     const char *kernel_file; /* that file */
     bool takes_strides;      /* the template does not need dense operands */
+    const char *expression;  /* of an elementwise operator: its terms, as the items of a Lua table; or NULL */
     ir_library_function library;
 } script_operator;
 

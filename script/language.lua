@@ -106,14 +106,17 @@ function core.format(format, ...)
   return format:format(table.unpack(arguments, 1, arguments.n))
 end
 
-local function suggestion(name, known)
-  local nearest = core.nearest_name(tostring(name), known)
+local function suggestion(name, known, meant)
+  local nearest = meant or core.nearest_name(tostring(name), known)
   if nearest then return ('; did you mean "%s"?'):format(nearest) end
   return #known > 0 and #known <= 16 and "; there are: " .. table.concat(known, ", ") or ""
 end
 
--- The end of a message: `what "name"`, then the nearest of the known names, or all of them if they are few.
-function core.unknown(what, name, known) return ('%s "%s"%s'):format(what, name, suggestion(name, known)) end
+-- The end of a message: `what "name"`, then the name that was `meant` if that is given, or else the nearest of the
+-- known names, or all of them if they are few.
+function core.unknown(what, name, known, meant)
+  return ('%s "%s"%s'):format(what, name, suggestion(name, known, meant))
+end
 
 -- A metatable under which reading a name outside the set is an error, and not a silent nil.
 function core.only_names(names, what)

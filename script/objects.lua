@@ -58,12 +58,28 @@ end
 core.value_fields = core.words [[dtype is_float rank dims count is_constant is_known values number producer readers uses
                                   is_output]]
 
+-- What other libraries call them.
+local synonyms = {
+  shape = "dims", sizes = "dims", size = "count", numel = "count", ndim = "rank", type = "dtype", data = "values",
+  item = "number", node = "producer", T = "transpose", permute = "transpose", view = "reshape", astype = "cast",
+}
+
+local methods = {}
+for name, method in pairs(value) do
+  methods[name] = function(self, ...)
+    if not core.is_value(self) then error(("a method is called with a colon: x:%s(...)"):format(name)) end
+    return method(self, ...)
+  end
+end
+
 function core.value_method(name)
-  if value[name] then return value[name] end
-  error("a value has no " .. core.unknown("field", name, public.join(core.value_fields, core.keys(value))))
+  if methods[name] then return methods[name] end
+  local known = public.join(core.value_fields, core.keys(value))
+  error("a value has no " .. core.unknown("field", name, known, synonyms[name]))
 end
 
 function core.node_class.is(node, handle)
+  if core.is_handle(node) then error "a method is called with a colon: node:is(Conv)" end
   if not core.is_handle(handle) then error "`is` takes an operator or a class: node:is(Conv)" end
   local own, names, classes = node.op, handle.names, handle.classes
   if classes then return classes == 0 or core.find_operator(own).classes & classes ~= 0 end

@@ -1,7 +1,9 @@
 /* The operator table as Lua sees it, and the rows that Lua adds to it. */
 #include <math.h>
 
+#include "ir/base/embedded.h"
 #include "ir/eval/eval.h"
+#include "ir/infer.h"
 #include "script/binding.h"
 
 /* A question about a node, put to the core's function of this name. */
@@ -57,6 +59,14 @@ static void infer(ir_builder *builder, ir_node *node) {
     }
 }
 
+static void infer_elementwise(ir_builder *builder, ir_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
+        ir_check_dtype(builder, node, i, IR_FLOAT_TYPES);
+        ir_check_same_dtype(builder, node, 0, i);
+    }
+    ir_broadcast_all(builder, node, ir_input_type(node, 0)->dtype);
+}
+
 static void evaluate(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     ir_value **constants = IR_NEW_ARRAY(context, ir_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
@@ -90,7 +100,7 @@ static int64_t scratch_bytes(const ir_node *node) {
 }
 
 const script_operator *script_operator_of(const ir_op *op) {
-    return op->infer == infer ? op->detail : NULL;
+    return op->infer == infer || op->infer == infer_elementwise ? op->detail : NULL;
 }
 
 static const ir_attribute_spec *read_attribute_specs(lua_State *lua, int list) {
@@ -129,11 +139,17 @@ static int register_operator(lua_State *lua) {
         .kernel = script_text_field(lua, 1, "kernel"),
         .kernel_file = script_text_field(lua, 1, "file"),
         .takes_strides = script_flag_field(lua, 1, "strided"),
+        .expression = script_text_field(lua, 1, "expression"),
         .library = {.name = script_text_field(lua, 1, "call"), .scratch_bytes = scratch_bytes},
     };
     if (defined->library.name) {
         defined->op.classes = IR_CLASS_LIBRARY;
         defined->op.library = &defined->library;
+    }
+    if (defined->expression) {
+        defined->op.classes = IR_CLASS_ELEMENTWISE;
+        defined->op.infer = infer_elementwise;
+        defined->op.outputs = NULL;
     }
     ir_op_register(context, &defined->op);
     return 0;
@@ -186,10 +202,21 @@ static int operator_names(lua_State *lua) {
     return 1;
 }
 
+/* The texts of runtime_min's files. */
+static int runtime_texts(lua_State *lua) {
+    lua_newtable(lua);
+    for (int i = 0; embedded_runtime[i].path; i++) {
+        lua_pushlstring(lua, embedded_runtime[i].text, embedded_runtime[i].length);
+        lua_rawseti(lua, -2, i + 1);
+    }
+    return 1;
+}
+
 void script_open_operators(lua_State *lua) {
     static const luaL_Reg primitives[] = {{"register_operator", register_operator},
                                           {"describe_operator", describe_operator},
                                           {"operator_names", operator_names},
+                                          {"runtime_texts", runtime_texts},
                                           {NULL, NULL}};
     static const struct {
         const char *name;

@@ -53,16 +53,22 @@ local operator_fields = {
   call = "string",
   scratch = "function",
   strided = "boolean",
+  row_axes = "table or function",
+  elementwise = "string",
 }
 
 local function check_implementation(what, definition)
-  if definition.kernel and definition.call then error(what .. " has both a `kernel` and a `call`") end
-  if definition.is_composition and not definition.expand then error(what .. " needs `expand`, `kernel` or `call`") end
-  if definition.is_composition and (definition.shape or definition.scratch) then
+  local function has(field) return definition[field] end
+  local bodies = public.filter({ "kernel", "call", "elementwise" }, has)
+  if #bodies > 1 then error(("%s has both `%s` and `%s`"):format(what, bodies[1], bodies[2])) end
+  if #bodies == 0 and not definition.expand then error(what .. " needs `expand`, `elementwise`, `kernel` or `call`") end
+  if not (definition.kernel or definition.call) and (definition.shape or definition.scratch) then
     error(what .. " has `shape` or `scratch`, which go with `kernel` or `call`")
   end
-  if not (definition.expand or definition.shape) then error(what .. " needs `shape` or `expand`") end
-  if definition.strided and not definition.kernel then error(what .. " has `strided`, which goes with `kernel`") end
+  if not (has "expand" or has "shape" or has "elementwise") then error(what .. " needs `shape` or `expand`") end
+  for _, field in ipairs(definition.kernel and {} or public.filter({ "strided", "row_axes" }, has)) do
+    error(("%s has `%s`, which goes with `kernel`"):format(what, field))
+  end
 end
 
 local function matches_any(name, patterns)
@@ -100,12 +106,37 @@ local function check_generated_code(what, definition)
   end
 end
 
--- Pads a template so that its lines have the numbers that they have in the running file.
-local function place_template(definition)
+-- Pads a piece of the running file so that its lines have the numbers that they have there. Also returns the file.
+local function placed(piece, name)
   local text = core.file.text:gsub("\r\n", "\n")
-  local start = text:find(definition.kernel, 1, true)
-  definition.file = start and core.file.path or "the kernel of " .. definition.name
-  definition.kernel = text:sub(1, (start or 1) - 1):gsub("[^\n]+", "") .. definition.kernel
+  local start = text:find(piece, 1, true)
+  return text:sub(1, (start or 1) - 1):gsub("[^\n]+", "") .. piece, start and core.file.path or "the kernel of " .. name
+end
+
+local runtime_words
+
+-- The set of the functions and macros that generated code can call.
+function core.runtime_words()
+  if runtime_words then return runtime_words end
+  runtime_words = {}
+  for _, text in ipairs(core.runtime_texts()) do
+    for word in text:gmatch "%f[%w_]([vVr][eEt][cC]?_[%w_]+)" do runtime_words[word] = true end
+  end
+  return runtime_words
+end
+
+-- A call of a word that neither the runtime nor the template defines would only fail in the C compiler.
+local function check_words(template, file)
+  local function blank(comment) return (comment:gsub("[^\n]", "")) end
+  local text = template:gsub("/%*.-%*/", blank):gsub("//[^\n]*", "")
+  for start, word in text:gmatch "()%f[%w_]([%a_][%w_]*)%s*%(" do
+    local is_known = not matches_any(word, { "vec_.*", "VEC_.*", "rt_.*" }) or core.runtime_words()[word]
+      or text:find("define%s+" .. word) or text:find("function%s+" .. word) or text:find(word .. "%s*=")
+    if not is_known and not text:sub(1, start):find "\n%s*%%[^\n]*%-%-[^\n]*$" then
+      local problem = "the vocabulary has no " .. core.unknown("word", word, core.keys(core.runtime_words()))
+      core.fail_plainly(("%s:%d: %s"):format(file, select(2, text:sub(1, start):gsub("\n", "")) + 1, problem))
+    end
+  end
 end
 
 local function check_name_is_free(what, name)
@@ -114,16 +145,7 @@ local function check_name_is_free(what, name)
   if old and old.is_users == core.file.is_users then error(what .. " is already defined at " .. old.location) end
 end
 
-local function define(name, location, declaration)
-  local what = ('operator "%s"'):format(name)
-  core.check_fields(what, declaration, operator_fields)
-  check_name_is_free(what, name)
-  local definition = { name = name, location = location, is_users = core.file.is_users, classes = 0, inputs = "" }
-  for field, content in core.next, declaration do definition[field] = content end
-  definition.path = core.file.path -- `location` may be in a helper that the file imported
-  definition.is_composition = not (definition.kernel or definition.call)
-  check_implementation(what, definition)
-
+local function read_signature(what, definition, declaration)
   definition.input_specs, definition.attributes, definition.specs = input_specs(definition.inputs), {}, {}
   local names = {}
   for _, input in ipairs(definition.input_specs) do
@@ -136,9 +158,28 @@ local function define(name, location, declaration)
     table.insert(definition.specs, definition.attributes[attribute])
     names[attribute] = true
   end
-  if not definition.is_composition then check_generated_code(what, definition) end
-  if definition.kernel then place_template(definition) end
   definition.argument_class = core.only_names(names, "input or attribute")
+end
+
+local function define(name, location, declaration)
+  local what = ('operator "%s"'):format(name)
+  core.check_fields(what, declaration, operator_fields)
+  check_name_is_free(what, name)
+  local definition = { name = name, location = location, is_users = core.file.is_users, classes = 0, inputs = "" }
+  for field, content in core.next, declaration do definition[field] = content end
+  definition.path = core.file.path -- `location` may be in a helper that the file imported
+  definition.is_composition = not (definition.kernel or definition.call or definition.elementwise)
+  check_implementation(what, definition)
+  read_signature(what, definition, declaration)
+  if not definition.is_composition then check_generated_code(what, definition) end
+  if definition.elementwise then core.define_elementwise(what, definition, placed(definition.elementwise, name)) end
+  if definition.row_axes then
+    local inner_name, inner = core.split_row_operator(what, definition, declaration)
+    define(inner_name, location, inner)
+  elseif definition.kernel then
+    definition.kernel, definition.file = placed(definition.kernel, name)
+    check_words(definition.kernel, definition.file)
+  end
   core.operators[name] = definition
   core.register_operator(definition)
 end

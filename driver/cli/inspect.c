@@ -5,12 +5,13 @@
 
 #include "driver/cli/data.h"
 #include "emit/names.h"
+#include "passes/rules/tools.h"
 #include "passes/survey.h"
 #include "script/script.h"
 
 typedef struct {
     bool wants_json;
-    const char *html_path;
+    const char *html_path, *phase;
 } inspect_settings;
 
 static void destroy_context(void *context) {
@@ -104,11 +105,33 @@ static void compile(void *argument) {
     inspect_add_kernels(self->facts, run);
 }
 
+#define PHASES "simplify|layout|arrange|lower"
+
+/* Each phase is a pass, and the graph is shown as the pass before it leaves it. */
+static void write_patterns(cli_invocation *invocation, const char *phase) {
+    ir_context *context = invocation->context;
+    if (!strstr("|" PHASES "|", ir_format(context, "|%s|", phase)) || strchr(phase, '|'))
+        ir_fail_usage(context, "--patterns: there is no phase \"%s\"\n  the phases: " PHASES, phase);
+    driver_run *run = driver_start(context, &invocation->options, &invocation->report);
+    while (strcmp(pass_name(run->passes_done), phase) != 0) driver_plan(run, pass_name(run->passes_done));
+    ir_buffer_printf(&invocation->report.log,
+                     "-- The graph at the start of \"%s\". Each statement is a pattern; to join two, take the quotes "
+                     "off a name.\n",
+                     phase);
+    rules_write_patterns(run->passes.rules, run->passes.model, &invocation->report.log);
+}
+
 static void inspect(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     const inspect_settings *settings = invocation->settings;
     if (invocation->options.operands.count > 1) ir_fail_usage(context, "there are two models");
     if (invocation->options.output_path) ir_fail_usage(context, "inspect writes no code; for a page, use --html FILE");
+    if (settings->phase && (settings->wants_json || settings->html_path))
+        ir_fail_usage(context, "--patterns does not go with --json or --html");
+    if (settings->phase) {
+        write_patterns(invocation, settings->phase);
+        return;
+    }
     inspection *facts = inspect_model(cli_read_model(invocation));
     ir_status status = ir_protect(context, compile, &(inspector){facts, invocation});
     if (status != IR_OK && status != IR_ERROR_MODEL) ir_rethrow(context);
@@ -125,6 +148,8 @@ static const driver_flag flags[] = {
     {"--json", NULL, driver_read_switch, offsetof(inspect_settings, wants_json), "print it as JSON", "Flags"},
     {"--html", "FILE", driver_read_text, offsetof(inspect_settings, html_path),
      "write a page with the graphs, the memory plan and the kernels", NULL},
+    {"--patterns", PHASES, driver_read_text, offsetof(inspect_settings, phase),
+     "print the graph as rules of that phase first see it, as patterns", NULL},
     {0},
 };
 

@@ -14,6 +14,7 @@ const char *rules_unknown_operator_help(void) {
     return "  define an operator in a Lua file and pass that with --rules (see \"Your own operators\" in "
            "docs/rules.md):\n"
            "    from other operators:  operator \"NAME\" { inputs = \"x\", expand = function(n) ... end }\n"
+           "    by a vector formula:   operator \"NAME\" { inputs = \"x\", elementwise = \"x * vec_tanh(x)\" }\n"
            "    as a vector kernel:    operator \"NAME\" { inputs = \"x\", shape = ..., kernel = [[ ... ]] }\n"
            "    as your C function:    operator \"NAME\" { inputs = \"x\", shape = ..., call = \"my_function\" }";
 }

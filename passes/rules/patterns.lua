@@ -10,6 +10,20 @@ local pattern_class = {}
 
 local function make(pattern) return setmetatable(pattern, pattern_class) end
 
+-- Captures are strings, which Lua would try to read as numbers.
+local string_class = getmetatable ""
+for event, spelling in pairs {
+  __add = "Add { a, b }", __sub = "Sub { a, b }", __mul = "Mul { a, b }", __div = "Div { a, b }",
+  __pow = "Pow { a, b }", __unm = "Neg { a }",
+} do
+  local on_strings = string_class[event]
+  pattern_class[event] = function() error("a pattern has no arithmetic: write " .. spelling) end
+  string_class[event] = function(a, b)
+    if core.file and not (tonumber(a) and tonumber(b)) then pattern_class[event]() end
+    return on_strings(a, b)
+  end
+end
+
 local function capture_name(name)
   if type(name) ~= "string" then error(("a capture's name must be a string, not %s"):format(show(name))) end
   return name ~= "_" and name or nil

@@ -9,6 +9,8 @@ void rules_list(const rule_set *rules, ir_buffer *out);
 void rules_list_operators(const rule_set *rules, ir_buffer *out);
 /* A file of definitions for the Lua language server. */
 void rules_write_annotations(const rule_set *rules, ir_buffer *out);
+/* The graph as it stands, as statements that each hold a pattern. */
+void rules_write_patterns(const rule_set *rules, const ir_model *model, ir_buffer *out);
 
 /* Runs the examples and misses of the user's rules, or of all if there are no paths; with `only`, of those whose name
  * or file contains it. Appends each failure and a summary, and returns whether all passed. */

@@ -35,6 +35,15 @@ def test_every_feature_of_the_language():
     assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 1), done.stdout + done.stderr
 
 
+def elementwise(expression, inputs="x"):
+    """An operator whose expression starts on line 2."""
+    return f'operator "A" {{ inputs = "{inputs}", elementwise = [[\n{expression} ]] }}'
+
+
+def templated(line):
+    return f'operator "A" {{ inputs = "x", shape = type, kernel = [[\n% -- vec_unheard_of(x)\n{line} ]] }}'
+
+
 BAD_FILES = {
     "syntax": ('\nrule "r" { match = }', "mine.lua:2: unexpected symbol"),
     "bytecode": (b"\x1bLuaT\0", "mine.lua: attempt to load a binary chunk"),
@@ -97,10 +106,35 @@ BAD_FILES = {
     ),
     "firing miss": (rewriting("return 0 - m.x").replace("examples", "misses"), 'rule "r", miss 1: the rule fires'),
     "C operator": ('operator "Relu" { expand = type }', 'mine.lua:1: operator "Relu" is written in C'),
-    "no body": ('operator "A" { inputs = "x" }', 'mine.lua:1: operator "A" needs `expand`, `kernel` or `call`'),
+    "no body": (
+        'operator "A" { inputs = "x" }',
+        'mine.lua:1: operator "A" needs `expand`, `elementwise`, `kernel` or `call`',
+    ),
     "no shape": ('operator "A" { call = "f" }', "needs `shape` or `expand`"),
     "C name": ('operator "A" { shape = type, call = "f(); g" }', "must name a C function"),
     "taken name": ('operator "A" { inputs = "y", shape = type, kernel = "" }', "kernel templates use that name"),
+    "shape field": (rewriting("return m.x.shape"), 'mine.lua:2: a value has no field "shape"; did you mean "dims"?'),
+    "dot": (rewriting("return m.x.dim(2)"), "mine.lua:2: a method is called with a colon: x:dim(...)"),
+    "pattern plus": (
+        matching('Log { Exp { "x" } + 1 }'),
+        "mine.lua:2: a pattern has no arithmetic: write Add { a, b }",
+    ),
+    "capture times": (matching('Log { "x" * "y" }'), "mine.lua:2: a pattern has no arithmetic: write Mul { a, b }"),
+    "template word": (
+        templated("const vec v = vec_sine(vec_zero());"),
+        'mine.lua:3: the vocabulary has no word "vec_sine"; did you mean "vec_sin"?',
+    ),
+    "expression word": (
+        elementwise("s = x * x;\nvec_sine(s)"),
+        'mine.lua:3: there is no word or input "vec_sine"; did you mean "vec_sin"?',
+    ),
+    "libm word": (elementwise("sin(x)"), 'mine.lua:2: there is no word or input "sin"; did you mean "vec_sin"?'),
+    "across lanes": (elementwise("vec_reduce_add(x)"), "mine.lua:2: vec_reduce_add is not a word that `elementwise`"),
+    "operand count": (elementwise("vec_max(x)"), "mine.lua:2: vec_max takes 2 operands, not 1"),
+    "mask": (elementwise("vec_select(x, x, 0)"), "mine.lua:2: operand 1 of vec_select must be a comparison"),
+    "comparison": (elementwise("vec_select(x < 0, x, 0)"), "mine.lua:2: vectors are compared with vec_less"),
+    "idle input": (elementwise("x", inputs="x a"), 'does not use the input "a"'),
+    "rows of a call": ('operator "A" { shape = type, call = "f", row_axes = { 1 } }', "which goes with `kernel`"),
     "kind": ('operator "A" { expand = type, attributes = { a = required "flaot" } }', 'did you mean "float"?'),
 }
 
