@@ -104,19 +104,23 @@ static void check_operands(ir_context *context, ir_node *node) {
     }
 }
 
-static void check_result(ir_builder *builder, const ir_node *node, const ir_type *type) {
-    ir_context *context = builder->context;
+void ir_check_bytes(ir_context *context, const ir_node *node, const ir_type *type, int64_t limit) {
     ir_size bytes = size_of(ir_dtype_bytes(type->dtype));
-    for (int axis = 0; axis < type->rank; axis++) {
-        if (!ir_require_at_least(builder, type->dims[axis], size_of(0)))
-            ir_shape_conflict(context, node, "the result %s has a negative dimension", ir_type_text(context, type));
-        /* An empty tensor is held to the limit too, so that its strides cannot overflow. */
+    /* An empty tensor is held to the limit too, so that its strides cannot overflow. */
+    for (int axis = 0; axis < type->rank; axis++)
         if (size_high(type->dims[axis]) > 0) bytes = size_multiply(bytes, size_of(size_high(type->dims[axis])));
-    }
-    if (bytes.constant > IR_MAX_TENSOR_BYTES)
+    if (bytes.constant > limit)
         ir_node_fail(context, node, "the result %s is larger than the limit of %" PRId64 " GiB%s",
                      ir_type_text(context, type), IR_MAX_TENSOR_BYTES >> 30,
                      ir_type_is_static(type) ? "" : "\n  give narrower ranges with --shape or --dim");
+}
+
+static void check_result(ir_builder *builder, const ir_node *node, const ir_type *type) {
+    ir_context *context = builder->context;
+    for (int axis = 0; axis < type->rank; axis++)
+        if (!ir_require_at_least(builder, type->dims[axis], size_of(0)))
+            ir_shape_conflict(context, node, "the result %s has a negative dimension", ir_type_text(context, type));
+    ir_check_bytes(context, node, type, IR_MAX_UNSTORED_BYTES);
 }
 
 static bool attributes_are_constant(const ir_node *node) {

@@ -56,6 +56,9 @@ bool ir_require_at_least(ir_builder *builder, ir_size a, ir_size b);
 /* Whether the two are provably equal, or the graph requires them to be. */
 bool ir_is_required_equal(const ir_graph *graph, ir_size a, ir_size b);
 
+/* Fails if this result of the node may take more than `limit` bytes. */
+void ir_check_bytes(ir_context *context, const ir_node *node, const ir_type *type, int64_t limit);
+
 /* Elements of known values, in row-major order. */
 ir_size ir_known_size(const ir_value *value, int64_t index);
 double ir_constant_number(const ir_value *value, int64_t index);

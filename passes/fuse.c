@@ -2,6 +2,7 @@
  *
  * The sweep runs backwards. A node joins the group that holds all its readers, so only a group's last result is ever
  * seen from outside, and the group can run where its last node stood. */
+#include "ir/build.h"
 #include "kernels/kernel.h"
 #include "passes/pass.h"
 
@@ -86,8 +87,15 @@ static void fuse_graph(const fusion *state, ir_graph *graph) {
     }
 }
 
+/* The results that are left may all be stored. */
+static void check_size(ir_node *node, void *context) {
+    for (int i = 0; i < node->output_count && !ir_is(node->graph->owner, "aotc.Fused"); i++)
+        ir_check_bytes(context, node, &node->outputs[i]->type, IR_MAX_TENSOR_BYTES);
+}
+
 void pass_fuse(pass_state *state) {
     ir_context *context = state->context;
     fusion fusing = {context, IR_NEW_ARRAY(context, group *, context->node_count), context->node_count};
     fuse_graph(&fusing, state->model->graph);
+    ir_graph_walk(state->model->graph, check_size, context);
 }

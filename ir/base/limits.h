@@ -13,4 +13,6 @@ enum {
 
 #define IR_MAX_FILE_BYTES INT64_C(0x7fffffff) /* protobuf's own limit; external data is apart from it */
 #define IR_MAX_TENSOR_BYTES ((int64_t)1 << 36)
+/* Of a result before fusion, which may never be stored, as the scores of attention are not. */
+#define IR_MAX_UNSTORED_BYTES ((int64_t)1 << 52)
 #define IR_MAX_SPARSE_BYTES (INT64_C(1) << 30) /* a file's sparse tensors together, once they are dense */
