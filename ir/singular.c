@@ -8,12 +8,13 @@
 /* The search takes in this many of the nearest values, so that it costs the same however deep the model. */
 enum { HORIZON = 256 };
 
-/* What has become of the elements on the way. */
-typedef enum {
-    AS_THEY_WERE,
-    SQUARED,  /* their sum is a norm, which is never negative */
-    POSITIVE, /* they cannot meet a pole, but still a step */
-} history;
+/* What has become of the elements on the way: any of these flags. */
+typedef unsigned history;
+enum {
+    SQUARED = 1,  /* their sum is a norm, which is never negative */
+    SUMMED = 2,   /* their square, if it is subtracted, is part of a variance */
+    POSITIVE = 4, /* they cannot meet a pole, but still a step */
+};
 
 typedef enum { ENDS, CARRIES, SQUARES, SUMS, LIFTS, POLE, STEP } effect;
 
@@ -85,18 +86,19 @@ static bool follow(search *state, const ir_use *use, history past) {
         return false;
     }
     effect kind = effect_of(use);
-    if (kind == STEP || (kind == POLE && past != POSITIVE)) return true;
-    if (kind == ENDS || (kind == SUMS && past == SQUARED)) return false;
-    if (kind == LIFTS) past = POSITIVE;
-    if (kind == SQUARES && past == AS_THEY_WERE) past = SQUARED;
-    if (ir_is(node, "Sub") || ir_is(node, "Log")) past = AS_THEY_WERE;
+    if (kind == STEP || (kind == POLE && !(past & POSITIVE))) return true;
+    bool is_norm = kind == SUMS && past & SQUARED;
+    bool is_variance = ir_is(node, "Sub") && ir_use_index(use) == 1 && past & SUMMED && past & SQUARED;
+    if (kind == ENDS || is_norm || is_variance) return false;
+    past |= kind == LIFTS ? POSITIVE : kind == SQUARES ? SQUARED : kind == SUMS ? SUMMED : 0;
+    if (ir_is_among(node, " Sub Log ")) past &= SUMMED;
     add_results(state, node, past);
     return false;
 }
 
 bool ir_reaches_singularity(const ir_value *value) {
     search state = {.count = 0};
-    add_value(&state, value, AS_THEY_WERE);
+    add_value(&state, value, 0);
     for (int next = 0; next < state.count; next++) {
         IR_EACH_USE (use, state.found[next].value) {
             if (follow(&state, use, state.found[next].past)) return true;

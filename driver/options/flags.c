@@ -43,7 +43,7 @@ static const driver_flag core_flags[] = {
     {"--optimize", "speed|size", read_optimize, OPTION(optimize_size), .help = "size: least flash and RAM"},
     {"--threads", "N", driver_read_count, OPTION(threads), .help = "the most threads that a call can use (default: 1)"},
     {"--strict-math", NULL, driver_read_switch, OPTION(strict_math),
-     .help = "no Winograd, no flushed denormals, libm's functions"},
+     .help = "no inexact rules, Winograd or flushed denormals; libm's functions"},
     {"--rules", "PATH", driver_read_item, OPTION(rules.paths), .help = "add a Lua file, or a folder of them",
      .heading = "Rules"},
     {"--disable", "RULE", driver_read_item, OPTION(rules.disabled), .help = "switch off one rule"},

@@ -4,6 +4,8 @@
  * down the graph takes one sweep however far it goes. Sweeps repeat until one changes nothing. */
 #include <limits.h>
 
+#include "ir/singular.h"
+#include "kernels/options.h"
 #include "passes/rules/set.h"
 
 /* A chain of rewrites this long, each consuming only what the ones before it built, is taken for a cycle. */
@@ -133,6 +135,17 @@ static void list_built_nodes(engine *self, const ir_node *last_old) {
     }
 }
 
+/* NULL if a rule that changes rounding may fire here, or else why not. */
+static const char *objection_to_rounding(const engine *self, const rule_match *match) {
+    const kernel_options *options = self->state->kernel_options;
+    if (options && options->strict_math) return "the rule is inexact, and --strict-math is on";
+    for (int i = 0; i < match->roots.count; i++)
+        for (int output = 0; output < match->roots.items[i]->output_count; output++)
+            if (ir_reaches_singularity(match->roots.items[i]->outputs[output]))
+                return "the rule is inexact, and its result reaches a singular operator, such as Sqrt or a comparison";
+    return NULL;
+}
+
 static const char *propose(lua_State *lua, const rule_match *match, void *user) {
     engine *self = user;
     rule_set *rules = self->state->rules;
@@ -140,7 +153,12 @@ static const char *propose(lua_State *lua, const rule_match *match, void *user) 
     rule_rewrite *rewrite = &self->rewrite;
     rewrite->match = match;
     rewrite->built.count = rewrite->old_values.count = rewrite->new_values.count = 0;
-    self->refusal = rules->decline_reason = NULL;
+    rules->decline_reason = NULL;
+    self->refusal = match->rule->is_inexact ? objection_to_rounding(self, match) : NULL;
+    if (self->refusal) {
+        lua_pop(lua, 1);
+        return self->refusal;
+    }
     self->captures = luaL_ref(lua, LUA_REGISTRYINDEX);
     ir_status status = ir_protect(self->context, run_rule_building, self);
     luaL_unref(lua, LUA_REGISTRYINDEX, self->captures);

@@ -166,6 +166,7 @@ void rule_compile(lua_State *lua, rule *compiled) {
         .phases = script_text_field(lua, table, "phase"),
         .is_users = script_flag_field(lua, table, "is_users"),
         .is_required = script_flag_field(lua, table, "required"),
+        .is_inexact = script_flag_field(lua, table, "inexact"),
         .is_enabled = script_flag_field(lua, table, "is_enabled"),
     };
     compiler self = {lua, script_context(lua), compiled, table + 1};

@@ -5,7 +5,8 @@
 void rules_list(const rule_set *rules, ir_buffer *out) {
     for (int i = 0; i < rules->rules.count; i++) {
         const rule *listed = &rules->rules.items[i];
-        ir_buffer_printf(out, "%s (%s%s%s) %s\n", listed->name, listed->phases, listed->is_required ? ", required" : "",
+        ir_buffer_printf(out, "%s (%s%s%s%s) %s\n", listed->name, listed->phases,
+                         listed->is_required ? ", required" : "", listed->is_inexact ? ", inexact" : "",
                          listed->is_enabled ? "" : ", off", listed->location);
         if (listed->doc) ir_buffer_printf(out, "    %s\n", listed->doc);
     }

@@ -82,6 +82,7 @@ local language = [[
 ---@field doc string?
 ---@field phase string? Any of "simplify layout arrange lower".
 ---@field required boolean?
+---@field inexact boolean?
 ---@field match pattern
 ---@field when (fun(m: table<string, value|any>): any)?
 ---@field rewrite fun(m: table<string, value|any>): any

@@ -8,6 +8,7 @@ local rule_fields = {
   doc = "string",
   phase = "string",
   required = "boolean",
+  inexact = "boolean",
   match = "table",
   when = "function",
   rewrite = "function",
@@ -41,6 +42,7 @@ local function declare(name, location, declaration)
   if old and old.is_users == rule.is_users then error(("%s is already defined at %s"):format(what, old.location)) end
   if old and not declaration.phase then rule.phase = old.phase end
   if old and old.required then rule.required = true end
+  if rule.required and rule.inexact then error(what .. " cannot be both required and inexact") end
   by_name[name] = rule
   table.insert(declared, rule)
 end

@@ -64,7 +64,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *doc, *location, *phases;
-    bool is_users, is_required, is_enabled;
+    bool is_users, is_required, is_inexact, is_enabled;
     int table; /* its declaration: a reference into Lua's registry */
     rule_pattern *pattern;
     IR_LIST(rule_slot *) slots;

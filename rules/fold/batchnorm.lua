@@ -10,11 +10,17 @@ local function after(conv)
   return BatchNormalization { conv, const "scale", const "shift", const "mean", const "var", epsilon = any "eps" }
 end
 
+local function gain(m)
+  local k = m.scale / Sqrt { m.var + m.eps }
+  return layers.is_modest(k) and k or decline "the factor is too large or too small"
+end
+
 rule "conv_batchnorm" {
   doc = "Fold batch normalisation into the convolution before it.",
+  inexact = true,
   match = after(Conv { "x", const "w", optional(const "b"), as = "conv" }),
   rewrite = function(m)
-    local k = m.scale / Sqrt { m.var + m.eps }
+    local k = gain(m)
     return m.conv { m.x, m.w * k:along(0, m.w.rank), ((m.b or 0) - m.mean) * k + m.shift }
   end,
   examples = function() return statistics(Conv { input { 1, 4, 5 }, random { 6, 2, 3 }, random { 6 }, group = 2 }) end,
@@ -26,9 +32,10 @@ rule "conv_batchnorm" {
 
 rule "conv_transpose_batchnorm" {
   doc = "Fold batch normalisation into the transposed convolution before it.",
+  inexact = true,
   match = after(ConvTranspose { "x", const "w", optional(const "b"), as = "conv" }),
   rewrite = function(m)
-    local k, group = m.scale / Sqrt { m.var + m.eps }, m.conv.group
+    local k, group = gain(m), m.conv.group
     local w = m.w:reshape { group, m.w:dim(0) // group, m.w:dim(1), product(sublist(m.w.dims, 3)) }
     w = w * k:reshape { group, 1, m.w:dim(1), 1 }
     return m.conv { m.x, w:reshape(m.w.dims), ((m.b or 0) - m.mean) * k + m.shift }
@@ -43,14 +50,15 @@ local function conv() return Conv { input { 1, 4, 5 }, random { 3, 4, 3 } } end
 
 rule "conv_affine" {
   doc = "Fold a scale or a shift for each channel, as in a frozen batch normalisation, into the convolution before it.",
+  inexact = true,
   match = any_of(Mul, Add) { Conv { "x", const "w", optional(const "b"), as = "conv" }, const "k", as = "node" },
   when = function(m)
     local channels = join({ 1, m.w:dim(0) }, repeated(1, m.w.rank - 2))
-    return m.k.rank <= m.w.rank and same(views.aligned(m.k, m.w.rank), channels) and layers.is_finite(m.k)
+    return m.k.rank <= m.w.rank and same(views.aligned(m.k, m.w.rank), channels) and layers.is_modest(m.k)
   end,
   rewrite = function(m)
     local k = layers.vector(m.k)
-    if m.node:is(Add) then return m.conv { m.x, m.w, m.b and m.b + k or k } end
+    if m.node:is(Add) then return m.conv { m.x, m.w, layers.joined(m.b, k) } end
     return m.conv { m.x, m.w * k:along(0, m.w.rank), m.b and m.b * k }
   end,
   examples = function() return (random { 3, 1 } + conv()) * random { 1, 3, 1 } + random { 3, 1 } end,

@@ -1,8 +1,6 @@
 -- Chains of arithmetic with constants, and of bounds.
 local layers = import "layers"
-
--- Adding and then subtracting a huge number is a way to round, which must stay.
-local LARGEST_JOINED_SHIFT = 4096
+local spelled = import "spelled"
 
 local function float(name) return where(scalar(name), { is_float = true }) end
 
@@ -30,6 +28,7 @@ rule "division_as_product" {
 rule "scale_after_scale" {
   doc = "Two factors in a row are one.",
   phase = "arrange",
+  inexact = true,
   match = Mul { Mul { "x", float "a" }, float "b" },
   rewrite = function(m) return is_normal(m.a * m.b) and m.x * (m.a * m.b) or nil end,
   examples = function() return 3 * (input { 3 } * 0.7) end,
@@ -39,30 +38,40 @@ rule "scale_after_scale" {
 rule "shift_after_shift" {
   doc = "Two small terms in a row are one.",
   phase = "arrange",
+  inexact = true,
   match = Add { Add { "x", float "a" }, float "b" },
-  when = function(m) return layers.magnitude(m.a) <= LARGEST_JOINED_SHIFT end,
-  rewrite = function(m) return m.x + (m.a + m.b) end,
+  rewrite = function(m) return m.x + layers.joined(m.a, m.b) end,
   examples = function() return 3 + (input { 3 } + 0.7) end,
-  misses = function() return input { 3 } + 12582912 + -12582912 end,
-}
-
-local powers = {
-  [2] = function(x) return x * x end,
-  [3] = function(x) return x * x * x end,
-  [0.5] = function(x) return Sqrt { x } end,
-  [-0.5] = function(x) return Reciprocal { Sqrt { x } } end,
-  [-1] = function(x) return Reciprocal { x } end,
-}
-
-rule "small_power" {
-  doc = "Squares, cubes, roots and inverses need no Pow.",
-  match = Pow { where("x", { is_float = true }), scalar "k" },
-  rewrite = function(m) return powers[m.k.number] and powers[m.k.number](m.x) end,
-  examples = function()
-    return map({ 2, 3, 0.5, -0.5, -1 }, function(k) return input({ 3 }, 0.5, 2) ^ k end)
+  misses = function()
+    return input { 3 } + 12582912 + -12582912, input { 3 } + 1 + 1e-8, Sqrt { input { 3 } + 1 + 2 }
   end,
-  misses = function() return input({ 3 }, 0.5, 2) ^ 2.0001, 2 ^ input { 3 } end,
 }
+
+local function power_rule(name, doc, inexact, powers)
+  rule(name) {
+    doc = doc,
+    inexact = inexact,
+    match = Pow { where("x", { is_float = true }), scalar "k" },
+    rewrite = function(m) return powers[m.k.number] and powers[m.k.number](m.x) end,
+    examples = function()
+      local results = {}
+      for k in pairs(powers) do table.insert(results, input({ 3 }, 0.5, 2) ^ k) end
+      return results
+    end,
+    misses = function() return input({ 3 }, 0.5, 2) ^ 2.0001, 2 ^ input { 3 } end,
+  }
+end
+
+power_rule("small_power", "Squares, roots and inverses need no Pow.", false, {
+  [2] = function(x) return x * x end,
+  [0.5] = function(x) return Sqrt { x } end,
+  [-1] = function(x) return Reciprocal { x } end,
+})
+
+power_rule("power_in_two_steps", "Nor do cubes and inverse roots.", true, {
+  [3] = function(x) return x * x * x end,
+  [-0.5] = function(x) return Reciprocal { Sqrt { x } } end,
+})
 
 -- The pattern of anything that bounds p by constants, which it captures under names that end in `suffix`.
 local function bounded(p, suffix)
@@ -102,14 +111,8 @@ rule "clip_after_clip" {
 rule "mean_from_sum" {
   doc = "A sum divided by its count is a mean.",
   phase = "simplify arrange",
-  match = either(
-    Mul { ReduceSum { "x", const "axes", as = "sum" }, float "k" },
-    Div { ReduceSum { "x", const "axes", as = "sum" }, float "n" }
-  ),
-  when = function(m)
-    local count = product(map(m.axes.values, function(axis) return m.x:dim(axis) end))
-    return is_fixed(count) and math.abs(count * (m.k and m.k.number or 1 / m.n.number) - 1) < 1e-6
-  end,
+  inexact = true,
+  match = spelled.sum_over_count(ReduceSum { "x", const "axes", as = "sum" }),
   rewrite = function(m) return ReduceMean { m.x, m.axes, like = m.sum } end,
   examples = function() return ReduceSum { input { 2, 3 }, { 1 } } / 3 end,
   misses = function() return ReduceSum { input { 2, 3 }, { 1 } } * 0.5 end,

@@ -11,7 +11,7 @@ local function scaled(p) return either(Mul { p, const "k" }, Div { p, const "div
 
 local function factor(m)
   local k = m.k or 1 / m.divisor
-  return layers.is_finite(k) and k or decline "the factor is not finite"
+  return layers.is_modest(k) and k or decline "the factor is too large or too small"
 end
 
 local function dense(x) return MatMul { x, random { x:dim(-1), 5 } } end
@@ -21,6 +21,7 @@ local function grouped(x, pad) return aotc.Conv { x, random { 3, 2, 6 }, group =
 rule "scale_after_product" {
   doc = "A scale for each output channel goes into the weights and the bias.",
   phase = "arrange",
+  inexact = true,
   match = scaled(maybe(Add { layers.product("x", "product", "w"), const "b" })),
   when = function(m) return layers.is_per_channel(factor(m), m.product.output) end,
   rewrite = function(m)
@@ -53,9 +54,10 @@ rule "negation_after_product" {
 rule "bias_after_bias" {
   doc = "Two constants added to a product are one.",
   phase = "arrange",
+  inexact = true,
   match = Add { Add { where("y", origin.is_product), const "a" }, const "b" },
   when = function(m) return layers.is_per_channel(m.a, m.y) and layers.is_per_channel(m.b, m.y) end,
-  rewrite = function(m) return m.y + (m.a + m.b) end,
+  rewrite = function(m) return m.y + layers.joined(m.a, m.b) end,
   examples = function() return dense(input { 2, 3 }) + random { 5 } + 2 end,
   misses = function() return dense(input { 2, 3 }) + random { 5 } + random { 2, 1 } end,
 }
@@ -82,6 +84,7 @@ end
 rule "scale_before_product" {
   doc = "A scale for each input channel goes into the weights.",
   phase = "arrange",
+  inexact = true,
   match = layers.product(perhaps_transposed(scaled "x"), "product", "w"),
   rewrite = function(m)
     local x, k = operands(m, factor(m))
@@ -97,6 +100,7 @@ rule "scale_before_product" {
 rule "shift_before_product" {
   doc = "A shift for each input channel becomes a bias, unless the border is padded.",
   phase = "arrange",
+  inexact = true,
   match = layers.product(perhaps_transposed(Add { "x", const "k" }), "product", "w"),
   when = function(m) return not layers.is_padded(m.product) and not origin.follows_product(m.x) end,
   rewrite = function(m)
@@ -116,6 +120,7 @@ rule "shift_before_product" {
 rule "product_after_product" {
   doc = "Two linear layers in a row are one, if that is less work.",
   phase = "arrange",
+  inexact = true,
   match = layers.product(maybe(Add { layers.product("x", "first", "a"), const "bias" }), "second", "b"),
   when = function(m)
     local middle, outputs = m.b:dim(-2), m.b:dim(-1)

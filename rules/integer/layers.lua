@@ -59,6 +59,7 @@ end
 
 rule "product_with_bytes" {
   doc = "A product of a row of floats waits for its weights, so 8-bit ones stay as they are, and it widens them.",
+  inexact = true,
   match = MatMul { where("x", { dtype = "float32" }), where("w", is_matrix_source) },
   when = function(m) return m.x.rank >= 2 and m.w:dim(1) >= 16 and m.x.count <= FEW_ROWS * m.x:dim(-1) end,
   rewrite = function(m)

@@ -62,18 +62,29 @@ rule "pool_layout" {
   misses = function() return aotc.MaxPool { input { 1, 6, 3 }, kernel_shape = { 2 } } end,
 }
 
-rule "batchnorm_as_arithmetic" {
-  doc = "Batch normalisation is a scale and a shift for each channel.",
-  phase = "layout",
-  required = true,
-  match = BatchNormalization { "x", "scale", "shift", "mean", "var", epsilon = any "epsilon" },
-  rewrite = function(m)
+-- `combine` takes x, and the mean, the gain and the shift of its channels.
+local function batchnorm_rule(name, fields, combine)
+  fields.phase = "layout"
+  fields.match = BatchNormalization { "x", "scale", "shift", "mean", "var", epsilon = any "epsilon" }
+  function fields.rewrite(m)
     local function channels(k) return k:cast(m.x.dtype):along(math.min(1, m.x.rank - 1), m.x.rank) end
-    local k = channels(m.scale) / Sqrt { channels(m.var) + m.epsilon }
-    return m.x * k + (channels(m.shift) - channels(m.mean) * k)
-  end,
-  examples = function()
+    return combine(m.x, channels(m.mean), channels(m.scale) / Sqrt { channels(m.var) + m.epsilon }, channels(m.shift))
+  end
+  function fields.examples()
     return BatchNormalization { input { 2, 3, 4 }, random { 3 }, random { 3 }, input { 3 }, random({ 3 }, 0.5, 2) }
-  end,
-  misses = function() return input { 2, 3 } * random { 3 } end,
-}
+  end
+  function fields.misses() return input { 2, 3 } * random { 3 } end
+  rule(name)(fields)
+end
+
+batchnorm_rule(
+  "batchnorm_as_scale_and_shift",
+  { doc = "Batch normalisation is a scale and a shift for each channel.", inexact = true },
+  function(x, mean, gain, shift) return x * gain + (shift - mean * gain) end
+)
+
+batchnorm_rule(
+  "batchnorm_as_arithmetic",
+  { doc = "Or else it subtracts the mean first, as its definition does.", required = true },
+  function(x, mean, gain, shift) return (x - mean) * gain + shift end
+)

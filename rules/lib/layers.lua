@@ -34,7 +34,23 @@ function layers.magnitude(k)
   return ReduceMax { Abs { k }, keepdims = 0 }.number + ReduceSum { k * 0, keepdims = 0 }.number
 end
 
--- A factor that can move into weights: an infinity would turn their zeros into NaN.
-function layers.is_finite(k) return k.is_float and layers.magnitude(k) < math.huge end
+-- A factor that can move into weights: they will not overflow or vanish, and their zeros will not turn into NaN.
+function layers.is_modest(k)
+  local size = k.is_float and layers.magnitude(k)
+  return size and size < 1e20 and (size > 1e-20 or size == 0)
+end
+
+-- Adding and then subtracting a huge number is a way to round, which must stay.
+local LARGEST_JOINED_SHIFT = 4096
+
+-- The sum of two constants that are added in turn, of which the first may be nil. Declines if it would lose the second.
+function layers.joined(first, second)
+  if not first then return second end
+  local sum = first + second
+  if not sum.is_float then return sum end
+  local is_kept = layers.magnitude(first) <= LARGEST_JOINED_SHIFT
+    and layers.magnitude(sum - first - second) <= 1e-3 * layers.magnitude(second)
+  return is_kept and sum or decline "the second constant would be lost in the first"
+end
 
 return layers

@@ -42,6 +42,7 @@ local function upsampled(scales) return Resize { input { 1, 3, 4, 5 }, false, sc
 rule "product_before_resize" {
   doc = "A pointwise product runs before an upsampling, if that leaves no more to upsample.",
   phase = "arrange",
+  inexact = true,
   match = pointwise(resize),
   when = function(m)
     return blends_positions(m.resize) and keeps_axis(m, m.x.rank - 1) and m.w:dim(-1) <= m.w:dim(-2)
@@ -77,6 +78,7 @@ end
 rule "product_before_expand" {
   doc = "Channels that are the same everywhere, as after global pooling, go through a pointwise product once.",
   phase = "arrange",
+  inexact = true,
   match = pointwise(Concat { some(where("part", is_repeated)), as = "concat" }),
   when = function(m) return m.concat.axis == m.part.rank - 1 and #m.concat.inputs > 1 end,
   rewrite = function(m)
@@ -105,6 +107,7 @@ local function gated(positions, gates) return project(input { 1, positions, 3, 4
 rule "gate_into_weights" {
   doc = "A gate for each channel, as in squeeze-and-excite, scales the next layer's weights if they are fewer.",
   phase = "lower",
+  inexact = true,
   match = pointwise(Mul { "x", "gate" }),
   when = function(m)
     return layers.is_per_channel(m.gate, m.x) and m.gate.count > 1 and 2 * m.w.count <= low(m.x.count)

@@ -64,6 +64,7 @@ end
 
 rule "product_with_blocks" {
   doc = "Weights that are dequantised by blocks stay in 4 or 8 bits, and the product widens them.",
+  inexact = true,
   match = MatMul {
     where("x", { dtype = "float32" }),
     maybe(Transpose {

@@ -14,6 +14,7 @@ end
 rule "swish" {
   doc = "x * Sigmoid(alpha * x) is Swish, also known as SiLU.",
   phase = PHASES,
+  inexact = true,
   match = Mul { x, Sigmoid { maybe(Mul { "x", scalar "alpha" }) } },
   rewrite = function(m) return Swish { m.x, alpha = m.alpha and m.alpha.number or 1.0 } end,
   examples = { of(function(v) return Sigmoid { v } * v end), of(function(v) return v * Sigmoid { 1.702 * v } end) },
@@ -29,6 +30,7 @@ rule "swish" {
 rule "mish" {
   doc = "x * Tanh(Softplus(x)) is Mish.",
   phase = PHASES,
+  inexact = true,
   match = Mul { x, Tanh { either(Softplus { "x" }, Log { Add { Exp { "x" }, 1 } }) } },
   rewrite = function(m) return Mish { m.x } end,
   examples = {
@@ -42,6 +44,7 @@ local relu6_of_shifted = Clip { Add { x, 3 }, 0, 6 }
 
 rule "hard_sigmoid" {
   doc = "Clip(x + 3, 0, 6) / 6 and Clip(alpha * x + beta, 0, 1) are HardSigmoid.",
+  inexact = true,
   match = either(
     spelled.times(relu6_of_shifted, SIXTH),
     Clip { Add { Mul { x, scalar "alpha" }, scalar "beta" }, 0, 1 }
@@ -61,6 +64,7 @@ local function is_sixth(alpha) return math.abs(alpha * 6 - 1) < 1e-4 end
 rule "hard_swish" {
   doc = "x * Clip(x + 3, 0, 6) / 6, in any order, is HardSwish.",
   phase = PHASES,
+  inexact = true,
   match = either(
     Mul { x, HardSigmoid { "x", alpha = is_sixth, beta = 0.5 } },
     spelled.product("x", relu6_of_shifted, SIXTH)
@@ -77,6 +81,7 @@ rule "hard_swish" {
 rule "gelu" {
   doc = "x * (1 + Erf(x / sqrt 2)) / 2, in any order, is Gelu.",
   phase = PHASES,
+  inexact = true,
   match = spelled.product(x, Add { Erf { spelled.times("x", math.sqrt(0.5)) }, 1 }, 0.5),
   rewrite = function(m) return Gelu { m.x } end,
   examples = {
@@ -94,6 +99,7 @@ local cubic = either(spelled.times(Add { "x", cube }, SLOPE), spelled.product("x
 rule "gelu_tanh" {
   doc = "x * (1 + Tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2, in any order, is Gelu's approximation.",
   phase = PHASES,
+  inexact = true,
   match = spelled.product(x, Add { Tanh { cubic }, 1 }, 0.5),
   rewrite = function(m) return Gelu { m.x, approximate = "tanh" } end,
   examples = {

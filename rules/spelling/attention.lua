@@ -42,6 +42,7 @@ end
 
 rule "attention" {
   doc = "Softmax(scale * q k + mask) v is aotc.Attention.",
+  inexact = true,
   match = MatMul { weights, where("v", { dtype = "float32" }), as = "root" },
   when = function(m)
     local dims = m.product.dims

@@ -1,4 +1,5 @@
 -- Normalisations and softmax that exporters spell out, as one operator that makes few passes over a row.
+local layers = import "layers"
 local spelled = import "spelled"
 local views = import "views"
 
@@ -6,7 +7,9 @@ local PHASES = "simplify arrange"
 
 local x = where("x", { is_float = true })
 
-local function mean(p, name) return spelled.reduced(ReduceMean, p, name) end
+local function mean(p, name)
+  return either(spelled.reduced(ReduceMean, p, name), spelled.sum_over_count(spelled.reduced(ReduceSum, p, name)))
+end
 
 -- Applies `normalise(x, axis)` over these axes, which it moves to the end. Moving them pays only if the last is among
 -- them, as in a group normalisation with its channels last.
@@ -47,6 +50,7 @@ end
 rule "layer_norm" {
   doc = "(x - mean) / Sqrt(variance + epsilon) is LayerNormalization; so is a group or instance normalisation.",
   phase = PHASES,
+  inexact = true,
   match = standardised(centred, deviation),
   rewrite = function(m)
     return with_scale(row_norm(LayerNormalization, m, spelled.common_axes(m.axes, m.variance_axes)), m)
@@ -91,6 +95,7 @@ end
 rule "layer_norm_by_gain" {
   doc = "x * gain + (bias - mean * gain), with gain = scale / Sqrt(variance + epsilon), is LayerNormalization too.",
   phase = PHASES,
+  inexact = true,
   match = Add { Mul { "x", gain }, Sub { "bias", Mul { average, "gain" } } },
   rewrite = function(m)
     return with_scale(row_norm(LayerNormalization, m, spelled.common_axes(m.axes, m.variance_axes)), m) + m.bias
@@ -102,6 +107,7 @@ rule "layer_norm_by_gain" {
 rule "rms_norm" {
   doc = "x / Sqrt(mean of squares + epsilon) is RMSNormalization.",
   phase = PHASES,
+  inexact = true,
   match = standardised(x, Sqrt { Add { mean(Mul { "x", "x" }, "axes"), scalar "epsilon" } }),
   rewrite = function(m) return with_scale(row_norm(RMSNormalization, m, spelled.common_axes(m.axes)), m) end,
   examples = function()
@@ -126,11 +132,12 @@ end
 rule "scale_into_norm" {
   doc = "A constant scale after a normalisation joins its own.",
   phase = PHASES,
+  inexact = true,
   match = Mul {
     any_of(LayerNormalization, RMSNormalization) { "x", const "scale", optional(const "bias"), as = "norm" },
     const "k",
   },
-  when = function(m) return is_per_element(m.k, m.norm) end,
+  when = function(m) return is_per_element(m.k, m.norm) and layers.is_modest(m.k) end,
   rewrite = function(m) return m.norm { m.x, m.scale * m.k, m.bias and m.bias * m.k } end,
   examples = function() return norm(input { 3, 5 }, random { 5 }) * random { 1, 5 } end,
   misses = function() return norm(input { 3, 5 }) * random { 3, 1 } end,
@@ -139,9 +146,10 @@ rule "scale_into_norm" {
 rule "bias_into_norm" {
   doc = "A constant bias after LayerNormalization joins its own.",
   phase = PHASES,
+  inexact = true,
   match = Add { LayerNormalization { "x", "scale", optional(const "bias"), as = "norm" }, const "k" },
   when = function(m) return is_per_element(m.k, m.norm) end,
-  rewrite = function(m) return m.norm { m.x, m.scale, m.bias and m.bias + m.k or m.k } end,
+  rewrite = function(m) return m.norm { m.x, m.scale, layers.joined(m.bias, m.k) } end,
   examples = function() return norm(input { 3, 5 }) + random { 5 }, norm(input { 3, 5 }, random { 5 }) + 2 end,
   misses = function() return norm(input { 3, 5 }) + random { 3, 5 } end,
 }
@@ -155,6 +163,7 @@ local function length(value) return Sqrt { ReduceSum { value * value, { 1 } } } 
 rule "l2_norm" {
   doc = "x over its length, which may have a floor, is aotc.L2Normalization.",
   phase = PHASES,
+  inexact = true,
   match = spelled.quotient(
     x,
     either(at_least(Sqrt { squares }, "floor"), Sqrt { at_least(squares, "epsilon") }, Sqrt { squares })
@@ -182,7 +191,8 @@ rule "l2_norm" {
   end,
 }
 
-local exponential = Exp { maybe(Sub { x, spelled.reduced(ReduceMax, "x", "peak_axes") }) }
+local below_peak = Sub { x, spelled.reduced(ReduceMax, "x", "peak_axes") }
+local exponential = Exp { maybe(below_peak) }
 
 local function softmax_form(peak_axes, axes)
   local value = input { 3, 4, 5 }
@@ -193,6 +203,7 @@ end
 rule "softmax" {
   doc = "Exp(x - maximum) over its sum is Softmax.",
   phase = PHASES,
+  inexact = true,
   match = spelled.quotient(exponential, spelled.reduced(ReduceSum, exponential, "axes")),
   rewrite = function(m)
     local axes = spelled.common_axes(m.axes, m.peak_axes)
@@ -200,4 +211,23 @@ rule "softmax" {
   end,
   examples = function() return softmax_form({ 1 }, { 1 }), softmax_form(nil, { 2 }) end,
   misses = function() return softmax_form({ 1, 2 }, { 1, 2 }) end,
+}
+
+local function log_softmax_form(peak_axes, axes)
+  local value = input { 3, 4, 5 }
+  local shifted = value - ReduceMax { value, peak_axes }
+  return shifted - Log { ReduceSum { Exp { shifted }, axes } }
+end
+
+rule "log_softmax" {
+  doc = "x - maximum, less the logarithm of the sum of its exponentials, is LogSoftmax.",
+  phase = PHASES,
+  inexact = true,
+  match = Sub { below_peak, Log { spelled.reduced(ReduceSum, Exp { below_peak }, "axes") } },
+  rewrite = function(m)
+    local axes = spelled.common_axes(m.axes, m.peak_axes)
+    return #axes == 1 and LogSoftmax { m.x, axis = axes[1] } or nil
+  end,
+  examples = function() return log_softmax_form({ 1 }, { 1 }) end,
+  misses = function() return log_softmax_form({ 1 }, { 2 }) end,
 }

@@ -1,9 +1,11 @@
 """Rules and algorithms that change rounding keep away from where that would change the answer."""
 
+import re
+
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, Case, check_all, generate, graph, random_array
+from tests.support import NATIVE, Case, aotc, check_all, generate, graph, random_array
 
 AS_BUILT = NATIVE.but("-O2")
 
@@ -26,6 +28,7 @@ REGULAR = [
     "y = Div(c, half)",
     "s = Sigmoid(c) y = Log(s)",
     "s = Mul(c, c) m = ReduceMean(s) a = Add(m, half) r = Sqrt(a) y = Div(c, r)",
+    "m = ReduceMean(c) n = Mul(m, m) s = Mul(c, c) t = ReduceMean(s) v = Sub(t, n) r = Sqrt(v) y = Div(c, r)",
 ]
 NUMBERS = {"zero": 0.0, "half": 0.5, "tiny": 1e-12}
 
@@ -45,3 +48,71 @@ def test_a_convolution_s_zeros_stay_exact_before_a_singular_operator():
 @pytest.mark.parametrize("tail", REGULAR)
 def test_winograd_serves_everywhere_else(tail):
     assert "winograd" in generate(convolution_then(tail), "--target", "portable").source
+
+
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+CONSTANTS = NUMBERS | {
+    "one": 1.0,
+    "small": 1e-8,
+    "large": 1e8,
+    "mean": MEAN.reshape(3, 1),
+    "means": MEAN,
+    "ones": np.ones(3, np.float32),
+    "zeros": np.zeros(3, np.float32),
+    "gains": random_array([3], low=0.5, high=2),
+    "w": random_array([3, 3, 1]),
+    "matrix": random_array([3, 3]),
+    "unit": np.eye(3, dtype=np.float32),
+    "filter": np.eye(3, dtype=np.float32)[..., None],
+}
+
+# Each makes c, which is exactly 0 or exactly 1e-8 where x is the number beside it.
+CANCELLING = [
+    ("a = Add(x, one) c = Add(a, small)", -1),
+    ("p = MatMul(x, unit) a = Add(p, ones) c = Add(a, small)", -1),
+    ("p = Conv(x, filter, ones) c = Add(p, smalls)", -1),
+    ("a = Sub(x, means) c = MatMul(a, matrix)", MEAN),
+    ("a = Sub(x, mean) c = Conv(a, w)", MEAN[:, None]),
+    ("a = Sub(x, mean) s = Div(a, mean) c = Conv(s, w)", MEAN[:, None]),
+    ("p = MatMul(x, unit) a = Sub(p, means) c = MatMul(a, matrix)", MEAN),
+    ("p = MatMul(x, unit) a = Sub(p, means) c = Mul(a, gains)", MEAN),
+]
+
+
+def layers_then(body, x, tail):
+    constants = CONSTANTS | {"smalls": np.full((3, 1), 1e-8, np.float32)}
+    model = graph(f"(float[1,3,3] x) => (y) {{ {body} {tail} }}", **constants)
+    return Case(f"{body} {tail}", model, {"x": np.broadcast_to(np.float32(x), (1, 3, 3))})
+
+
+def test_rules_keep_zeros_and_guards_before_a_singular_operator():
+    tails = ["y = Sqrt(c)", "y = Log(c)", "y = Sign(c)", "r = Relu(c) t = Transpose(r) y = Greater(t, zero)"]
+    check_all([layers_then(*each, tail) for each in CANCELLING for tail in tails], toolchain=AS_BUILT, size=32)
+
+
+def test_a_constant_is_not_lost_in_a_larger_one():
+    check_all([layers_then(*each, "y = Mul(c, large)") for each in CANCELLING[:3]], toolchain=AS_BUILT)
+
+
+def test_a_batch_normalisation_of_its_mean_is_exactly_zero():
+    norm = "c = BatchNormalization(p, gains, zeros, means, gains)"
+    cases = [
+        layers_then(f"p = {first} {norm}", MEAN[:, None], "y = Sign(c)") for first in ("Abs(x)", "Conv(x, filter)")
+    ]
+    for case in cases:
+        case.expected = {"y": np.zeros((1, 3, 3), np.float32)}
+    check_all(cases, toolchain=AS_BUILT.but("-std=gnu11"))
+
+
+def test_strict_math_switches_every_inexact_rule_off():
+    inexact = set(re.findall(r"^(\w+) \(.*inexact", aotc("rules").stdout, re.MULTILINE))
+    model = layers_then(
+        "a = Add(x, one) b = Add(a, half) p = MatMul(b, matrix) s = Sigmoid(p)", 0, "y = Mul(p, s)"
+    ).model
+
+    def fired(*flags):
+        report = generate(model, "--target", "portable", "--report-rules", *flags).stdout
+        return set(re.findall(r"^ +\d+  (\w+)$", report, re.MULTILINE))
+
+    assert {"shift_after_shift", "shift_before_product", "swish"} <= fired() & inexact
+    assert not fired("--strict-math") & inexact
