@@ -5,6 +5,7 @@ BUILD ?= build/sanitize
 endif
 BUILD ?= build
 CFLAGS ?= -O2 -g
+HOST_CC ?= $(CC)
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wpointer-arith -Wwrite-strings $(if $(WERROR),-Werror)
@@ -92,7 +93,7 @@ $(EMBEDDED:=.c): $(BUILD)/gen/embedded_%.c: $$(EMBEDDED_$$*) $(BUILD)/gen/%.list
 
 $(BUILD)/embed: tools/embed.c | packages
 	@mkdir -p $(@D)
-	$(call SAY,CC) $(CC) -std=c11 -O1 $(WARNINGS) -o $@ $<
+	$(call SAY,CC) $(HOST_CC) -std=c11 -O1 $(WARNINGS) -o $@ $<
 
 # A list is rewritten only when its words change, so that adding or removing a file or a flag rebuilds what used it.
 LIST_library = $(LIBRARY_SOURCES)

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "frontend/npy.h"
 #include "ir/base/strings.h"
+#include "ir/base/system.h"
 
 static bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return system_look_up(path).kind == SYSTEM_FOLDER;
 }
 
 static bool holds_arrays(const char *path) {
@@ -18,7 +17,7 @@ static bool holds_arrays(const char *path) {
 }
 
 static const char *stem_of(ir_context *context, const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = system_file_name(path);
     return ir_format(context, "%.*s", (int)(strrchr(name, '.') - name), name);
 }
 

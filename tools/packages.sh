@@ -1,7 +1,7 @@
 #!/bin/sh
 # packages.sh check|install GROUP...
 # Finds the system packages that the groups need and this machine lacks. `check` names them and fails; `install`
-# says what it is doing and installs them with apt-get. Groups: build, python, test, platforms, examples, browser, lint, fuzz.
+# says what it is doing and installs them with apt-get. Groups: build, python, test, platforms, windows, examples, browser, lint, fuzz.
 set -eu
 
 has_command() { command -v "$1" >/dev/null 2>&1; }
@@ -61,6 +61,11 @@ missing_from() {
         need cmake has_command cmake
         need dpkg-dev has_command dpkg-shlibdeps
         need espeak-ng has_command espeak-ng
+        ;;
+    windows)
+        need gcc-mingw-w64-x86-64-win32 has_command x86_64-w64-mingw32-gcc
+        need libz-mingw-w64-dev test -e /usr/x86_64-w64-mingw32/lib/libz.a
+        need dpkg-dev has_command dpkg-source
         ;;
     browser)
         need chromium has_command chromium

@@ -1,10 +1,10 @@
 /* The program: a subcommand, or else one compilation through libaotc. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "driver/cli/cli.h"
 #include "include/aotc.h"
+#include "ir/base/system.h"
 
 #define ENTRY(name) extern const cli_command name;
 #include "registries/commands.inc"
@@ -76,9 +76,8 @@ static int run(aotc *compiler, int count, char **words) {
 }
 
 int main(int count, char **words) {
+    system_start_program(&count, &words);
     if (count < 1) return CLI_BAD_USAGE;
-    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is then an error like any other */
     for (int i = 0; count > 1 && i < IR_COUNT(commands); i++)
         if (strcmp(words[1], commands[i]->name) == 0) return cli_run_command(commands[i], count - 2, words + 2);
     aotc *compiler = aotc_create(NULL);

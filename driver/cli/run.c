@@ -1,11 +1,11 @@
 /* aotc run: arrays in, arrays out. */
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "driver/cli/harness.h"
 #include "driver/files/output.h"
 #include "emit/names.h"
 #include "frontend/npy.h"
+#include "ir/base/system.h"
 
 /* NumPy has no bfloat16. */
 static ir_tensor as_numpy_holds_it(ir_context *context, const ir_tensor *tensor) {
@@ -21,7 +21,7 @@ static void write_outputs(const cli_harness *harness, const cli_answer *answer, 
     ir_context *context = harness->context;
     const emit_tensors outputs = harness->run->interface->outputs;
     const char *folder = harness->settings->output_folder;
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", folder, strerror(errno));
+    if (!system_make_folder(folder)) ir_fail(context, "cannot make %s: %s", folder, strerror(errno));
     driver_file *files = IR_NEW_ARRAY(context, driver_file, outputs.count);
     ir_buffer lines = {.context = context};
     for (int i = 0; i < outputs.count; i++) {

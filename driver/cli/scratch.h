@@ -1,16 +1,9 @@
-/* A temporary folder, and the commands that run beside it. Neither outlives aotc, even if a signal ends it. */
+/* The harness's names for the host's services. */
 #pragma once
 
-#include "ir/base/context.h"
+#include "ir/base/system.h"
 
-/* The folder is removed with the context, and so are the files of these names in it. There is one at a time. */
-const char *cli_make_scratch_folder(ir_context *context, const char *const *names, int count);
-
-typedef struct {
-    const char *failure; /* how the command ended, or NULL if it ended well */
-    bool has_started;
-} cli_ending;
-
-cli_ending cli_run_in_shell(ir_context *context, const char *command);
-/* A word of a command. */
-const char *cli_quoted(ir_context *context, const char *text);
+#define cli_make_scratch_folder system_make_scratch_folder
+#define cli_ending system_ending
+#define cli_run_in_shell system_run_command
+#define cli_quoted system_quoted

@@ -2,10 +2,10 @@
 #include "driver/library/library.h"
 
 #include <assert.h>
-#include <locale.h>
 
 #include "driver/module/module.h"
 #include "driver/options/flags.h"
+#include "ir/base/system.h"
 
 static_assert((int)AOTC_ERROR_MODEL == (int)IR_ERROR_MODEL && (int)AOTC_ERROR_USAGE == (int)IR_ERROR_USAGE &&
                   (int)AOTC_ERROR_MEMORY == (int)IR_ERROR_MEMORY,
@@ -42,6 +42,8 @@ typedef struct {
     aotc *compiler;
     library_action *action;
     const void *argument;
+    ir_context *context;
+    ir_status status;
 } call;
 
 static void run_call(void *user) {
@@ -49,24 +51,26 @@ static void run_call(void *user) {
     self->action(self->compiler, self->argument);
 }
 
+static void run_protected(void *user) {
+    call *self = user;
+    self->status = ir_protect(self->context, run_call, self);
+}
+
 /* The caller's locale must not reach the numbers and names that aotc reads and writes. */
 static aotc_status protect(ir_context *context, call action) {
-    locale_t plain = context ? newlocale(LC_ALL_MASK, "C", (locale_t)0) : (locale_t)0;
-    if (!plain) {
+    action.context = context;
+    if (!context || !system_run_in_c_locale(run_protected, &action)) {
         action.compiler->message = aotc_message(NULL);
         return AOTC_ERROR_MEMORY;
     }
-    locale_t callers = uselocale(plain);
-    ir_status status = ir_protect(context, run_call, &action);
-    uselocale(callers);
-    freelocale(plain);
-    if (status != IR_OK) action.compiler->message = context->message;
-    return (aotc_status)status;
+    if (action.status != IR_OK) action.compiler->message = context->message;
+    return (aotc_status)action.status;
 }
 
 aotc_status library_do(aotc *compiler, library_action *action, const void *argument) {
     if (!compiler) return AOTC_ERROR_MEMORY;
-    if (compiler->status == AOTC_OK) compiler->status = protect(compiler->context, (call){compiler, action, argument});
+    if (compiler->status == AOTC_OK)
+        compiler->status = protect(compiler->context, (call){compiler, action, .argument = argument});
     return compiler->status;
 }
 
@@ -206,7 +210,7 @@ aotc_status aotc_compile(aotc *compiler) {
     compiler->result = NULL;
     compiler->message = "";
     memset(compiler->contents, 0, sizeof compiler->contents);
-    return protect(compiler->compilation, (call){compiler, compile, NULL});
+    return protect(compiler->compilation, (call){compiler, compile, .argument = NULL});
 }
 
 static void append_bytes(void *buffer, const void *data, size_t bytes) {
@@ -227,7 +231,8 @@ static void gather_content(aotc *compiler, const void *argument) {
 const char *aotc_file_content(aotc *compiler, aotc_file file, size_t *size) {
     if (size) *size = 0;
     if (!compiler || !compiler->result || (unsigned)file > AOTC_WEIGHTS) return NULL;
-    if (!compiler->contents[file].data) protect(compiler->compilation, (call){compiler, gather_content, &file});
+    if (!compiler->contents[file].data)
+        protect(compiler->compilation, (call){compiler, gather_content, .argument = &file});
     if (size) *size = compiler->contents[file].length;
     return compiler->contents[file].data;
 }

@@ -1,21 +1,23 @@
 #include "driver/module/module.h"
 
 #include <strings.h>
-#include <unistd.h>
 
 #include "driver/files/output.h"
 #include "driver/module/entry.h"
 #include "emit/names.h"
 #include "ir/base/strings.h"
+#include "ir/base/system.h"
 
 /* The NAME of NAME=FILE, or NULL. A file's own path may have a `=` too. */
 static const char *given_name(ir_context *context, const char *operand) {
     const char *name = ir_format(context, "%.*s", (int)strcspn(operand, "=/"), operand);
-    return operand[strlen(name)] == '=' && emit_is_identifier(name) && access(operand, F_OK) != 0 ? name : NULL;
+    return operand[strlen(name)] == '=' && emit_is_identifier(name) && system_look_up(operand).kind == SYSTEM_NOTHING
+               ? name
+               : NULL;
 }
 
 static const char *name_of_file(ir_context *context, const char *path) {
-    const char *name = driver_file_name(path), *dot = strrchr(name, '.');
+    const char *name = system_file_name(path), *dot = strrchr(name, '.');
     return emit_identifier(context, dot && dot != name ? ir_format(context, "%.*s", (int)(dot - name), name) : name);
 }
 

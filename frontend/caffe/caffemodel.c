@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "frontend/caffe.pb-c.h"
 #include "frontend/protobuf.h"
@@ -10,6 +9,7 @@
 #include "ir/base/limits.h"
 #include "ir/base/strings.h"
 #include "ir/base/suggest.h"
+#include "ir/base/system.h"
 #include "ir/tensor.h"
 
 #define EXTENSION ".caffemodel"
@@ -48,10 +48,10 @@ static const char *only_weights_in(caffe_model_file *file, const char *folder) {
 
 /* The file of the prototxt's own stem, or else the only one in its folder. */
 static const char *find_beside(caffe_model_file *file, const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    const char *name = system_file_name(path), *dot = strrchr(name, '.');
     const char *twin =
         ir_format(file->context, "%.*s" EXTENSION, (int)(dot ? (size_t)(dot - path) : strlen(path)), path);
-    if (access(twin, F_OK) == 0) return twin;
+    if (system_look_up(twin).kind != SYSTEM_NOTHING) return twin;
     return only_weights_in(file, ir_format(file->context, "%.*s", (int)(name - path), path));
 }
 

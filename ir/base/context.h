@@ -10,7 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__)
+#define IR_PRINTF(format_index, first_index) __attribute__((format(gnu_printf, format_index, first_index)))
+#elif defined(__GNUC__)
 #define IR_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 #else
 #define IR_PRINTF(format_index, first_index)

@@ -1,8 +1,8 @@
 #include "ir/base/unicode.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
+
+#include "ir/base/system.h"
 
 int ir_decode_utf8(const char *text, uint32_t *code) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -23,15 +23,8 @@ bool ir_is_utf16(const void *data, size_t length) {
 }
 
 static char *utf8_of_utf16(ir_context *context, const void *data, size_t *length) {
-    size_t room = *length / 2 * 3;
-    char *text = ir_allocate(context, room + 1, 1), *end = text, *next = (char *)data;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        ir_fail(context, "cannot convert UTF-16: %s\n  save the text as UTF-8", strerror(errno));
-    bool is_whole = iconv(converter, &next, length, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    *length = (size_t)(end - text);
-    return is_whole ? text : NULL;
+    char *text = ir_allocate(context, *length / 2 * 3 + 1, 1);
+    return system_utf8_of_utf16(context, data, length, text) ? text : NULL;
 }
 
 char *ir_utf8_of_file(ir_context *context, const void *data, size_t *length) {

@@ -1,12 +1,11 @@
 /* Loading a rule set: the built-in files, then the user's. */
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "ir/base/embedded_find.h"
 #include "ir/base/folder.h"
 #include "ir/base/strings.h"
+#include "ir/base/system.h"
 #include "passes/rules/set.h"
 
 enum { LARGEST_FILE_MB = 16 };
@@ -17,29 +16,24 @@ static rule_set *rules_of(lua_State *lua) {
 
 static void push_file_text(lua_State *lua, rule_set *rules, const char *path) {
     ir_context *context = rules->context;
-    struct stat status;
-    if (stat(path, &status) != 0) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
-    if (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE_MB << 20)
+    system_entry entry = system_look_up(path);
+    if (entry.kind != SYSTEM_NOTHING && (entry.kind != SYSTEM_FILE || entry.bytes > LARGEST_FILE_MB << 20))
         ir_fail(context, "%s is not a rule file: those are plain files of up to %d MB", path, LARGEST_FILE_MB);
-    char *text = ir_allocate(context, (size_t)status.st_size, 1);
-    FILE *file = fopen(path, "rb");
-    if (!file) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
-    size_t length = fread(text, 1, (size_t)status.st_size, file);
-    (void)fclose(file);
-    if (length != (size_t)status.st_size) ir_fail(context, "cannot read the rule file %s to its end", path);
+    size_t length;
+    const char *text = system_map_file(context, path, &length);
+    if (!text) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
     ir_depend_on(context, path);
     lua_pushlstring(lua, text, length);
 }
 
 /* The path of a module as a user's file sees it. A module's own imports lie beside it. */
 static const char *path_beside(ir_context *context, const char *importer, const char *name) {
-    const char *slash = strrchr(importer, '/');
-    int folder = slash ? (int)(slash + 1 - importer) : 0;
-    bool is_module = folder >= 4 && strncmp(slash - 3, "lib", 3) == 0 && (folder == 4 || slash[-4] == '/');
+    int folder = (int)(system_file_name(importer) - importer);
+    bool is_module = folder && strcmp(system_file_name(ir_format(context, "%.*s", folder - 1, importer)), "lib") == 0;
     const char *path = ir_format(context, "%.*slib/%s.lua", folder, importer, name);
-    struct stat status;
-    if (is_module && stat(path, &status) != 0) path = ir_format(context, "%.*s%s.lua", folder, importer, name);
-    return stat(path, &status) == 0 ? path : NULL;
+    if (is_module && system_look_up(path).kind == SYSTEM_NOTHING)
+        path = ir_format(context, "%.*s%s.lua", folder, importer, name);
+    return system_look_up(path).kind == SYSTEM_NOTHING ? NULL : path;
 }
 
 /* (name, the path of the user's file that imports it or nil): returns its path, its text and whether it is a user's. */
