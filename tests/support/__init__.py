@@ -5,7 +5,7 @@
     program = build(path, "--shape", "x=1,3,48,32..320", toolchain=NEON)
     assert_agree(program.run(inputs), reference(path, inputs))
 
-The environment variable AOTC names another compiler binary; KEEP=1 keeps the work folders.
+The environment variable AOTC names another compiler binary; KEEP=1 keeps the work folders; SEED chooses the data.
 """
 
 from .batch import Case, check_all, failures
@@ -14,6 +14,7 @@ from .compiler import AOTC, ROOT, Generated, Model, aotc, generate, refusal
 from .graphs import graph, random_array, random_inputs
 from .oracle import Tensors, assert_agree, assert_close, reference
 from .program import Program, StatusError, build, check
+from .seed import SEED, chooser, seed_for
 from .toolchains import (
     ARMV7,
     AVX2,
@@ -30,7 +31,7 @@ from .toolchains import (
 
 __all__ = [
     "AOTC", "ARMV7", "AVX2", "AVX512", "DEFAULT", "EVERY_TARGET", "NATIVE", "NEON", "PORTABLE", "ROOT", "SANITIZED",
-    "SSE2", "Case", "Generated", "Listed", "Model", "Program", "StatusError", "Tensors", "Toolchain", "aotc",
-    "assert_agree", "assert_close", "build", "check", "check_all", "failures", "generate", "graph", "listed_models",
-    "random_array", "random_inputs", "reference", "refusal",
+    "SEED", "SSE2", "Case", "Generated", "Listed", "Model", "Program", "StatusError", "Tensors", "Toolchain", "aotc",
+    "assert_agree", "assert_close", "build", "check", "check_all", "chooser", "failures", "generate", "graph",
+    "listed_models", "random_array", "random_inputs", "reference", "refusal", "seed_for",
 ]  # fmt: skip

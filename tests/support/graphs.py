@@ -1,6 +1,5 @@
 """Small models from text, and seeded data for them."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import onnx
 
 from .compiler import Model
 from .oracle import Tensors
+from .seed import seed_for
 
 OTHER_DOMAINS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
@@ -33,8 +33,8 @@ def graph(
 def random_array(
     shape: Sequence[int], dtype: npt.DTypeLike = np.float32, low: float = -1, high: float = 1, seed: int | str = 0
 ) -> np.ndarray:
-    """Uniform from low to high; for integers, both ends included. The same arguments give the same data."""
-    generator = np.random.default_rng([zlib.crc32(str(seed).encode()), *shape])
+    """Uniform from low to high; for integers, both ends included. The same arguments and SEED give the same data."""
+    generator = np.random.default_rng([seed_for(seed), *shape])
     kind = np.dtype(dtype).kind
     if kind in "biu":
         least = int(low) if kind == "i" else max(int(low), 0)

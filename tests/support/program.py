@@ -82,9 +82,10 @@ class Program:
 
     def _encode_call(self, inputs: Tensors, given_sizes: dict[str, int]) -> bytes:
         arrays = [np.asarray(inputs[tensor.name]) for tensor in self.info.inputs]
+        has_ranges = f"int {self.generated.name}_shapes(" in self.generated.header  # a state may hold the only one
         for tensor, array in zip(self.info.inputs, arrays):
             assert array.dtype == tensor.dtype, f"input {tensor.name} is {tensor.dtype}, not {array.dtype}"
-            assert self.info.sizes or array.shape == tensor.shape, f"{tensor.name} is {tensor.shape}, not {array.shape}"
+            assert has_ranges or array.shape == tensor.shape, f"{tensor.name} is {tensor.shape}, not {array.shape}"
         assert set(given_sizes) <= {size.name for size in self.info.sizes}, f"the sizes are {self.info.sizes}"
         sizes = [
             given_sizes[size.name] if size.name in given_sizes else arrays[size.input].shape[size.axis]

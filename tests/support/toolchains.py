@@ -20,7 +20,7 @@ class Toolchain:
     name: str
     target: str
     compiler: str = "gcc"
-    flags: tuple[str, ...] = ("-O1",)
+    flags: tuple[str, ...] = ("-O2",)
     emulator: tuple[str, ...] = ()
     precompiled: bool = False  # gcc spends half a second on <immintrin.h> unless it is precompiled
 
@@ -76,7 +76,7 @@ def cpu_has(*features: str) -> bool:
 
 X86 = platform.machine() == "x86_64"
 
-DEFAULT = Toolchain("default", "any", flags=("-O2",))  # as a user builds it
+DEFAULT = Toolchain("default", "any")  # as a user builds it
 NATIVE = Toolchain("native", "native", precompiled=X86)
 PORTABLE = Toolchain("portable", "portable")
 SSE2 = Toolchain("sse2", "sse2", precompiled=X86)
@@ -84,11 +84,11 @@ AVX2 = Toolchain("avx2", "avx2", precompiled=X86)
 AVX512 = (
     Toolchain("avx512", "avx512", precompiled=True)
     if cpu_has("avx512f", "avx512bw", "avx512dq", "avx512vl")
-    else Toolchain("avx512", "avx512", flags=("-O1", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi"))
+    else Toolchain("avx512", "avx512", flags=("-O2", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi"))
 )
 AVXVNNI = Toolchain("avxvnni", "avxvnni", flags=(*AVX2.flags, "-DNET_RT_EMULATE_AVXVNNI=1", "-mavx2"))
-NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O1", "-static"), ("qemu-aarch64",))
-ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O1", "-static", "-mfpu=neon"), ("qemu-arm",))
+NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O2", "-static"), ("qemu-aarch64",))
+ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O2", "-static", "-mfpu=neon"), ("qemu-arm",))
 SANITIZED = Toolchain("sanitized", "native", flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
 
 EVERY_TARGET = (PORTABLE, SSE2, AVX2, AVX512, NEON) if X86 else (PORTABLE, NATIVE)

@@ -1,69 +1,26 @@
-"""Pieces of graphs that the built-in rules look for, each with its ways of just missing.
-
-A motif takes a float tensor of rank 4 and gives another."""
+"""What the built-in rules look for, each with its ways of just missing."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
 
-from .sketch import Sketch, Value
-
-LARGEST_TENSOR = 1500
-
-Motif = Callable[[Sketch, Value], Value]
-MOTIFS: list[Motif] = []
-
-
-def motif(function: Motif) -> Motif:
-    MOTIFS.append(function)
-    return function
-
-
-def broadcast_shape(g: Sketch, x: Value) -> list[int]:
-    return [g.pick(1, size) for size in x.shape][g.between(0, x.rank) :]
-
-
-def along(g: Sketch, x: Value, axis: int, low: float = -1) -> Value:
-    """An operand that varies along one axis, or not at all; or else along others."""
-    usual = g.pick([], [x.shape[axis]] + [1] * (x.rank - 1 - axis % x.rank))
-    return g.parameter(*g.nearly(usual, broadcast_shape(g, x)), low=low, high=2)
-
-
-def affine(g: Sketch, x: Value, axis: int) -> Value:
-    for _ in range(g.between(0, 2)):
-        op = g.pick("Add", "Sub", "Mul", "Mul", "Div", "Neg")
-        x = x.then(op) if op == "Neg" else x.then(op, along(g, x, axis, 0.5 if op == "Div" else -1))
-    return x
+from ..sketch import Operand, Sketch, Value, is_fixed, require
+from .parts import affine, along, broadcast_shape, conv, dense
+from .table import motif
+from .weights import kept_wide
 
 
 def batch_norm(g: Sketch, x: Value) -> Value:
     channels = x.shape[1]
-    statistics = [g.weights(channels), g.weights(channels), g.parameter(channels), g.weights(channels, low=0.5, high=2)]
+    statistics: list[Operand] = [
+        g.weights(channels),
+        g.weights(channels),
+        g.parameter(channels),
+        g.weights(channels, low=0.5, high=2),
+    ]
     return x.then("BatchNormalization", *statistics, epsilon=g.pick(1e-5, 0.1))
-
-
-def conv(g: Sketch, x: Value, channels: int = 0, kernel: int = 0, **attributes: Any) -> Value:
-    """With no kernel given, every attribute is random."""
-    group = attributes.pop("group", 1)
-    sizes = [kernel or g.between(1, min(3, size)) for size in x.shape[2:]]
-    if not kernel:
-        group = g.pick(1, 1, *(count for count in range(1, x.shape[1] + 1) if x.shape[1] % count == 0))
-        attributes["strides"] = [g.pick(1, 1, 2) for _ in sizes]
-        attributes["dilations"] = [g.nearly(1, 2) if 2 * k - 1 <= n else 1 for k, n in zip(sizes, x.shape[2:])]
-        attributes["pads"] = g.pick([0] * 4, [g.between(0, 2) for _ in range(4)])
-    channels = channels or group * g.between(1, max(1, 6 // group))
-    limit = (x.shape[1] // group * math.prod(sizes)) ** -0.5
-    w = g.parameter(channels, x.shape[1] // group, *sizes, low=-limit, high=limit)
-    return x.then("Conv", w, *g.pick([], [g.weights(channels)]), group=group, **attributes)
-
-
-def dense(g: Sketch, x: Value, columns: int = 0) -> Value:
-    columns, limit = columns or g.between(1, 6), x.shape[-1] ** -0.5
-    y = x.then("MatMul", g.parameter(x.shape[-1], columns, low=-limit, high=limit))
-    return y + g.weights(columns) if g.chance() else y
 
 
 def crop(g: Sketch, x: Value, axis: int) -> Value:
@@ -85,18 +42,19 @@ def with_even_sides(x: Value) -> Value:
     return x.then("Pad", [0] * 6 + [size % 2 for size in x.shape[2:]])
 
 
-@motif
+@motif()
 def folded_conv(g: Sketch, x: Value) -> Value:
     y = conv(g, g.pick(pad, lambda g, x: affine(g, x, 1))(g, x))
     y = affine(g, batch_norm(g, y) if g.chance() else y, 1)
     return crop(g, y, g.nearly(g.pick(2, 3), 1)) if g.chance(0.4) else y
 
 
-@motif
+@motif()
 def deconvolution(g: Sketch, x: Value) -> Value:
     group, strides = g.pick(1, x.shape[1]), [g.between(1, 2), g.between(1, 3)]
     kernel = g.pick(strides, [g.between(1, 3), g.between(1, 4)])
     w = g.parameter(x.shape[1], g.between(1, 2), *kernel)
+    kept_wide(g, w.samples[0])
     pads = [g.between(0, (size - 1) // 2) for size in kernel * 2]
     extra = [g.nearly(0, stride - 1) for stride in strides]
     y = x.then(
@@ -105,21 +63,21 @@ def deconvolution(g: Sketch, x: Value) -> Value:
     return g.pick(batch_norm, activation, lambda g, y: crop(g, y, 3))(g, y)
 
 
-@motif
+@motif()
 def linear_layers(g: Sketch, x: Value) -> Value:
     if g.chance():
         return conv(g, conv(g, x), kernel=1, pads=[g.nearly(0, 1), 0, 0, 0], strides=[1, g.nearly(1, 2)])
     return affine(g, dense(g, affine(g, dense(g, affine(g, x, -1)), -1)), -1)
 
 
-@motif
+@motif()
 def classifier(g: Sketch, x: Value) -> Value:
     y = g.pick(conv, permutation)(g, x)
     rows = math.prod(y.shape[: g.nearly(1, 2)])
     return dense(g, y.reshape(rows, -1)).reshape(rows, -1, 1, 1)
 
 
-@motif
+@motif()
 def siblings(g: Sketch, x: Value) -> Value:
     is_dense, usual = g.chance(), g.pick("Identity", "Relu", "Elu")
     parts = []
@@ -131,7 +89,7 @@ def siblings(g: Sketch, x: Value) -> Value:
     return g.node("Concat", *parts, axis=3 if is_dense else 1)
 
 
-@motif
+@motif()
 def activation(g: Sketch, x: Value) -> Value:
     other = g.nearly(x, x + 0.5)
 
@@ -153,9 +111,9 @@ def activation(g: Sketch, x: Value) -> Value:
     )()
 
 
-@motif
+@motif()
 def scalars(g: Sketch, x: Value) -> Value:
-    steps = g.pick(
+    steps: list[Any] = g.pick(
         [("Relu",), ("Clip", -0.5, 1.0), ("Clip", 0.3, 0.6), ("Max", -0.2), ("Min", 0.4), ("Max", 0.1, -0.3)],
         [("Relu",), ("Abs",), ("Abs",), ("Neg",)],
         [("Mul", 1.0), ("Mul", 0.7), ("Mul", -1.5), ("Div", 4.0), ("Div", 3.0)],
@@ -166,7 +124,7 @@ def scalars(g: Sketch, x: Value) -> Value:
     return x
 
 
-@motif
+@motif()
 def casts(g: Sketch, x: Value) -> Value:
     kinds = onnx.TensorProto
     y = x.then("Cast", to=g.pick(kinds.FLOAT, kinds.DOUBLE)).then("Cast", to=kinds.FLOAT)
@@ -178,7 +136,7 @@ def casts(g: Sketch, x: Value) -> Value:
     return g.node("Where", condition, y, whole.then("Cast", to=kinds.FLOAT) * 0.01 + x)
 
 
-@motif
+@motif()
 def norm(g: Sketch, x: Value) -> Value:
     axes = g.pick([3], [3], [2, 3], [1, 3], [1])
 
@@ -201,7 +159,7 @@ def norm(g: Sketch, x: Value) -> Value:
     return rest / deviation * along(g, x, -1) + along(g, x, -1)
 
 
-@motif
+@motif()
 def softmax(g: Sketch, x: Value) -> Value:
     axis = g.between(1, 3)
     peak = x.then("ReduceMax", g.nearly([axis], [2]))
@@ -209,7 +167,7 @@ def softmax(g: Sketch, x: Value) -> Value:
     return powers / powers.then("ReduceSum", [axis], keepdims=0).then("Unsqueeze", [axis])
 
 
-@motif
+@motif()
 def attention(g: Sketch, x: Value) -> Value:
     batch, heads, queries, depth = x.shape
     keys, key_heads = g.between(1, 5), g.pick(heads, 1, max(1, heads // 2) if heads % 2 == 0 else 1)
@@ -227,7 +185,7 @@ def attention(g: Sketch, x: Value) -> Value:
     return scores.then("Softmax", axis=g.nearly(-1, 1, 2)).then("MatMul", v)
 
 
-@motif
+@motif()
 def permutation(g: Sketch, x: Value) -> Value:
     return x.transpose(*g.shuffled(range(4)))
 
@@ -241,8 +199,9 @@ def random_shape(g: Sketch, count: int, rank: int) -> list[int]:
     return shape
 
 
-@motif
+@motif()
 def view_chain(g: Sketch, x: Value) -> Value:
+    require(is_fixed(*x.shape))
     for _ in range(g.between(1, 3)):
         x = x.transpose(*g.shuffled(range(x.rank)))
         if g.chance(0.3):
@@ -253,7 +212,7 @@ def view_chain(g: Sketch, x: Value) -> Value:
     return x.reshape(*random_shape(g, x.count, 4))
 
 
-@motif
+@motif()
 def through_transpose(g: Sketch, x: Value) -> Value:
     y, axis = permutation(g, x), g.between(0, 3)
     scales = np.array([1, 1, g.pick(1, 2), g.pick(1.5, 2)], np.float32)
@@ -271,7 +230,7 @@ def through_transpose(g: Sketch, x: Value) -> Value:
     )()
 
 
-@motif
+@motif()
 def pool(g: Sketch, x: Value) -> Value:
     y = pad(g, conv(g, x, kernel=1).then(g.nearly("Relu", "Neg"))) if g.chance() else x
     kernel = g.pick(y.shape[2:], [min(3, size) for size in y.shape[2:]])
@@ -279,7 +238,7 @@ def pool(g: Sketch, x: Value) -> Value:
     return y.then(g.pick("MaxPool", "MaxPool", "AveragePool"), kernel_shape=kernel, pads=pads, strides=[2, 1])
 
 
-@motif
+@motif()
 def pool_along_one_axis(g: Sketch, x: Value) -> Value:
     wide = g.node("Concat", *[x] * 4, axis=3)
     return wide.then(
@@ -287,7 +246,7 @@ def pool_along_one_axis(g: Sketch, x: Value) -> Value:
     )
 
 
-@motif
+@motif()
 def pool_pyramid(g: Sketch, x: Value) -> Value:
     sizes = [g.pick(3, 5, 7) for _ in range(3)]
     pads = [g.nearly([size // 2] * 4, [size // 2 + 1, size // 2, size // 2 - 1, size // 2]) for size in sizes]
@@ -295,14 +254,14 @@ def pool_pyramid(g: Sketch, x: Value) -> Value:
     return g.node("Concat", *parts, axis=1)
 
 
-@motif
+@motif()
 def squeeze_and_excite(g: Sketch, x: Value) -> Value:
     y = conv(g, x, kernel=1)
     gate = dense(g, y.then("GlobalAveragePool").then("Flatten"), y.shape[1]).then("Sigmoid")
     return conv(g, y * gate.reshape(*y.shape[:2], 1, 1), kernel=1, pads=[g.nearly(0, 1), 0, 0, 0])
 
 
-@motif
+@motif()
 def slices_and_concats(g: Sketch, x: Value) -> Value:
     axis = g.between(0, 3)
     size = x.shape[axis]
@@ -315,14 +274,14 @@ def slices_and_concats(g: Sketch, x: Value) -> Value:
     return crop(g, whole, g.pick(axis, g.between(0, 3)))
 
 
-@motif
+@motif()
 def joined_products(g: Sketch, x: Value) -> Value:
     whole = g.node("Concat", dense(g, x), g.nearly(dense(g, x.then("Tanh")), x), axis=3)
     y = crop(g, whole, 2) if g.chance(0.3) else whole
     return y.then("PRelu", g.weights(*broadcast_shape(g, y)))
 
 
-@motif
+@motif()
 def constant_indices(g: Sketch, x: Value) -> Value:
     if g.chance(0.15):
         y = x.then("Gather", [g.between(0, x.shape[3] - 1) for _ in range(4)], axis=3)
@@ -339,14 +298,14 @@ def constant_indices(g: Sketch, x: Value) -> Value:
     return x.then("ScatterND", grid, updates, reduction=g.nearly("none", "add"))
 
 
-@motif
+@motif()
 def one_hot(g: Sketch, x: Value) -> Value:
     indices = g.given(g.numbers.integers(-2, 5, (*x.shape[:3], 1)))
     hot = indices.then("Equal", g.nearly([0, 1, 2], [1, 2, 3], [0, 2, 1])).then("Cast", to=1)
     return affine(g, dense(g, hot, x.shape[3]), -1).then("Tanh") + x
 
 
-@motif
+@motif()
 def channel_shuffle(g: Sketch, x: Value) -> Value:
     half = g.between(2, 4)
     kept, branch = conv(g, x, half, kernel=1), x
@@ -365,13 +324,13 @@ def channel_shuffle(g: Sketch, x: Value) -> Value:
     return kept + conv(g, branch, half, kernel=1)
 
 
-@motif
+@motif()
 def pixel_shuffle(g: Sketch, x: Value) -> Value:
     y = conv(g, x, 8, kernel=1).then("DepthToSpace", blocksize=2, mode=g.pick("DCR", "CRD"))
     return conv(g, g.pick(pad, activation)(g, y), kernel=g.pick(0, 1))
 
 
-@motif
+@motif()
 def space_to_depth(g: Sketch, x: Value) -> Value:
     x = with_even_sides(x)
     if g.chance(0.3):
@@ -381,7 +340,7 @@ def space_to_depth(g: Sketch, x: Value) -> Value:
     return conv(g, g.node("Concat", *parts, axis=g.nearly(1, 2)))
 
 
-@motif
+@motif()
 def unfolded(g: Sketch, x: Value) -> Value:
     row = x.reshape(x.shape[0], x.shape[1], -1).then("Pad", [0, 0, 2, 0, 0, 2])
     length = g.between(2, max(2, row.shape[2] // 2 - 1))
@@ -390,17 +349,19 @@ def unfolded(g: Sketch, x: Value) -> Value:
     return conv(g, y, kernel=1, pads=[0, g.nearly(0, 1), 0, 0])
 
 
-@motif
+@motif()
 def streaming(g: Sketch, x: Value) -> Value:
     past = g.nearly(4, 5)
     frames = g.node(
         "Concat", g.input(*x.shape[:2], past, x.shape[3]), conv(g, x, x.shape[1], kernel=1).slice(2, 0, 1), axis=2
     )
-    g.outputs.append(frames.slice(2, 1, past + 1).name)
-    return frames.then("Conv", g.weights(2, x.shape[1], 3, 1), dilations=[2, 1], pads=[g.nearly(0, 1), 0, 0, 0])
+    g.output(frames.slice(2, 1, past + 1))
+    return frames.then(
+        "Conv", kept_wide(g, g.weights(2, x.shape[1], 3, 1)), dilations=[2, 1], pads=[g.nearly(0, 1), 0, 0, 0]
+    )
 
 
-@motif
+@motif()
 def upsampled(g: Sketch, x: Value) -> Value:
     y, mode = conv(g, x, kernel=1), g.pick("nearest", "linear")
     if g.chance():
@@ -414,19 +375,8 @@ def upsampled(g: Sketch, x: Value) -> Value:
     return conv(g, g.node("Concat", *g.shuffled([pooled, y]), axis=g.nearly(1, 2)), kernel=1)
 
 
-@motif
+@motif()
 def space_to_batch(g: Sketch, x: Value) -> Value:
     y = with_even_sides(x).transpose(1, 0, 2, 3).then("SpaceToDepth", blocksize=2).transpose(1, 0, 2, 3)
     y = conv(g, y, kernel=2, pads=[1, 0, 0, 1], strides=[1, g.nearly(1, 2)])
     return y.transpose(1, 0, 2, 3).then("DepthToSpace", blocksize=2, mode=g.nearly("DCR", "CRD")).transpose(1, 0, 2, 3)
-
-
-def random_graph(seed: int) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
-    """A model and its inputs. The seeds go through the motifs in turn, and put random others around each."""
-    g = Sketch(seed)
-    x = g.input(g.pick(1, 1, 2), g.between(1, 4), g.between(2, 5), g.between(2, 6))
-    chosen = [MOTIFS[seed % len(MOTIFS)], *(g.pick(*MOTIFS) for _ in range(g.pick(0, 0, 1, 1, 2)))]
-    for apply in g.shuffled(chosen):
-        if x.count <= LARGEST_TENSOR:
-            x = apply(g, x)
-    return g.model(x), g.inputs

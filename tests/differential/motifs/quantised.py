@@ -1,0 +1,245 @@
+"""Layers on 8-bit tensors, in QDQ form and as operators; dynamic quantisation; and weights of a few bits.
+
+Engines round halves differently, so the scales are chosen to keep every value clear of them. A step of a layer's result
+is an odd number of its sums' steps, and tensors' scales are odd multiples of one unit: no such quotient is a half."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from ..sketch import Operand, Sketch, Unfit, Value, is_fixed, require
+from .layers import Floats, Run, window
+from .parts import EDGES, as_tokens, clearances, epilogue, from_tokens
+from .table import motif
+
+UNIT = 1 / 2003
+LEAST_CLEARANCE = 0.002  # in steps
+FUNCTIONS = ("Sigmoid", "Tanh", "HardSwish", "LeakyRelu")
+
+
+@dataclasses.dataclass(frozen=True)
+class Quantised:
+    codes: Value
+    scale: np.ndarray
+    zero: np.ndarray
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [self.codes, self.scale, self.zero]
+
+
+def odd(number: Any) -> np.ndarray:
+    return np.asarray(number).astype(np.int64) | 1
+
+
+def byte_weights(g: Sketch, shape: list[int], axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """Codes and zero points. Most are small, so that a step of the result is not too many steps of the sums."""
+    spread = min(127, int(300 / math.sqrt(math.prod(shape) / shape[axis])))
+    dtype, middle = g.pick((np.int8, 0), (np.int8, 0), (np.int8, g.between(-9, 9)), (np.uint8, g.between(110, 140)))
+    codes = g.numbers.integers(-spread, spread + 1, shape) + middle
+    codes = np.where(g.numbers.random(shape) < 0.01, g.numbers.choice([-999, 999], shape), codes)
+    return codes.clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype), np.asarray(middle, dtype)
+
+
+class Bytes(Floats):
+    def __init__(self, g: Sketch) -> None:
+        require(not g.setup.narrows_weights and not g.depth)
+        super().__init__(g)
+        self.dtype, self.has_operators = g.pick(np.int8, np.uint8), g.chance(0.2)
+        self.sources: dict[Value, Quantised] = {}
+
+    def dequantised(self, source: Quantised) -> Value:
+        value = self.g.node("DequantizeLinear", *source.operands)
+        self.sources[value] = source
+        return value
+
+    def zero(self, steps_below: float) -> np.ndarray:
+        return np.asarray(np.iinfo(self.dtype).min + min(max(round(steps_below), 0), 255), self.dtype)
+
+    def steps_near(self, x: Value, wanted: np.ndarray) -> np.ndarray:
+        """A product of two tensors of bytes is scaled in fixed point, so it gets factors that 16 bits hold exactly."""
+        node = self.g.producer(x.name)
+        node = self.g.producer(node.input[0]) if node and node.op_type == "Relu" else node
+        scales = {value.name: float(source.scale) for value, source in self.sources.items()}
+        if node and node.op_type == "Mul" and set(node.input) <= set(scales):
+            finest = scales[node.input[0]] * scales[node.input[1]] * 2**16
+            return finest / odd(finest / wanted)
+        return np.concatenate([odd(wanted / UNIT) * UNIT, wanted])
+
+    def parameters(self, x: Value) -> tuple[np.ndarray, np.ndarray]:
+        """A scale and a zero point that cover x, in fewer steps if that is what keeps it clear of the halves."""
+        elements = x.elements
+        low, high = min(elements.min(initial=0), 0), elements.max(initial=0)
+        require(0 < high - low < 1e3)
+        for levels in (255, 60, 12):
+            for step in self.steps_near(x, (high - low) / levels * self.g.numbers.uniform(0.9, 1.5, 8)):
+                if clearances(elements, np.array([step]), 0.5)[0] * 255 / levels >= LEAST_CLEARANCE:
+                    return np.asarray(step, np.float32), self.zero(-low / step)
+        raise Unfit
+
+    def quantised(self, x: Value, scale: np.ndarray, zero: np.ndarray) -> Value:
+        return self.dequantised(Quantised(x.then("QuantizeLinear", scale, zero), scale, zero))
+
+    def stored(self, x: Value, like: Value | None = None) -> Value:
+        if x in self.sources:
+            return x
+        if like in self.sources and self.g.chance(0.85):
+            return self.quantised(x, self.sources[like].scale, self.sources[like].zero)
+        return self.quantised(x, *self.parameters(x))
+
+    def input(self, *shape: int) -> Value:
+        limits, scale = np.iinfo(self.dtype), np.asarray(odd(self.g.between(20, 50)) * UNIT, np.float32)
+        codes = self.g.integers(shape, self.dtype, limits.min, limits.max)
+        return self.dequantised(Quantised(codes, scale, self.zero(self.g.between(90, 160))))
+
+    def activated(self, x: Value) -> Value:
+        return x.then("Relu") if self.g.chance(0.3) else x
+
+    def layer(self, op: str, x: Value, shape: list[int], **attributes: Any) -> Value:
+        g, source, axis = self.g, self.sources[x], 0 if op == "Conv" else 1
+        codes, zero = byte_weights(g, shape, axis)
+        power = np.mean((x.elements / source.scale) ** 2) * np.mean((codes - zero.astype(float)) ** 2)
+        channels = g.pick([], [shape[axis]])
+        ratio = odd(math.sqrt(power * codes.size / shape[axis]) / 40 * g.numbers.uniform(1, 1.5, channels))
+        scale, y_zero = np.asarray(odd(g.between(30, 90)) * UNIT, np.float32), self.zero(g.pick(0, g.between(90, 160)))
+        w = Quantised(g.constant(codes), np.asarray(scale / source.scale / ratio, np.float32), np.full(channels, zero))
+        bias = (g.numbers.uniform(-20, 20, shape[axis]) * ratio).astype(np.int32)
+        if self.has_operators:
+            rest = [bias] if op == "Conv" else []
+            y = g.node(f"QLinear{op}", *source.operands, *w.operands, scale, y_zero, *rest, **attributes)
+            return self.dequantised(Quantised(y, scale, y_zero))
+        weights = g.node("DequantizeLinear", *w.operands, axis=axis)
+        real_bias = g.node("DequantizeLinear", bias, np.asarray(source.scale * w.scale), axis=0)
+        y = (
+            x.then(op, weights, *g.pick([], [real_bias]), **attributes)
+            if op == "Conv"
+            else x.then(op, weights) + real_bias
+        )
+        if g.chance(0.1):
+            return self.stored(epilogue(g, y))
+        y = y.then("Clip", 0.0, float(scale * g.between(40, 100))) if g.chance(0.2) else self.activated(y)
+        return self.function(self.quantised(y, scale, y_zero)) if g.chance(0.2) else self.quantised(y, scale, y_zero)
+
+    def convolved(self, x: Value, shape: list[int], **attributes: Any) -> Value:
+        return self.layer("Conv", x, shape, **attributes)
+
+    def function(self, x: Value) -> Value:
+        y = self.stored(x.then(self.g.pick(*FUNCTIONS)))
+        return self.stored(x * y) if self.g.chance(0.3) else y
+
+    def entered(self, x: Value) -> Value:
+        """x in bytes. Where it is too large for all of it to miss the halves, it is an output, and bytes come in."""
+        with self.g.attempt():
+            require(self.g.chance(0.7))
+            return self.stored(x)
+        if self.g.producer(x.name):
+            self.g.output(x)
+        return self.input(*x.shape)
+
+    def left(self, x: Value) -> Value:
+        if x in self.sources and self.g.chance(0.3):
+            self.g.output(self.sources[x].codes)
+        return x
+
+
+@motif("image", "edges", "signal", "tiny", share=9, largest=30_000)
+def quantised_run(g: Sketch, x: Value) -> Value:
+    numbers = Bytes(g)
+    return numbers.left(Run(g, numbers).layers(numbers.entered(x), g.between(1, 5)))
+
+
+@motif("sequence", "edges", share=2.5)
+def quantised_products(g: Sketch, x: Value) -> Value:
+    numbers = Bytes(g)
+    y = numbers.entered(as_tokens(x, 40))
+    for _ in range(g.between(1, 2)):
+        require(is_fixed(y.shape[2]))
+        product = numbers.layer("MatMul", y, [y.shape[2], g.pick(y.shape[2], *EDGES)])
+        y = numbers.stored(product + y) if product.shape[2] == y.shape[2] else product
+    if g.chance(0.3):  # exponentials from a table are only within a step, so there are few steps to miss
+        y = numbers.stored(y.then("Softmax"))
+    return from_tokens(numbers.left(y))
+
+
+@motif("tiny", "edges", share=2.5)
+def quantised_elements(g: Sketch, x: Value) -> Value:
+    numbers = Bytes(g)
+    y = numbers.entered(x)
+    for _ in range(g.between(1, 3)):
+        y = numbers.stored(*moved_or_combined(numbers, y))
+    return numbers.left(y)
+
+
+def moved_or_combined(numbers: Bytes, x: Value) -> tuple[Value, Value | None]:
+    """The result, and x if it only moves its elements."""
+    g, axis = numbers.g, numbers.g.between(0, 3)
+    op = g.pick("Add", "Sub", "Mul")
+    return g.pick(
+        lambda: (x.transpose(*g.shuffled(range(4))), x),
+        lambda: (x.reshape(0, -1, 1, x.shape[3]), x),
+        lambda: (x.slice(axis, g.between(0, x.shape[axis] - 1), 99), x),
+        lambda: (x.then("Gather", g.integers([3], np.int64, 0, x.shape[axis] - 1), axis=axis), x),
+        lambda: (g.node("Concat", x, numbers.input(*x.shape), axis=axis), None),
+        lambda: (x.then(op, numbers.input(*(g.pick(1, size, size) for size in x.shape))), None),
+        lambda: (x.then(op, numbers.input(*x.shape[::-1]).then("Transpose")), None),
+        lambda: (numbers.function(numbers.function(x)), None),
+    )()
+
+
+@motif("tiny", share=0.7)
+def quantised_operators(g: Sketch, x: Value) -> Value:
+    """Their roundings are hidden from the test of conditioning, so their inputs must be known: new ones."""
+    numbers, op = Bytes(g), g.pick("Add", "Mul", "Sigmoid", "LeakyRelu", "GlobalAveragePool")
+    inputs = [numbers.input(*x.shape) for _ in range(2 if op in ("Add", "Mul") else 1)]
+    scale, zero = numbers.parameters(g.node(op, *inputs))
+    operands = [operand for value in inputs for operand in numbers.sources[value].operands]
+    return x + numbers.dequantised(Quantised(g.node(f"com.microsoft.QLinear{op}", *operands, scale, zero), scale, zero))
+
+
+@motif("tiny", share=1.5, largest=400)
+def dynamically_quantised(g: Sketch, x: Value) -> Value:
+    require(not g.depth and is_fixed(x.shape[1], x.shape[3]))
+    codes, scale, zero = g.results(3, "DynamicQuantizeLinear", x)
+    if g.chance():
+        sums = codes.then("MatMulInteger", (w := byte_weights(g, [x.shape[3], g.pick(*EDGES)], 1))[0], zero, w[1])
+    else:
+        attributes, group = window(g, x, (1, 2, 3)), g.pick(1, x.shape[1])
+        w = byte_weights(g, [group * g.pick(1, 1, 5, 17), x.shape[1] // group, *attributes["kernel_shape"]], 0)
+        sums = codes.then("ConvInteger", w[0], zero, w[1], group=group, **attributes)
+    return epilogue(g, sums.cast(np.float32) * (scale * 0.01))
+
+
+@motif("sequence", share=1.5)
+def weights_in_few_bits(g: Sketch, x: Value) -> Value:
+    """Floats times weights in blocks of 4 bits, or in bytes, perhaps in parts that are joined."""
+    require(not g.setup.narrows_weights)
+    block, columns = g.pick(16, 32), g.pick(*EDGES)
+    blocks, y = g.between(1, 3), as_tokens(x, g.pick(1, 2, 40))
+    depth = g.nearly(blocks * block, blocks * block - 6)
+    y = y.then("MatMul", g.weights(y.shape[2], depth) / 4).then("Tanh")
+    if g.chance():
+        codes = g.numbers.integers(0, 256, (columns, blocks, block // 2), np.uint8)
+        zeros = g.pick(None, g.numbers.integers(0, 256, (columns, (blocks + 1) // 2), np.uint8))
+        sizes = {"K": depth, "N": columns, "bits": 4, "block_size": block}
+        y = y.then("com.microsoft.MatMulNBits", codes, g.weights(columns, blocks) / 20, zeros, **sizes)
+    else:
+        parts = [byte_weights(g, [depth, columns], 1) for _ in range(g.pick(1, 1, 2))]
+        matrices = [
+            g.node("DequantizeLinear", w, g.weights(columns) / 99, np.full(columns, z), axis=1) for w, z in parts
+        ]
+        y = y.then("MatMul", g.node("Concat", *matrices, axis=1) if len(parts) > 1 else matrices[0])
+    return from_tokens(epilogue(g, y))
+
+
+@motif("tiny", share=1)
+def binary_layer(g: Sketch, x: Value) -> Value:
+    require(not g.setup.narrows_weights and not g.depth and is_fixed(x.shape[1]))
+    channels, count = g.pick(16, 33, 64, 100), g.pick(*EDGES)
+    signs = x.then("Conv", g.weights(channels, x.shape[1], 1, 1)).then(g.pick("Relu", "Identity")).then("Sign")
+    if g.chance(0.3):
+        return epilogue(g, signs.transpose(0, 2, 3, 1).then("MatMul", np.sign(g.weights(channels, count))) * 0.1)
+    attributes = window(g, signs, (1, 2, 3))
+    w = np.sign(g.weights(count, channels, *attributes["kernel_shape"])) * g.weights(count, 1, 1, 1) / 8
+    return epilogue(g, signs.then("Conv", w, g.weights(count), **attributes))

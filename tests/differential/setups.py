@@ -1,0 +1,78 @@
+"""What the graphs of one round share: the target, the C compiler, aotc's flags and the opset.
+
+Each table gives its rows' shares of the rounds. What is slow to build or to run has a small one."""
+
+import dataclasses
+import random
+from typing import TypeVar
+
+from tests.support import ARMV7, AVX2, AVX512, DEFAULT, NATIVE, NEON, PORTABLE, SANITIZED, SSE2, Toolchain
+from tests.support.toolchains import AVXVNNI, X86
+
+Row = TypeVar("Row")
+Flag = tuple[str, ...]
+
+TOOLCHAINS: dict[Toolchain, float] = {
+    NATIVE: 32,
+    NATIVE.but(compiler="clang"): 14,
+    PORTABLE: 10,
+    PORTABLE.but(compiler="clang"): 3,
+    DEFAULT: 1.5,
+    DEFAULT.but(compiler="clang"): 0.5,
+    SANITIZED: 0.5,
+}
+if X86:
+    TOOLCHAINS |= {
+        SSE2: 10,
+        SSE2.but(compiler="clang"): 4,
+        AVX2: 4,
+        AVXVNNI: 1.5,
+        AVX512: 1,
+        NEON: 7,
+        NEON.but("-march=armv8.2-a+dotprod"): 2,
+        ARMV7: 2,
+        ARMV7.but(target="portable"): 2,
+    }
+
+LEVELS: dict[str, float] = {"-O2": 3, "-O3": 1, "-Os": 1}
+
+# One row is drawn from each table.
+FLAGS: list[dict[Flag, float]] = [
+    {(): 2, ("--optimize", "size"): 1},
+    {(): 6, ("--threads", "2"): 1, ("--threads", "3"): 1},
+    {(): 20, **{("--weight-type", name): 1 for name in ("f16", "bf16", "int8", "int4")}},
+    {(): 8, ("--strict-math",): 1},
+    {(): 14, ("--no-rules",): 1},
+    {(): 12, ("--weights", "incbin"): 1, ("--weights", "external"): 1},
+    {(): 1, ("--verify-ir",): 1},
+]
+
+OPSETS: dict[int, float] = {18: 1, 21: 2, 23: 3, 24: 2}
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    toolchain: Toolchain = NATIVE
+    flags: tuple[Flag, ...] = ()
+    opset: int = 23
+    has_ranges: bool = False  # whether the graphs may
+    has_states: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        return [word for flag in self.flags for word in flag]
+
+    @property
+    def narrows_weights(self) -> bool:
+        return "--weight-type" in self.words
+
+    def __str__(self) -> str:
+        return " ".join([str(self.toolchain), *self.words])
+
+
+def draw_setup(choose: random.Random) -> Setup:
+    def row(table: dict[Row, float]) -> Row:
+        return choose.choices(list(table), list(table.values()))[0]
+
+    toolchain, flags = row(TOOLCHAINS).but(row(LEVELS)), tuple(filter(None, map(row, FLAGS)))
+    return Setup(toolchain, flags, row(OPSETS), has_ranges=choose.random() < 0.5, has_states=choose.random() < 0.5)
