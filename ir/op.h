@@ -94,7 +94,7 @@ static inline bool ir_is(const ir_node *node, const char *op_name) {
 /* Each of the names stands between two spaces: " Add Sub ". */
 static inline bool ir_is_among(const ir_node *node, const char *names) {
     const char *name = node->op->name;
-    for (const char *at = strstr(names, name); at; at = strstr(at + 1, name))
+    for (const char *at = *name ? strstr(names, name) : NULL; at; at = strstr(at + 1, name))
         if (at[-1] == ' ' && at[strlen(name)] == ' ') return true;
     return false;
 }

@@ -74,7 +74,11 @@ static void push_values(lua_State *lua, int count, ir_value *const *values) {
     }
 }
 
+/* A definition may take its time over long lists, such as a forest's. */
 void script_push_call(lua_State *lua, const ir_node *node, ir_value *const *inputs) {
+    enum { INSTRUCTIONS_PER_ELEMENT = 64 };
+    for (int i = 0; i < node->attribute_count; i++)
+        script_charge(lua, -(int64_t)node->attributes[i].count * INSTRUCTIONS_PER_ELEMENT);
     int count = node->input_count;
     while (count > 0 && !inputs[count - 1]) count--;
     push_values(lua, count, inputs);
@@ -116,7 +120,8 @@ static bool read_attribute(lua_State *lua, int index, ir_attribute *attribute) {
     }
     if (ir_kind_is_list(attribute->kind) != lua_istable(lua, index)) return false;
     if (lua_istable(lua, index)) attribute->count = (int)lua_rawlen(lua, index);
-    void *elements = IR_NEW_ARRAY(script_context(lua), ir_size, attribute->count); /* the widest kind */
+    size_t width = attribute->kind == IR_SIZES ? sizeof(ir_size) : sizeof(int64_t);
+    void *elements = ir_allocate(script_context(lua), (size_t)attribute->count, width);
     attribute->sizes = elements;
     for (int i = 0; i < attribute->count; i++) {
         if (lua_istable(lua, index))

@@ -38,8 +38,9 @@ static ir_attribute read_compound(onnx_reader *reader, const Onnx__Attribute *so
     int kind = kind_of(source);
     if (kind == ONNX_GRAPH && source->graph.len) return read_subgraph(reader, source, scope, subject);
     if (kind == ONNX_TENSOR && source->tensor) {
-        ir_value *tensor = strcmp(owner.op, "Constant") == 0 ? onnx_read_weights(reader, source->tensor, subject)
-                                                             : onnx_read_tensor(reader, source->tensor, subject);
+        bool is_weights = strcmp(owner.op, "Constant") == 0 || source->tensor->data_type == ONNX_STRING_TYPE;
+        ir_value *tensor = is_weights ? onnx_read_weights(reader, source->tensor, subject)
+                                      : onnx_read_tensor(reader, source->tensor, subject);
         return (ir_attribute){source->name, IR_TENSOR, 1, .tensor = tensor};
     }
     if (kind == ONNX_SPARSE && source->sparse) {
@@ -59,10 +60,12 @@ bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onn
     case ONNX_INT: *attribute = ir_int_attribute(context, name, source->integer); break;
     case ONNX_STRING: *attribute = ir_string_attribute(context, name, source->text ? source->text : ""); break;
     case ONNX_FLOATS: *attribute = read_floats(context, source); break;
-    case ONNX_INTS: *attribute = ir_ints_attribute(context, name, (int)source->n_integers, source->integers); break;
+    case ONNX_INTS:
+        *attribute = (ir_attribute){name, IR_INTS, (int)source->n_integers, .ints = source->integers};
+        break;
     case ONNX_STRINGS:
-        *attribute = (ir_attribute){name, IR_STRINGS, (int)source->n_texts,
-                                    .strings = ir_copy(context, source->texts, source->n_texts * sizeof(char *))};
+        *attribute =
+            (ir_attribute){name, IR_STRINGS, (int)source->n_texts, .strings = (const char *const *)source->texts};
         break;
     default: *attribute = read_compound(reader, source, scope, owner);
     }

@@ -211,7 +211,7 @@ void onnx_read(ir_model *model, const frontend_source *source) {
                          "  keep the weights apart: onnx.save(model, path, save_as_external_data=True)");
     onnx_reader reader = {context, model, source,
                           .budget = frontend_unpacker_for(context, source->bytes.length).budget};
-    reader.external_files.context = reader.opsets.context = context;
+    reader.external_files.context = reader.opsets.context = reader.dictionaries.context = context;
     const Onnx__Model *file = onnx_unpack(&reader, &onnx__model__descriptor, source->bytes.data, source->bytes.length);
     if (!file || !file->graph) refuse_malformed(context, source->bytes);
     import_opsets(&reader.opsets, file->n_opsets, file->opsets);
@@ -221,4 +221,5 @@ void onnx_read(ir_model *model, const frontend_source *source) {
     read_inputs(&reader, file->graph);
     read_outputs(&reader, file->graph);
     for (size_t i = 0; i < file->n_functions; i++) read_function(&reader, file->functions[i]);
+    onnx_number_strings(&reader);
 }

@@ -20,6 +20,9 @@ enum {
     ONNX_TYPE = 13,
 };
 
+/* The element type that aotc holds as places in a dictionary. */
+enum { ONNX_STRING_TYPE = 8 };
+
 /* Integers of under 8 bits that have been read as bytes. */
 typedef struct {
     const ir_value *value; /* the initializer, or the Constant's result */
@@ -37,6 +40,7 @@ typedef struct {
     ir_function *function; /* the one being read, or NULL */
     ir_map function_opsets;
     IR_LIST(onnx_widened) widened;
+    ir_map dictionaries; /* by value: the strings that its elements stand for */
 } onnx_reader;
 
 /* The message that the bytes hold, or NULL if they are malformed. */
@@ -64,7 +68,11 @@ ir_graph *onnx_read_whole_graph(onnx_reader *reader, const Onnx__Graph *source, 
 /* Returns false for a kind of attribute that means nothing to inference. `owner` names its node in messages. */
 bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope, ir_origin owner,
                          ir_attribute *attribute);
-/* As onnx_read_tensor, but integers of 2 and 4 bits are widened to 8 bits. */
+/* As onnx_read_tensor, but integers of 2 and 4 bits are widened to 8 bits, and strings are read. */
 ir_value *onnx_read_weights(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject);
 /* Fails if any of those has a reader to which the width would matter. */
 void onnx_check_widened(const onnx_reader *reader);
+
+ir_value *onnx_read_strings(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject);
+/* Once the model is read: leaves nothing in it that knows of strings, but the labels of its outputs. */
+void onnx_number_strings(onnx_reader *reader);

@@ -161,6 +161,7 @@ static ir_value *read_packed(onnx_reader *reader, const Onnx__Tensor *tensor, co
 }
 
 ir_value *onnx_read_weights(onnx_reader *reader, const Onnx__Tensor *tensor, const char *subject) {
+    if (tensor->data_type == ONNX_STRING_TYPE) return onnx_read_strings(reader, tensor, subject);
     for (int i = 0; i < IR_COUNT(packed_types); i++)
         if (packed_types[i].number == tensor->data_type) return read_packed(reader, tensor, subject, &packed_types[i]);
     return onnx_read_tensor(reader, tensor, subject);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ir/base/map.h"
+#include "ir/base/numbers.h"
 #include "ir/infer.h"
 #include "runtime_min/ops/learning.h"
 
@@ -30,7 +31,7 @@ typedef struct {
     const ir_node *source;
     int count;
     tree_node *nodes;
-    ir_map by_name;
+    tree_node **by_name; /* in the order of their names */
     IR_LIST(tree_node *) roots;
     IR_LIST(int64_t) table;
     int64_t targets, width, row_count;
@@ -49,10 +50,27 @@ static const ir_attribute *list_of(const forest *self, const char *name, int cou
     return count ? ir_find_attribute(self->source, name) : &empty;
 }
 
+static int compare_names(const void *left, const void *right) {
+    const int64_t *a = (*(tree_node *const *)left)->name, *b = (*(tree_node *const *)right)->name;
+    return a[0] != b[0] ? ir_compare(a[0], b[0]) : ir_compare(a[1], b[1]);
+}
+
 static tree_node *named_node(const forest *self, int64_t tree, int64_t identifier) {
-    tree_node *node = ir_map_find(&self->by_name, (int64_t[]){tree, identifier}, sizeof node->name);
-    if (!node) ir_node_fail(self->context, self->source, "tree %" PRId64 " has no node %" PRId64, tree, identifier);
-    return node;
+    const tree_node *sought = &(tree_node){.name = {tree, identifier}};
+    tree_node *const *found = (tree_node *const *)bsearch((const void *)&sought, (const void *)self->by_name,
+                                                          (size_t)self->count, sizeof(tree_node *), compare_names);
+    if (!found) ir_node_fail(self->context, self->source, "tree %" PRId64 " has no node %" PRId64, tree, identifier);
+    return *found;
+}
+
+static void sort_names(forest *self) {
+    self->by_name = IR_NEW_ARRAY(self->context, tree_node *, self->count);
+    for (int i = 0; i < self->count; i++) self->by_name[i] = &self->nodes[i];
+    qsort((void *)self->by_name, (size_t)self->count, sizeof(tree_node *), compare_names);
+    for (tree_node **node = self->by_name + 1; node < self->by_name + self->count; node++)
+        if (compare_names((const void *)(node - 1), (const void *)node) == 0)
+            ir_node_fail(self->context, self->source, "tree %" PRId64 " has two nodes %" PRId64, (*node)->name[0],
+                         (*node)->name[1]);
 }
 
 static tree_mode mode_named(const forest *self, const char *name) {
@@ -69,10 +87,6 @@ static void read_nodes(forest *self) {
         tree_node *node = &self->nodes[i];
         *node =
             (tree_node){{trees[i], nodes[i]}, mode_named(self, modes[i]), .first_target = INT64_MAX, .last_target = -1};
-        void **slot = ir_map_slot(&self->by_name, node->name, sizeof node->name);
-        if (*slot)
-            ir_node_fail(self->context, self->source, "tree %" PRId64 " has two nodes %" PRId64, trees[i], nodes[i]);
-        *slot = node;
         if (node->mode == MODE_LEAF) node->place = self->row_count++;
     }
 }
@@ -269,11 +283,12 @@ static void write_branches(forest *self) {
 
 ir_value *ir_build_forest(ir_builder *builder, ir_node *trees) {
     ir_context *context = builder->context;
-    forest self = {.context = context, .source = trees, .by_name = {.context = context}, .row_count = 1};
+    forest self = {.context = context, .source = trees, .row_count = 1};
     self.targets = ir_int(trees, "targets");
     self.count = list_length(&self, "modes");
     self.nodes = IR_NEW_ARRAY(context, tree_node, self.count);
     read_nodes(&self);
+    sort_names(&self);
     read_branches(&self);
     read_roots(&self);
     int weight_count = list_length(&self, "weights");
@@ -283,6 +298,7 @@ ir_value *ir_build_forest(ir_builder *builder, ir_node *trees) {
     write_branches(&self);
 
     ir_value *groups = group_table(&self), *weights = weight_table(&self, leaves, weight_count);
+    ir_release(context, self.nodes, (size_t)self.count * sizeof(tree_node));
     ir_type type = ir_type_of(IR_INT64, 2, (int64_t[]){self.table.count / 2, 2});
     ir_value *inputs[] = {ir_input(trees, 0), ir_constant(context, &type, self.table.items), groups, weights};
     ir_attribute attributes[] = {ir_int_attribute(context, "targets", self.targets),

@@ -20,12 +20,7 @@ static const ir_value *unwrapped(const ir_value *value) {
 
 static void label_port(ir_context *context, ir_port *port, const ir_value *source, const ir_type *type) {
     const ir_attribute *labels = class_labels(source->producer);
-    if (!labels) return;
-    if (type->dtype == IR_INT64) {
-        if (labels->kind == IR_STRINGS)
-            ir_note(context, "output \"%s\" holds the index of the class, in place of its name", port->name);
-        return;
-    }
+    if (!labels || type->dtype == IR_INT64) return;
     if (type->rank == 0 || !size_is(type->dims[type->rank - 1], labels->count)) return;
     for (int i = 0; i < labels->count; i++)
         IR_PUSH(context, port->labels,

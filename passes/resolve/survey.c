@@ -16,26 +16,18 @@ typedef struct {
     IR_LIST(const ir_function *) called;
 } survey;
 
-/* Whether the name is one of the words in a list that has a space at each end. */
-static bool is_among(const char *name, const char *words) {
-    size_t length = strlen(name);
-    for (const char *found = words; length && (found = strstr(found + 1, name));)
-        if (found[-1] == ' ' && found[length] == ' ') return true;
-    return false;
-}
-
 /* The compiler trusts these operators' operands, so a file may not hold them. */
 static bool is_lowered(const char *name) {
     return ir_starts_with(name, "aotc.");
 }
 
 /* Why an operator is left out on purpose, or NULL. */
-static const char *reason_to_refuse(const char *name) {
-    if (is_among(name, " RegexFullMatch StringConcat StringNormalizer StringSplit ai.onnx.ml.CategoryMapper "
-                       "com.microsoft.Tokenizer "))
-        return "strings are not supported";
-    if (is_among(name, " ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ")) return "maps are not supported";
-    if (is_among(name, " ImageDecoder ")) return "decode the image before the call";
+static const char *reason_to_refuse(const ir_node *node) {
+    const char *name = node->op->name;
+    if (ir_is_among(node, " RegexFullMatch StringConcat StringNormalizer StringSplit com.microsoft.Tokenizer "))
+        return "it makes new strings";
+    if (ir_is_among(node, " ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ")) return "maps are not supported";
+    if (ir_is_among(node, " ImageDecoder ")) return "decode the image before the call";
     if (is_lowered(name)) return "it is aotc's own";
     if (strstr(name, ".training.")) return "training is not supported";
     return NULL;
@@ -56,7 +48,7 @@ static void survey_node(ir_node *node, void *user) {
     survey *self = user;
     ir_context *context = self->state->context;
     const char *name = node->op->name;
-    if (is_among(name, " Compress NonMaxSuppression NonZero Unique "))
+    if (ir_is_among(node, " Compress NonMaxSuppression NonZero Unique "))
         self->state->model->has_data_dependent_sizes = true;
     bool is_known = resolve_find_operator(node->op) || rules_know_operator(self->state->rules, node->op);
     if (is_known && !is_lowered(name)) return;
@@ -80,7 +72,7 @@ static _Noreturn void fail_with_list(const survey *self) {
     for (int i = 0; i < self->unknown.count; i++) {
         const unknown_operator *unknown = self->unknown.items[i];
         const ir_node *first = unknown->first;
-        const char *reason = reason_to_refuse(first->op->name);
+        const char *reason = reason_to_refuse(first);
         ir_buffer_printf(&text, "\n  %s: %d %s \"%s\"", ir_op_title(text.context, first->op), unknown->count,
                          unknown->count == 1 ? "node," : "nodes, the first",
                          first->origin.name ? first->origin.name : "");

@@ -101,7 +101,7 @@ local function count_grams(x, grams, gap)
 end
 
 operator "TfIdfVectorizer" {
-  doc = "Compares each n-gram of the pool with each place. Integer pools only.",
+  doc = "Compares each n-gram of the pool with each place.",
   inputs = "x",
   attributes = {
     max_gram_length = required "int",

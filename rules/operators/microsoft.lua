@@ -136,3 +136,17 @@ operator "com.microsoft.EmbedLayerNormalization" {
       sum
   end,
 }
+
+operator "com.microsoft.CDist" {
+  doc = "The distances between the rows of two matrices, from their differences.",
+  inputs = "a b",
+  attributes = { metric = "sqeuclidean" },
+  expand = function(n)
+    define.check_choice("metric", n.metric, { "euclidean", "sqeuclidean" })
+    define.check_rank(n.a, "A", 2)
+    define.check_rank(n.b, "B", 2)
+    require_equal(n.a:dim(1), n.b:dim(1), "the rows of %s and %s differ in length", n.a.dims, n.b.dims)
+    local squares = ReduceSumSquare { Unsqueeze { n.a, { 1 } } - n.b, { 2 }, keepdims = 0 }
+    return n.metric == "euclidean" and Sqrt { squares } or squares
+  end,
+}

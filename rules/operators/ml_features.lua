@@ -105,11 +105,10 @@ local function place_among(x, keys)
 end
 
 operator "ai.onnx.ml.OneHotEncoder" {
-  doc = "Equal, for categories that are integers.",
+  doc = "Equal.",
   inputs = "x",
-  attributes = { cats_int64s = optional "ints", cats_strings = optional "strings", zeros = 1 },
+  attributes = { cats_int64s = required "ints", zeros = 1 },
   expand = function(n)
-    check(n.cats_int64s, "categories that are strings are not supported")
     local x, categories = n.x:cast "int64", constant(n.cats_int64s)
     if n.zeros ~= 0 then return hits(x, categories):cast "float32" end
     -- An unknown category becomes an index outside the table, which gives a status.
@@ -122,7 +121,7 @@ operator "ai.onnx.ml.OneHotEncoder" {
 -- The keys or the values of a LabelEncoder, and the default that goes with that kind of value.
 local function encoder_list(n, name)
   local tensor, integers, floats = n[name .. "_tensor"], n[name .. "_int64s"], n[name .. "_floats"]
-  check(tensor or integers or floats, "%s that are strings are not supported", name)
+  check(tensor or integers or floats, "has no %s", name)
   local list = tensor and tensor:reshape { tensor.count }
     or constant(integers or floats, integers and "int64" or "float32")
   local default = n.default_tensor or constant(list.is_float and n.default_float or n.default_int64, list.dtype)
@@ -130,21 +129,18 @@ local function encoder_list(n, name)
 end
 
 operator "ai.onnx.ml.LabelEncoder" {
-  doc = "Equal and Gather, for keys and values that are numbers.",
+  doc = "Equal and Gather. CategoryMapper is read as this too.",
   inputs = "x",
   attributes = {
-    classes_strings = optional "strings",
     default_float = -0.0,
     default_int64 = -1,
     default_string = "_Unused",
     default_tensor = optional "tensor",
     keys_floats = optional "floats",
     keys_int64s = optional "ints",
-    keys_strings = optional "strings",
     keys_tensor = optional "tensor",
     values_floats = optional "floats",
     values_int64s = optional "ints",
-    values_strings = optional "strings",
     values_tensor = optional "tensor",
   },
   expand = function(n)

@@ -390,11 +390,12 @@ ENDINGS = {
 @pytest.mark.wide
 @pytest.mark.parametrize("path", REAL_MODELS, ids=lambda path: path.stem)
 def test_real_models(path, tmp_path):
-    """A model with variables gets a stream of 200 frames. LiteRT's integer LSTM also rounds inside its cell."""
+    """A model with variables gets a stream of 200 frames; with an integer LSTM, whose rounding drifts, of 8."""
     copy = with_logits(path, tmp_path)
     program, session = build(copy, "--weights", "incbin"), litert_session(copy)
     slack = 5e-2 if "quant" in path.stem else 1e-4
-    for frame in range(200 if "net_state" in program.generated.header else 3):
+    frames = 8 if "int8_lstm" in path.stem else 200 if "net_state" in program.generated.header else 3
+    for frame in range(frames):
         inputs = seeded_inputs(path, frame)
         actual, expected = program.run(inputs), session(inputs)
         if path.stem in ENDINGS:
@@ -402,4 +403,4 @@ def test_real_models(path, tmp_path):
             scale, zero = open_model(copy).get_output_details()[1]["quantization"]
             wanted = ENDINGS[path.stem]((logits.astype(np.float32) - zero) * np.float32(scale))
             assert_within_steps({name: actual.pop(name)}, {name: wanted.astype(expected.pop(name).dtype)}, 1)
-        assert_within_steps(actual, expected, 6 if "lstm" in path.stem else 3, slack)
+        assert_within_steps(actual, expected, 3, slack)
