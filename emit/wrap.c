@@ -61,11 +61,13 @@ static int code_break(const char *text, int room) {
     return best;
 }
 
-/* The same for code that has a string across the edge: a place within that, outside any escape. */
+/* The same for code that has no such space: a place within its last string, outside any escape. */
 static int string_break(const char *text, int room) {
     const char *start = text;
-    for (const char *after; (after = emit_skip_literal(start)) - text < room;)
-        start = after == start ? start + 1 : after;
+    for (const char *next = text, *after; next - text < room; next = after == next ? next + 1 : after) {
+        if (*next == '"') start = next;
+        after = emit_skip_literal(next);
+    }
     int best = 0;
     for (const char *next = start + 1; *start == '"' && *next != '"' && next - text < room;
          next += 1 + (*next == '\\')) {
@@ -102,10 +104,17 @@ static char *last_comment(char *line) {
     return found;
 }
 
+/* The spaces that line up a macro's backslashes. */
+static void drop_padding(char *line) {
+    for (size_t length = strlen(line); length > 3 && strcmp(line + length - 3, "  \\") == 0; length--)
+        memcpy(line + length - 2, "\\", 2);
+}
+
 /* A comment that ends the line moves above it. A line with a comment that goes on, or in a macro, keeps that as it is.
  */
 static void wrap_line(ir_buffer *out, char *line, bool is_in_macro) {
     char *comment = last_comment(line), *start = line + strspn(line, " ");
+    drop_padding(line);
     bool is_last = comment && !*emit_skip_literal(comment);
     if (is_last && comment[1] == '*' && !is_in_macro && (comment == start || strstr(comment, "*/"))) {
         wrap_comment(out, ir_format(out->context, "%*s%s", indent_of(line), "", comment));
