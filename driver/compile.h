@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *model_path;
     frontend_bytes model_bytes; /* if set, the model is read from here, and its path may be NULL */
-    ir_model *model;            /* if set, what driver_read_model has made of those */
+    ir_model *model;            /* if set, stands for both, and nothing is read */
 
     const char *weights_path; /* for a format that keeps its weights in a second file */
     const char *output_path;  /* ends in ".c"; with NULL the code is generated, but no file is written */

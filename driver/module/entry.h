@@ -7,6 +7,7 @@ typedef struct {
     const char *name, *path;
     ir_context *context; /* a child of the module's */
     driver_options options;
+    ir_model outline;                 /* only the names and declared shapes of its inputs and outputs */
     IR_LIST(const char *) own_states; /* the inputs that --state pairs with its own outputs */
     driver_run *run;
 } driver_entry;
@@ -25,7 +26,7 @@ typedef struct {
     IR_LIST(driver_handover) handovers;
 } driver_module;
 
-/* Reads each entry point's model, and gives it the flags that are its own. Finds the handovers. */
+/* Outlines each entry point's model, and gives it the flags that are its own. Finds the handovers. */
 void driver_route_flags(driver_module *module);
 /* Gives the entry point's inputs the shapes of what earlier ones hand to them, unless they have a --shape. */
 void driver_imply_shapes(const driver_module *module, driver_entry *reader);

@@ -29,7 +29,7 @@ static const char *shape_text(const driver_entry *reader, const ir_port *port, c
 }
 
 void driver_imply_shapes(const driver_module *module, driver_entry *reader) {
-    const ir_model *model = reader->options.model;
+    const ir_model *model = &reader->outline;
     for (int i = 0; i < module->handovers.count; i++) {
         driver_handover pair = module->handovers.items[i];
         if (pair.reader != reader || !pair.writer->run || is_sized_apart(reader, pair.input)) continue;

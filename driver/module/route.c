@@ -31,7 +31,7 @@ static void give(driver_entry *entry, const driver_flag *flag, const char *value
 }
 
 static bool has_dimension(const driver_entry *entry, const char *name) {
-    const ir_model *model = entry->options.model;
+    const ir_model *model = &entry->outline;
     for (const ir_port *port = model->inputs.items; port && port < model->inputs.items + model->inputs.count; port++)
         for (int axis = 0; axis < port->rank; axis++)
             if (port->dims[axis].name && emit_mentions(port->dims[axis].name, name)) return true;
@@ -43,11 +43,11 @@ static bool has_dimension(const driver_entry *entry, const char *name) {
 }
 
 static bool has_input(const driver_entry *entry, const char *name) {
-    return driver_port_named(entry->options.model->inputs.items, entry->options.model->inputs.count, name) >= 0;
+    return driver_port_named(entry->outline.inputs.items, entry->outline.inputs.count, name) >= 0;
 }
 
 static bool has_subject(const driver_entry *entry, const driver_flag *flag, const char *name) {
-    const ir_model *model = entry->options.model;
+    const ir_model *model = &entry->outline;
     bool has_output = driver_port_named(model->outputs.items, model->outputs.count, name) >= 0;
     if (strcmp(flag->name, "--dim") == 0) return has_dimension(entry, name);
     if (strcmp(flag->name, "--rename") == 0 && has_dimension(entry, name)) return true;
@@ -102,7 +102,7 @@ static void route_state(driver_module *module, const char *value) {
     bool has_matched = false;
     for (driver_entry *writer = module->entries.items; writer < module->entries.items + module->entries.count;
          writer++) {
-        const ir_model *model = writer->options.model;
+        const ir_model *model = &writer->outline;
         for (int i = 0; (!owner || writer == owner) && i < model->outputs.count; i++) {
             const char *part = ir_match_pattern(module->context, outputs, model->outputs.items[i].name);
             if (part)
@@ -113,6 +113,26 @@ static void route_state(driver_module *module, const char *value) {
     }
     if (!has_matched)
         ir_fail_usage(module->context, "--state %s: there is no such output\n  aotc inspect MODEL lists them", value);
+}
+
+static ir_port copy_port(ir_context *context, const ir_port *port) {
+    ir_port copy = {ir_format(context, "%s", port->name), .rank = port->rank};
+    for (int axis = 0; axis < port->rank; axis++) {
+        const ir_declared_dim *dim = &port->dims[axis];
+        copy.dims[axis] = (ir_declared_dim){dim->size, dim->name ? ir_format(context, "%s", dim->name) : NULL};
+    }
+    return copy;
+}
+
+/* The compilation reads the model again, once it has the rules that a frontend may ask about. */
+static void read_outline(driver_entry *entry) {
+    ir_context *context = entry->context, *apart = ir_context_create_child(context->parent, entry->name);
+    const ir_model *model = driver_read_model(apart, &entry->options, &(frontend_bytes){0});
+    for (int i = 0; i < model->inputs.count; i++)
+        IR_PUSH(context, entry->outline.inputs, copy_port(context, &model->inputs.items[i]));
+    for (int i = 0; i < model->outputs.count; i++)
+        IR_PUSH(context, entry->outline.outputs, copy_port(context, &model->outputs.items[i]));
+    ir_context_destroy(apart);
 }
 
 static void read_models(const driver_module *module) {
@@ -128,7 +148,7 @@ static void read_models(const driver_module *module) {
     for (driver_entry *entry = module->entries.items; entry < module->entries.items + module->entries.count; entry++) {
         module->report->culprit = entry->options.model_path = entry->path;
         entry->options.rules.texts = options->rules.texts;
-        entry->options.model = driver_read_model(entry->context, &entry->options, &(frontend_bytes){0});
+        read_outline(entry);
     }
     module->report->culprit = NULL;
 }

@@ -61,6 +61,8 @@ static void free_block(ir_context *context, block *head) {
 
 void ir_context_destroy(ir_context *context) {
     if (!context) return;
+    for (deferred *entry = context->parent ? context->parent->arena->deferred : NULL; entry; entry = entry->next)
+        if (entry->resource == context) entry->resource = NULL;
     for (deferred *entry = context->arena->deferred; entry; entry = entry->next) entry->release(entry->resource);
     while (context->arena->blocks) free_block(context, context->arena->blocks);
     context->allocator.resize(context->allocator.user, context, 0);
@@ -143,7 +145,8 @@ void ir_note(ir_context *context, const char *format, ...) {
     va_start(arguments, format);
     const char *note = ir_format_list(context, format, arguments);
     va_end(arguments);
-    for (; context->parent; context = context->parent) note = ir_format(context, "%s: %s", context->label, note);
+    for (; context->parent; context = context->parent)
+        note = ir_format(context->parent, "%s: %s", context->label, note);
     for (int i = 0; i < context->notes.count; i++)
         if (strcmp(context->notes.items[i], note) == 0) return;
     IR_PUSH(context, context->notes, note);

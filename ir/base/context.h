@@ -67,8 +67,8 @@ typedef struct ir_context {
 /* Returns NULL when out of memory. A null allocator means malloc. */
 ir_context *ir_context_create(const ir_allocator *allocator);
 void ir_context_destroy(ir_context *context);
-/* A context with sizes, operators and rules of its own, which dies with its parent. The parent takes its notes and the
- * failures that it does not catch; those that do not name a file start with the label. */
+/* A context with sizes, operators and rules of its own, which dies with its parent or sooner. The parent takes its
+ * notes and the failures that it does not catch; those that do not name a file start with the label. */
 ir_context *ir_context_create_child(ir_context *parent, const char *label);
 
 /* Runs body(argument), and returns the status of the failure that ended it, or IR_OK. */

@@ -186,3 +186,15 @@ def test_a_path_with_an_equals_sign_is_a_path(folder):
 def test_mistakes_are_explained(folder, words, status, message):
     assert message in compile_models(words, status)
     assert not (folder / "net.c").exists()
+
+
+def test_formats_mix(folder):
+    (folder / "pool.prototxt").write_text("""input: "x" input_shape { dim: 1 dim: 1 dim: 2 dim: 2 }
+        layer { name: "p" type: "Pooling" bottom: "x" top: "y" pooling_param { pool: AVE kernel_size: 2 } }""")
+    compile_models("encoder.onnx pool.prototxt --dim n=2")
+    body = """
+        net_pool_inputs a = {.x = x};
+        net_pool_outputs b = {.y = y};
+        EXPECT(NET_OK, net_pool_run(workspace, &a, &b));
+        put(y, 1);"""
+    assert_close(run(folder, body), X[:4].mean(keepdims=True))
