@@ -39,6 +39,11 @@ static void write_opening(ir_buffer *out, const emit_files *files, emit_runtime 
     emit_runtime_write_includes(out, runtime, headers);
     ir_buffer_append(out, "\n#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
                           "#error \"The weights are little-endian, and this target is not\"\n#endif\n\n");
+    if (emit_workspace_bytes(module) > INT32_MAX)
+        emit_prefixed(
+            out, emit_any_entry(module),
+            "#if NET_WORKSPACE_SIZE > PTRDIFF_MAX\n"
+            "#error \"The workspace is too large for this target: compile the model for smaller sizes\"\n#endif\n\n");
     if (module->options->threads > 1)
         emit_prefixed(out, emit_any_entry(module), "#define NET_RT_POOL_MAX_THREADS NET_MAX_THREADS\n\n");
 }

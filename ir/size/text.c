@@ -1,5 +1,6 @@
 /* Sizes as text, for people and as C. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "ir/base/buffer.h"
 #include "ir/size/terms.h"
@@ -7,6 +8,7 @@
 typedef struct {
     ir_buffer text;
     bool as_c;
+    bool is_wide; /* C that computes in int64_t, since ptrdiff_t may have 32 bits */
     const char *const *names;
 } printer;
 
@@ -20,7 +22,7 @@ static void print_operand(printer *out, ir_size size) {
 }
 
 static void print_call(printer *out, const char *function, ir_size a, ir_size b) {
-    ir_buffer_printf(&out->text, "%s%s(", out->as_c ? "rt_" : "", function);
+    ir_buffer_printf(&out->text, "%s%s(", out->is_wide ? "rt_wide_" : out->as_c ? "rt_" : "", function);
     print_size(out, a);
     ir_buffer_append(&out->text, ", ");
     print_size(out, b);
@@ -42,7 +44,8 @@ static void print_quotient(printer *out, ir_size a, ir_size b, bool is_factor) {
 /* A factor of a term as it is printed. A symbol's atom is that symbol divided by `divisor`. */
 static void print_factor(printer *out, const size_atom *atom, int64_t divisor, bool is_factor) {
     if (atom->symbol && divisor == 1)
-        ir_buffer_append(&out->text, out->as_c ? out->names[atom->symbol->index] : atom->symbol->name);
+        ir_buffer_printf(&out->text, "%s%s", out->is_wide ? "(int64_t)" : "",
+                         out->as_c ? out->names[atom->symbol->index] : atom->symbol->name);
     else if (atom->symbol)
         print_quotient(out, atom->symbol->size, size_of(divisor), is_factor);
     else if (atom->kind == SIZE_QUOTIENT)
@@ -98,8 +101,25 @@ const char *size_text(ir_context *context, ir_size size) {
     return ir_buffer_text(&out.text);
 }
 
+/* A bound on the magnitude of the size, and of every partial result on the way to it. */
+static double largest_part(ir_size size) {
+    double sum = fabs((double)size.constant), largest = 0;
+    for (int i = 0; size.terms && i < size.terms->count; i++) {
+        const size_term *term = &size.terms->items[i];
+        double product = fabs((double)term->coefficient);
+        for (int j = 0; j < term->degree; j++) {
+            const size_atom *atom = term->factors[j];
+            product *= fmax(1, fmax(fabs((double)atom->range.low), fabs((double)atom->range.high)));
+            if (!atom->symbol) largest = fmax(largest, fmax(largest_part(atom->a), largest_part(atom->b)));
+        }
+        sum += product;
+    }
+    return fmax(sum, largest);
+}
+
 const char *size_c_text(ir_context *context, ir_size size, const char *const *names) {
     printer out = {.text = {.context = context}, .as_c = true, .names = names};
+    out.is_wide = !size_as_symbol(size) && largest_part(size) > INT32_MAX;
     print_operand(&out, size);
     return ir_buffer_text(&out.text);
 }
