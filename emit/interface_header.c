@@ -171,6 +171,9 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
     for (int i = 0; i < settings->extensions.count; i++)
         add_extension_field(&fields, settings, &settings->extensions.items[i]);
     if (!fields.lines.count) add_line(&fields, "const void *unused;", "the model has no inputs");
+    if (interface->model->seed)
+        add_line(&fields, ir_format(context, "uint64_t %s;", interface->symbol_fields[interface->model->seed->index]),
+                 "calls with the same seed draw the same random numbers");
     ir_buffer_append(out,
                      "\n/* Zero both structs (with `= {}` in C++), then fill them by name. */\ntypedef struct {\n");
     write_table(out, &fields);

@@ -181,6 +181,10 @@ static void write_run(ir_buffer *out, const emit_interface *interface) {
                    "NET_API int entry_run(void *workspace, const entry_inputs *in, entry_outputs *out) {\n");
     write_opening(out, interface);
     write_buffer_checks(out, interface, &buffers);
+    if (interface->model->seed) {
+        const char *field = interface->symbol_fields[interface->model->seed->index];
+        ir_buffer_printf(out, "    size->%s = (int64_t)in->%s;\n", field, field);
+    }
     ir_buffer_append(out, "    const net_kernels *kernels = net_choose_kernels();\n"
                           "    if (!kernels) return NET_ERROR_CPU;\n\n");
     ir_buffer_printf(out, "    rt_float_mode mode = rt_enter_float_mode(%d);\n",

@@ -110,10 +110,12 @@ void emit_sizes_struct(ir_buffer *out, const emit_module *module, emit_renaming 
     ir_buffer_append(out, "/* The sizes that are not known until the model runs. */\ntypedef struct {\n");
     for (int i = 0; i < module->entries.count; i++) {
         const emit_interface *entry = module->entries.items[i];
+        const size_symbol *seed = entry->model->seed;
         for (int j = 0; j < entry->symbol_count; j++) {
             if (ir_map_get(&written, entry->symbol_fields[j])) continue;
             ir_map_set(&written, entry->symbol_fields[j], &written);
-            ir_buffer_printf(out, "    ptrdiff_t %s;\n", entry->symbol_fields[j]);
+            ir_buffer_printf(out, "    %s %s;\n", seed && seed->index == j ? "int64_t" : "ptrdiff_t",
+                             entry->symbol_fields[j]);
         }
     }
     if (!written.count) ir_buffer_append(out, "    ptrdiff_t none;\n");

@@ -59,4 +59,5 @@ typedef struct {
     int64_t max_size;       /* the user's bound on sizes that are computed from the data, or 0 */
     int source_node_count;
     bool has_data_dependent_sizes; /* an operator of the source model has; set by the first pass */
+    const size_symbol *seed;       /* the caller's seed for the random operators, or NULL if there are none; likewise */
 } ir_model;

@@ -71,8 +71,8 @@ static void infer_random(ir_builder *builder, ir_node *node) {
                          size_text(builder->context, type.dims[axis]));
     if (ir_float(node, "seed") == -1)
         ir_set_attribute(builder->context, node, ir_float_attribute(builder->context, "seed", node->id + 0.5));
-    ir_note(builder->context, "random operators give the same numbers each time they run; for fresh ones, make the "
-                              "noise an input of the model");
+    ir_check_dtype(builder, node, 1, 1 << IR_INT64);
+    ir_note(builder->context, "the model draws random numbers: for fresh ones, give each call another `seed`");
     node->outputs[0]->type = type;
 }
 
@@ -89,9 +89,10 @@ const ir_op ir_library_numeric_ops[] = {
      .infer = infer_delta_rule,
      IR_LIBRARY(rt_delta_rule, delta_rule_scratch)},
     {.name = "aotc.Random",
-     .inputs = "shape",
+     .inputs = "shape keys?",
      .attributes = IR_ATTRIBUTES({"seed", IR_FLOAT, .number = -1}, {"stream", IR_INT, .number = 0}),
+     .classes = IR_CLASS_LIBRARY | IR_CLASS_LAZY, /* it has no keys until the end of the first pass */
      .infer = infer_random,
-     IR_LIBRARY(rt_random, NULL)},
+     .library = &(const ir_library_function){"rt_random", rt_random, NULL}},
     {0},
 };

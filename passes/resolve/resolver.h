@@ -68,7 +68,8 @@ typedef struct {
 } resolve_operator;
 
 /* Each ends with a null name. */
-extern const resolve_operator resolve_branch_operators[], resolve_loop_operators[], resolve_sequence_operators[];
+extern const resolve_operator resolve_branch_operators[], resolve_loop_operators[], resolve_sequence_operators[],
+    resolve_flex_operators[];
 
 #define RESOLVE_FAIL(self, ...) ir_node_fail((self)->context, (self)->node, __VA_ARGS__)
 #define RESOLVE_ITEMS(self, count) IR_NEW_ARRAY((self)->context, const resolve_item *, count)
@@ -144,6 +145,11 @@ const resolve_item *resolve_computed_shapes(resolver *self, ir_value **inputs);
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */
 void resolve_labels(ir_model *model, const ir_graph *typed);
+
+/* random.c */
+
+/* Takes the model with its typed graph. */
+void resolve_random(ir_model *model);
 
 /* states.c */
 

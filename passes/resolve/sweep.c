@@ -58,7 +58,7 @@ const ir_graph *resolve_subgraph(resolver *self, const char *name, int input_cou
 
 const resolve_operator *resolve_find_operator(const ir_op *foreign) {
     const resolve_operator *const families[] = {resolve_branch_operators, resolve_loop_operators,
-                                                resolve_sequence_operators};
+                                                resolve_sequence_operators, resolve_flex_operators};
     for (int i = 0; i < IR_COUNT(families); i++)
         for (const resolve_operator *row = families[i]; row->name; row++)
             if (strcmp(row->name, foreign->name) == 0) return row;
@@ -313,5 +313,6 @@ void pass_resolve(pass_state *state) {
     resolve_labels(model, graph);
     drop_strays(graph, graph, IR_NEW_ARRAY(context, bool, context->value_count));
     model->graph = graph;
+    resolve_random(model);
     resolve_states(model);
 }

@@ -1,4 +1,4 @@
--- The random operators, over aotc.Random. A model keeps nothing between calls, so each call draws the same numbers.
+-- The random operators, over aotc.Random.
 language(1)
 
 local define = import "define"

@@ -89,13 +89,15 @@ RT_INLINE uint64_t rt_mix_bits(uint64_t bits) {
     return bits ^ (bits >> 31);
 }
 
-/* aotc.Random(shape; seed, stream) gives float32 numbers that are uniform strictly between 0 and 1. They depend on
- * nothing but the attributes and their position. */
+/* aotc.Random(shape, keys; seed, stream) gives float32 numbers that are uniform strictly between 0 and 1. They depend
+ * on nothing but the keys, the attributes and their position. */
 RT_FUNCTION int rt_random(const rt_call *call) {
     float *result = (float *)call->outputs[0].data;
-    uint64_t state;
+    uint64_t state, key = 0;
+    for (int64_t i = 0; call->input_count > 1 && i < rt_count(call->inputs + 1); i++)
+        key = rt_mix_bits(key + (uint64_t)((const int64_t *)call->inputs[1].data)[i]);
     memcpy(&state, call->attributes[0].floats, sizeof state);
-    state = rt_mix_bits(rt_mix_bits(state) + (uint64_t)rt_int_attribute(call, 1));
+    state = rt_mix_bits(rt_mix_bits(state) + (uint64_t)rt_int_attribute(call, 1)) + key;
     for (int64_t i = 0, count = rt_count(call->outputs); i < count; i++) {
         state += 0x9e3779b97f4a7c15u;
         result[i] = (float)(int32_t)(rt_mix_bits(state) >> 40 | 1) / 16777216;

@@ -139,7 +139,7 @@ def test_random_operators_follow_their_distributions_and_seeds():
         c = Multinomial<sample_size=20000>(scores) }""")
     program = build(model, toolchain=QUICK)
     y = program.run({"p": np.full(20000, 0.25, np.float32), "scores": np.log(np.float32([[1, 3, 6]]))})
-    assert "same numbers" in program.generated.stderr
+    assert "another `seed`" in program.generated.stderr
     assert y["u"].min() >= 2 and y["u"].max() <= 4 and np.array_equal(y["u"], y["again"])
     np.testing.assert_allclose([y["u"].mean(), y["n"].mean(), y["n"].std()], [3, 1, 3], atol=0.08)
     np.testing.assert_allclose([y["b"].mean(), *np.bincount(y["c"][0]) / 20000], [0.25, 0.1, 0.3, 0.6], atol=0.015)

@@ -64,8 +64,10 @@ def binding(header: str, prefix: str = "net") -> str:
     two arrays, in the struct's order."""
     inputs, outputs = (struct_fields(header, f"{prefix}_{side}") for side in ("inputs", "outputs"))
 
+    seeds = re.findall(r"uint64_t (seed\w*);", header)  # they stay 0
+
     def fill(struct: str, fields: list[tuple[str, str]], kind: str, array: str) -> str:
-        names = [name for name, its_kind in fields if its_kind == kind and name != "pool"]
+        names = [name for name, its_kind in fields if its_kind == kind and name not in ("pool", *seeds)]
         return "".join(f"    {struct}.{name} = {array}[{index}];\n" for index, name in enumerate(names))
 
     has_pool = ("pool", "pointer") in inputs
