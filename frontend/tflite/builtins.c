@@ -73,6 +73,8 @@ static const struct {
     {" STABLEHLO_PAD ", "Q:before Q:after Q:between"},
     {" STABLEHLO_REDUCE_WINDOW ", "Q:window Q:strides Q:base_dilations Q:dilations Q:padding s:combiner"},
     {" STABLEHLO_SCATTER ", "- Q:window_axes Q:dropped_axes Q:indexed_axes q:vector_axis - s:combiner"},
+    {" LSH_PROJECTION ", "b:kind"},
+    {" EMBEDDING_LOOKUP_SPARSE ", "b:combiner"},
     {" GELU ", "b:approximate"},
 };
 

@@ -40,6 +40,20 @@ static int64_t detect_scratch(const ir_node *node) {
            ir_scratch_for(size_of(most_detections(node)), sizeof(rt_entry) + sizeof(rt_detection));
 }
 
+static void infer_soft_suppression(ir_builder *builder, ir_node *node) {
+    ir_size count = ir_input_type(node, 1)->dims[0];
+    check_operand(builder, node, 1, 1, 0, NULL);
+    check_operand(builder, node, 0, 2, 2, (const ir_size[]){count, size_of(4)});
+    for (int i = 2; i < node->input_count; i++) ir_check_scalar(builder, node, i, 1 << IR_FLOAT32);
+    ir_size kept = ir_size_from_data(builder, "selected", size_high(size_min(count, size_of(ir_int(node, "limit")))));
+    node->outputs[0]->type = (ir_type){IR_INT64, 1, {kept}};
+    node->outputs[1]->type = (ir_type){IR_FLOAT32, 1, {kept}};
+}
+
+static int64_t soft_suppression_scratch(const ir_node *node) {
+    return ir_scratch_for(ir_input_type(node, 1)->dims[0], sizeof(rt_contender));
+}
+
 static void infer_sensitive_roi_pool(ir_builder *builder, ir_node *node) {
     const ir_size *x = ir_input_type(node, 0)->dims, *regions = ir_input_type(node, 1)->dims;
     check_operand(builder, node, 0, 4, 0, NULL);
@@ -62,6 +76,12 @@ const ir_op ir_library_detection_ops[] = {
                                  {"across_classes", IR_INT, .number = 0}, {"clip", IR_INT, .number = 0}),
      .infer = infer_detect,
      IR_LIBRARY(rt_detect, detect_scratch)},
+    {.name = "aotc.SoftSuppression",
+     .inputs = "boxes scores overlap threshold sigma",
+     .outputs = "indices scores",
+     .attributes = IR_ATTRIBUTES({"limit", IR_INT, .required = true}),
+     .infer = infer_soft_suppression,
+     IR_LIBRARY(rt_soft_suppression, soft_suppression_scratch)},
     {.name = "aotc.SensitiveRoiPool",
      .inputs = "x regions",
      .attributes = IR_ATTRIBUTES({"group_size", IR_INT, .required = true}, {"spatial_scale", IR_FLOAT, .number = 1}),

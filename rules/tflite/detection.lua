@@ -92,10 +92,13 @@ tflite.operator "NON_MAX_SUPPRESSION_V4" {
 }
 
 tflite.operator "NON_MAX_SUPPRESSION_V5" {
-  doc = "NonMaxSuppression, for a sigma of 0.",
+  doc = "NonMaxSuppression; with a sigma, a library call that lowers the scores of boxes that overlap.",
   inputs = "boxes scores limit overlap threshold sigma",
   expand = function(n)
-    check(n.sigma:all(0), "soft suppression is not supported\n  export with a soft_nms_sigma of 0")
-    return kept_boxes(n)
+    if n.sigma:all(0) then return kept_boxes(n) end
+    local limit = define.number(n.limit, "max_output_size")
+    local indices, scores =
+      aotc.SoftSuppression { n.boxes, n.scores, n.overlap, n.threshold, n.sigma, limit = limit, outputs = 2 }
+    return filled_up(indices, limit), filled_up(scores, limit), constant(indices:dim(0))
   end,
 }

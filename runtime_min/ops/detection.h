@@ -184,6 +184,52 @@ RT_FUNCTION int rt_detect(const rt_call *call) {
     return RT_OK;
 }
 
+/* A box's score so far, and how many of the boxes that were kept have lowered it: -1 once it is out of the race. */
+typedef struct {
+    float score;
+    int64_t rivals;
+} rt_contender;
+
+/* Lets the boxes that have been kept since a contender was last looked at lower its score, or put it out. */
+RT_FUNCTION void rt_meet_rivals(const rt_call *call, rt_contender *contender, int64_t index, int64_t kept_count) {
+    const float *boxes = (const float *)call->inputs[0].data;
+    double most_overlap = rt_get_real(&call->inputs[2], 0), sigma = rt_get_real(&call->inputs[4], 0);
+    rt_box box = rt_read_box(boxes + 4 * index, 0);
+    int is_out = 0;
+    for (int64_t i = kept_count - 1; i >= contender->rivals && !is_out; i--) {
+        rt_box rival = rt_read_box(boxes + 4 * rt_get_integer(&call->outputs[0], i), 0);
+        float overlap = rt_overlap_of(&box, &rival);
+        if (sigma > 0) contender->score *= expf((float)(-0.5 / sigma) * overlap * overlap);
+        is_out = overlap >= most_overlap || !(contender->score > rt_get_real(&call->inputs[3], 0));
+    }
+    contender->rivals = is_out ? -1 : kept_count;
+}
+
+/* aotc.SoftSuppression(boxes, scores, overlap, threshold, sigma; limit) gives the indices and the lowered scores of the
+ * boxes that it keeps, best first. Scratch: an rt_contender for each box. */
+RT_FUNCTION int rt_soft_suppression(const rt_call *call) {
+    rt_contender *all = (rt_contender *)call->scratch;
+    int64_t count = call->inputs[1].dims[0], kept_count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        all[i].score = ((const float *)call->inputs[1].data)[i];
+        all[i].rivals = all[i].score > rt_get_real(&call->inputs[3], 0) ? 0 : -1;
+    }
+    while (kept_count < rt_int_attribute(call, 0)) {
+        int64_t best = -1;
+        for (int64_t i = 0; i < count; i++)
+            if (all[i].rivals >= 0 && (best < 0 || all[i].score > all[best].score)) best = i;
+        if (best < 0) break;
+        float score = all[best].score;
+        rt_meet_rivals(call, &all[best], best, kept_count);
+        if (all[best].rivals < 0 || all[best].score != score) continue;
+        all[best].rivals = -1;
+        ((int64_t *)call->outputs[0].data)[kept_count] = best;
+        ((float *)call->outputs[1].data)[kept_count++] = score;
+    }
+    call->outputs[0].dims[0] = call->outputs[1].dims[0] = kept_count;
+    return RT_OK;
+}
+
 /* The elements range[0]..range[1]-1 that a bin of a position-sensitive pool covers, where axis 0 is the height. */
 RT_FUNCTION void rt_sensitive_range(int64_t *range, const rt_call *call, int64_t region, int axis, int64_t bin) {
     const float *corners = (const float *)call->inputs[1].data + 5 * region;

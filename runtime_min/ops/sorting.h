@@ -145,8 +145,8 @@ RT_FUNCTION rt_box rt_read_box(const float *numbers, int centred) {
     return box;
 }
 
-/* Whether the intersection over the union exceeds the threshold. */
-RT_INLINE int rt_boxes_overlap(const rt_box *a, const rt_box *b, float threshold) {
+/* The intersection over the union. */
+RT_INLINE float rt_overlap_of(const rt_box *a, const rt_box *b) {
     float shared = 1, area_a = 1, area_b = 1;
     for (int i = 0; i < 2; i++) {
         float low = a->low[i] > b->low[i] ? a->low[i] : b->low[i];
@@ -156,7 +156,12 @@ RT_INLINE int rt_boxes_overlap(const rt_box *a, const rt_box *b, float threshold
         area_a *= a->high[i] - a->low[i];
         area_b *= b->high[i] - b->low[i];
     }
-    return shared / (area_a + area_b - shared) > threshold;
+    return shared / (area_a + area_b - shared);
+}
+
+RT_INLINE int rt_boxes_overlap(const rt_box *a, const rt_box *b, float threshold) {
+    float overlap = rt_overlap_of(a, b);
+    return overlap > 0 && overlap > threshold;
 }
 
 /* Makes a heap of the boxes that score above the threshold, if there is one, with the best and earliest on top. */

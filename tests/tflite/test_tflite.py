@@ -333,9 +333,9 @@ def test_detection(is_regular, each, threshold, tmp_path):
 def test_custom_operator_from_a_rule_file(tmp_path):
     net = Graph()
     net.add("ScaledSum", net.input([3]), [1.0, 2.0, 3.0], given=flexbuffers.Dumps({"alpha": 2.0}))
-    net.add("HASHTABLE_LOOKUP", net.input([3]))
+    net.add("SKIP_GRAM", net.input([3]))
     message = refusal(net.save(tmp_path))
-    assert "tflite.custom.ScaledSum" in message and "tflite.HASHTABLE_LOOKUP" in message
+    assert "tflite.custom.ScaledSum" in message and "tflite.SKIP_GRAM" in message
     page = (ROOT / "docs/tflite.md").read_text()
     (tmp_path / "custom.lua").write_text(page.split("```lua")[1].split("```")[0])
     program = build(net.save(tmp_path), "--rules", tmp_path / "custom.lua", "--output", "ScaledSum_1")
