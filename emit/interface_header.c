@@ -33,7 +33,17 @@ static void write_table(ir_buffer *out, const table *lines) {
         ir_buffer_printf(out, "    %-*s /* %s */\n", width, lines->lines.items[i].code, lines->lines.items[i].comment);
 }
 
-static const char *describe_range(ir_context *context, const size_symbol *symbol) {
+static const char *describe_list(ir_context *context, const ir_size_list *list) {
+    ir_buffer text = {.context = context};
+    for (int i = 0; i < list->count; i++)
+        ir_buffer_printf(&text, "%s%" PRId64, i == 0 ? "" : i < list->count - 1 ? ", " : " or ", list->values[i]);
+    return ir_buffer_text(&text);
+}
+
+static const char *describe_range(const ir_model *model, const size_symbol *symbol) {
+    ir_context *context = model->context;
+    for (int i = 0; i < model->size_lists.count; i++)
+        if (model->size_lists.items[i].symbol == symbol) return describe_list(context, &model->size_lists.items[i]);
     const char *steps = symbol->step > 1 ? ir_format(context, " in steps of %" PRId64, symbol->step) : "";
     return ir_format(context, "%" PRId64 " to %" PRId64 "%s", symbol->low, symbol->high, steps);
 }
@@ -157,7 +167,7 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
     for (int i = 0; i < interface->sizes.count; i++) {
         const size_symbol *symbol = interface->sizes.items[i];
         add_line(&fields, ir_format(context, "int64_t %s;", interface->symbol_fields[symbol->index]),
-                 describe_range(context, symbol));
+                 describe_range(interface->model, symbol));
     }
     if (interface->states.count)
         add_line(&fields, ir_format(context, "%s_state *state;", settings->prefix), "read, and updated in place");

@@ -32,6 +32,13 @@ typedef struct {
     bool is_write_only; /* its input only gives the array's shape */
 } ir_state;
 
+/* A size of the caller's that takes only some of its symbol's range. */
+typedef struct {
+    const size_symbol *symbol;
+    const int64_t *values; /* rising */
+    int count;
+} ir_size_list;
+
 typedef struct ir_attribute_reference {
     ir_node *node;
     const char *name, *callers_name;
@@ -54,6 +61,7 @@ typedef struct {
     IR_LIST(ir_port) outputs;        /* in step with the inputs of graph->sink */
     IR_LIST(ir_port) dropped_inputs; /* the file's other inputs, which the outputs that were chosen do not need */
     IR_LIST(ir_state) states;
+    IR_LIST(ir_size_list) size_lists;
     IR_LIST(ir_function) functions;
     int64_t max_iterations; /* the user's bound on a Loop that shows none of its own, or 0 */
     int64_t max_size;       /* the user's bound on sizes that are computed from the data, or 0 */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ir/base/limits.h"
+#include "ir/base/numbers.h"
 #include "ir/base/strings.h"
 #include "ir/size/parse.h"
 #include "ir/type.h"
@@ -25,7 +26,39 @@ static bool take_mark(const char **text, const char *mark) {
     return true;
 }
 
-static bool parse_numbers(driver_dimension *dimension) {
+static void insert_in_order(ir_context *context, driver_dimension *dimension, int64_t number) {
+    int place = 0;
+    while (place < dimension->listed.count && dimension->listed.items[place] < number) place++;
+    if (place < dimension->listed.count && dimension->listed.items[place] == number) return;
+    IR_PUSH(context, dimension->listed, number);
+    int64_t *items = dimension->listed.items;
+    memmove(items + place + 1, items + place, (size_t)(dimension->listed.count - 1 - place) * sizeof *items);
+    items[place] = number;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
+/* A list is the range with the longest step that holds all of it. */
+static bool parse_list(ir_context *context, driver_dimension *dimension) {
+    const char *next = dimension->text;
+    do {
+        int64_t number;
+        if (!take_number(&next, &number)) return false;
+        insert_in_order(context, dimension, number);
+    } while (take_mark(&next, "|"));
+    dimension->kind = DIMENSION_RANGE;
+    dimension->low = dimension->listed.items[0];
+    dimension->high = dimension->listed.items[dimension->listed.count - 1];
+    dimension->step = ir_max(dimension->high - dimension->low, 1);
+    for (int i = 1; i < dimension->listed.count; i++)
+        dimension->step = common_divisor(dimension->step, dimension->listed.items[i] - dimension->low);
+    return !*next;
+}
+
+static bool parse_numbers(ir_context *context, driver_dimension *dimension) {
+    if (strchr(dimension->text, '|')) return parse_list(context, dimension);
     const char *next = dimension->text;
     if (!take_number(&next, &dimension->low)) return false;
     dimension->high = dimension->low;
@@ -53,13 +86,13 @@ driver_dimension driver_parse_dimension(ir_context *context, const char *flag, c
     driver_dimension dimension = {flag, .text = colon ? colon + 1 : text, .step = 1};
     if (colon && colon != text) dimension.name = ir_format(context, "%.*s", (int)(colon - text), text);
     dimension.text += strspn(dimension.text, " ");
-    if (!parse_numbers(&dimension)) {
+    if (!parse_numbers(context, &dimension)) {
         if (!is_expression(context, dimension.text))
             ir_fail_usage(
                 context,
                 "%s: \"%s\" is not a size\n"
-                "  write a number (224), a range (32..640, 32..640/32 or width:32..640), or a sum (width+1),\n"
-                "  with commas between the dimensions of a shape",
+                "  write a number (224), a range (32..640, 32..640/32 or width:32..640), a list (224|320|640)\n"
+                "  or a sum (width+1), with commas between the dimensions of a shape",
                 flag, text);
         return (driver_dimension){flag, dimension.name, dimension.text, .kind = DIMENSION_DERIVED};
     }
@@ -96,5 +129,8 @@ int driver_parse_shape(ir_context *context, const char *flag, const char *text, 
 bool driver_same_extent(const driver_dimension *a, const driver_dimension *b) {
     if (a->kind != b->kind) return false;
     if (a->kind == DIMENSION_DERIVED) return strcmp(a->text, b->text) == 0;
+    if (a->listed.count != b->listed.count) return false;
+    for (int i = 0; i < a->listed.count; i++)
+        if (a->listed.items[i] != b->listed.items[i]) return false;
     return a->low == b->low && a->high == b->high && a->step == b->step;
 }

@@ -1,4 +1,5 @@
-/* One dimension as --shape and --dim spell it: `8`, `32..640/32` or `past + 1`, each perhaps after `name:`. */
+/* One dimension as --shape and --dim spell it: `8`, `32..640/32`, `224|320` or `past + 1`, each perhaps after `name:`.
+ */
 #pragma once
 
 #include "ir/size/size.h"
@@ -11,6 +12,7 @@ typedef struct {
     const char *text; /* after the name */
     dimension_kind kind;
     int64_t low, high, step;
+    IR_LIST(int64_t) listed; /* of a range that was given as a list: its values, rising */
 } driver_dimension;
 
 /* Fails as bad usage. */

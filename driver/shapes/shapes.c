@@ -169,6 +169,9 @@ static ir_size resolve(sizer *state, request *wanted) {
     if (given->kind == DIMENSION_RANGE)
         wanted->size = size_new_symbol(state->context, emit_identifier(state->context, wanted->symbol_name), given->low,
                                        given->high, given->step, SIZE_FROM_CALLER);
+    if (given->listed.count)
+        IR_PUSH(state->context, state->model->size_lists,
+                (ir_size_list){size_as_symbol(wanted->size), given->listed.items, given->listed.count});
     if (given->kind == DIMENSION_DERIVED && !resolve_formula(state, given->text, &wanted->size))
         ir_fail_usage(state->context,
                       "%s: \"%s\" uses a name that has no size\n  write a number in its place, or add --dim NAME=SIZE",

@@ -267,10 +267,24 @@ static void drop_strays(const ir_graph *root, const ir_graph *graph, bool *is_do
     }
 }
 
+/* A listed size must not lie in any gap between two neighbours. */
+static void require_listed_sizes(resolver *self) {
+    for (int i = 0; i < self->model->size_lists.count; i++) {
+        const ir_size_list *list = &self->model->size_lists.items[i];
+        for (int j = 1; j < list->count; j++) {
+            ir_size above = size_subtract(list->symbol->size, size_of(list->values[j - 1]));
+            ir_size below = size_subtract(size_of(list->values[j]), list->symbol->size);
+            if (list->values[j] - list->values[j - 1] > list->symbol->step)
+                ir_require_at_least(&self->builder, size_of(0), size_min(above, below));
+        }
+    }
+}
+
 static void build_model(void *user) {
     resolver *self = user;
     const ir_graph *source = self->model->graph;
     ir_graph *graph = self->builder.before->graph;
+    require_listed_sizes(self);
     const resolve_item **inputs = RESOLVE_ITEMS(self, source->inputs.count);
     for (int i = 0; i < source->inputs.count; i++) {
         const ir_value *input = source->inputs.items[i];
