@@ -1,5 +1,6 @@
 #!/bin/sh
 # Fails if a source includes a header of another folder that is not on a lower floor. docs/architecture.md has the floors.
+# Also fails if a header of POSIX or Windows is included outside ir/base/system_*.c.
 set -eu
 
 grep -rn --include="*.[ch]" '^#include "[a-z_]*/' runtime_min ir frontend script kernels passes emit driver | awk -F'[:"]' '
@@ -17,3 +18,6 @@ BEGIN {
     }
 }
 END { exit failed }'
+
+! grep -rnE --include="*.[ch]" --exclude="system_*.c" \
+    '^#include <(sys/.*|dirent|fcntl|iconv|locale|pthread|signal|spawn|unistd|windows)\.h>' ir frontend script kernels passes emit driver

@@ -1,10 +1,10 @@
 /* The `aotc calibrate` command. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "driver/cli/cli.h"
 #include "driver/files/output.h"
 #include "driver/reference/samples.h"
+#include "ir/base/system.h"
 #include "ir/tensor.h"
 #include "passes/quantize/measure.h"
 #include "passes/quantize/table.h"
@@ -40,7 +40,7 @@ static const driver_flag flags[] = {
 };
 
 static void draw_bar(const progress *self) {
-    if (!isatty(STDERR_FILENO)) return;
+    if (!system_errors_go_to_terminal()) return;
     fputs("\rcalibrating [", stderr);
     for (int64_t i = 0; i < BAR_WIDTH; i++)
         fputc(i * self->total < (int64_t)self->done * BAR_WIDTH ? '#' : '.', stderr);
@@ -124,7 +124,7 @@ static void calibrate(cli_invocation *invocation) {
     check_samples(self.progress.model, paths);
     driver_check_output(context, self.settings->table_path);
     ir_status status = ir_protect(context, measure, &self);
-    if (isatty(STDERR_FILENO)) fputc('\n', stderr);
+    if (system_errors_go_to_terminal()) fputc('\n', stderr);
     if (status != IR_OK) invocation->report.culprit = self.progress.current;
     if (status != IR_OK) ir_rethrow(context);
     write_table(&self);

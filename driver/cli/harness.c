@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "driver/cli/data.h"
-#include "driver/cli/scratch.h"
 #include "driver/files/output.h"
 #include "ir/base/embedded_find.h"
+#include "ir/base/system.h"
 
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"
@@ -22,9 +20,9 @@ static const char *path_of(const cli_harness *harness, const char *name) {
 }
 
 static const char *make_folder(ir_context *context, const char *keep) {
-    if (!keep) return cli_make_scratch_folder(context, file_names, IR_COUNT(file_names));
-    if (mkdir(keep, 0777) != 0 && errno != EEXIST) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
-    return keep[0] == '/' ? keep : ir_format(context, "./%s", keep);
+    if (!keep) return system_make_scratch_folder(context, file_names, IR_COUNT(file_names));
+    if (!system_make_folder(keep)) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
+    return system_is_absolute(keep) ? keep : ir_format(context, "./%s", keep);
 }
 
 cli_harness *cli_harness_start(cli_invocation *invocation) {
@@ -121,11 +119,14 @@ static void write_sources(const cli_harness *harness) {
     write_file(harness, "harness.c", source->text, source->length);
 }
 
-/* What the command prints goes to the standard error. */
-static cli_ending run_in_shell(const cli_harness *harness, const char *command) {
-    ir_context *context = harness->context;
-    return cli_run_in_shell(context,
-                            ir_format(context, "folder=%s; %s >&2", cli_quoted(context, harness->folder), command));
+static const char *word_for(const cli_harness *harness, const char *name) {
+    return system_quoted(harness->context, path_of(harness, name));
+}
+
+/* As in make, each variable is a piece of the command. */
+static const char *piece(ir_context *context, const char *variable, const char *otherwise) {
+    const char *value = system_variable(context, variable);
+    return value ? value : otherwise;
 }
 
 void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
@@ -136,17 +137,15 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
     driver_emit(run);
     driver_write(run->options, run->files);
     write_sources(harness);
-    /* As in make, each variable is a piece of the command. */
-    const char *compiler = getenv("CC"), *flags = getenv("CFLAGS"), *link_flags = getenv("LDFLAGS"),
-               *libraries = getenv("LDLIBS");
-    if (!compiler || !*compiler) compiler = "cc";
-    cli_ending ending = run_in_shell(
-        harness, ir_format(harness->context,
-                           "%s %s %s -I\"$folder\" \"$folder/harness.c\" -o \"$folder/" PROGRAM "\" %s %s -lm%s",
-                           compiler, flags ? flags : "-O2", switches[kind], link_flags ? link_flags : "",
-                           libraries ? libraries : "", run->kernels.threads > 1 ? " -pthread" : ""));
+    ir_context *context = harness->context;
+    const char *compiler = *piece(context, "CC", "") ? piece(context, "CC", "") : system_usual_compiler;
+    const char *command = ir_format(
+        context, "%s %s %s -I%s %s -o %s %s %s -lm%s", compiler, piece(context, "CFLAGS", "-O2"), switches[kind],
+        system_quoted(context, harness->folder), word_for(harness, "harness.c"), word_for(harness, PROGRAM),
+        piece(context, "LDFLAGS", ""), piece(context, "LDLIBS", ""), run->kernels.threads > 1 ? " -pthread" : "");
+    system_ending ending = system_run_command(context, command);
     if (ending.failure)
-        ir_fail(harness->context,
+        ir_fail(context,
                 "the C compiler, %s, %s\n  CC, CFLAGS, LDFLAGS and LDLIBS choose how it builds; --keep FOLDER leaves "
                 "the files",
                 compiler, ending.failure);
@@ -171,14 +170,14 @@ cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, 
     }
     for (int i = 0; i < extra.count; i++) put_word(&request, extra.items[i]);
     write_file(harness, "request", ir_buffer_text(&request), request.length);
-    (void)remove(path_of(harness, "answer")); /* an earlier one may still be mapped */
+    system_remove_file(path_of(harness, "answer")); /* an earlier one may still be mapped */
     write_file(harness, "answer", "", 0);
 
     const char *runner = harness->settings->runner;
     const char *command =
-        ir_format(context, "%s \"$folder/" PROGRAM "\" \"$folder/request\" \"$folder/answer\" \"$folder/net.bin\"",
-                  runner ? runner : "");
-    cli_ending ending = run_in_shell(harness, command);
+        ir_format(context, "%s %s %s %s %s", runner ? runner : "", word_for(harness, PROGRAM),
+                  word_for(harness, "request"), word_for(harness, "answer"), word_for(harness, "net.bin"));
+    system_ending ending = system_run_command(context, command);
     if (!ending.has_started)
         ir_fail(context, "the program %s\n  one that is built for another machine needs a --runner that works",
                 ending.failure);
