@@ -70,6 +70,50 @@ def linear_layers(g: Sketch, x: Value) -> Value:
     return affine(g, dense(g, affine(g, dense(g, affine(g, x, -1)), -1)), -1)
 
 
+def summed(g: Sketch, terms: list[Value]) -> Value:
+    first, *others = g.shuffled(terms)
+    return sum(others, first)
+
+
+@motif()
+def parallel_branches(g: Sketch, x: Value) -> Value:
+    """A block of RepVGG, or of its relatives with oblong and dilated windows."""
+    channels, stride, dilation = x.shape[1], g.pick(1, 1, 2), g.pick(1, 1, 2)
+    group = g.pick(1, channels)
+    require(not g.setup.narrows_weights and is_fixed(channels))
+
+    def branch(height: int, width: int) -> Value:
+        own_group, spread, shift = g.nearly(group, 1), g.nearly(dilation, 3), g.nearly(0, 1)
+        top, left = height // 2 * spread, width // 2 * spread
+        shift = min(shift, top)
+        window = {"pads": [top - shift, left, top + shift, left], "dilations": [spread] * 2, "strides": [stride] * 2}
+        w = g.parameter(channels, channels // own_group, height, width, low=-0.5, high=0.5)
+        y = x.then("Conv", w, *g.pick([], [g.weights(channels)]), group=own_group, **window)
+        return batch_norm(g, y) if g.chance() else y
+
+    terms = [branch(*g.pick((3, 3), (3, 3), (1, 3), (5, 3))) for _ in range(g.between(1, 2))]
+    terms += [branch(*g.pick((1, 1), (3, 1))) for _ in range(g.between(0, 1))]
+    if stride == 1:
+        terms += g.pick([batch_norm(g, x)], [affine(g, x, 1)], [x.then("Tanh"), batch_norm(g, x)])
+    return summed(g, terms)
+
+
+@motif()
+def adapter(g: Sketch, x: Value) -> Value:
+    """A layer with LoRA's two thin ones beside it."""
+    require(not g.setup.narrows_weights)
+    columns, rank, is_dense = g.between(6, 12), g.between(1, 2), g.chance()
+    source = g.nearly(x, x.then("Neg"))
+    if is_dense:
+        base, down = dense(g, x, columns), source.then("MatMul", g.weights(x.shape[-1], rank))
+    else:
+        base = conv(g, x, columns, kernel=3, pads=[1, 1, 1, 1])
+        down = source.then("Conv", g.weights(rank, x.shape[1], 3, 3), pads=g.nearly([1, 1, 1, 1], [2, 1, 0, 1]))
+    down, width = g.nearly(down, down.then("Relu")), g.nearly(columns, 1)
+    up = down.then("MatMul", g.weights(rank, width)) if is_dense else down.then("Conv", g.weights(width, rank, 1, 1))
+    return summed(g, [base, up * g.pick(0.5, 2.0), *g.pick([], [g.input(*base.shape)])])
+
+
 @motif()
 def classifier(g: Sketch, x: Value) -> Value:
     y = g.pick(conv, permutation)(g, x)
