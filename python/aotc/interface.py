@@ -69,7 +69,7 @@ def compiled_formula(formula: str) -> CodeType:
 
 def shape_at(shape: list[int | str | None], sizes: Mapping[str, int]) -> Shape:
     """Of a tensor that does not depend on the data. aotc wrote the formulas, from C names and numbers alone."""
-    names = {"__builtins__": {"min": min, "max": max}, "sizes": sizes}
+    names = {"__builtins__": {"min": min, "max": max, "broadcast": lambda a, b: b if a == 1 else a}, "sizes": sizes}
     return tuple(dim if isinstance(dim, int) else eval(compiled_formula(str(dim)), names) for dim in shape)
 
 

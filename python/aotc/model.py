@@ -18,6 +18,7 @@ from .errors import CompileError, InputError
 from .interface import Tensor, unknown_name
 from .library import Library
 from .session import Session
+from .toolchain import IS_WINDOWS
 
 # These say how files are written for a C program. The code that runs in this process is written in one way.
 FLAGS_OF_SAVED_FILES = ("--name", "--weights", "--runtime", "--depfile")
@@ -47,7 +48,8 @@ class Compilation:
     def load(self) -> tuple[Library, list[str]]:
         """Builds the model for this machine. The second result is the compiler's notes."""
         words = without_flags(self.words, *FLAGS_OF_SAVED_FILES)
-        target = [] if values_of(words, "--target") else ["--target=native"]
+        # On Windows it takes the C compiler to tell which targets can be built.
+        target = [] if values_of(words, "--target") or IS_WINDOWS else ["--target=native"]
         with tempfile.TemporaryDirectory(prefix="aotc-") as folder:
             source = Path(folder) / "net.c"
             notes = run_aotc(["-o", str(source), "--weights=external", *target, *words], self.start)
