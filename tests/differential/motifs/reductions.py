@@ -64,6 +64,21 @@ def softmax_operator(g: Sketch, x: Value) -> Value:
     return epilogue(g, y.then(g.pick("Softmax", "Softmax", "LogSoftmax"), axis=g.between(-3, 3)))
 
 
+@motif()
+def batch_norm_before_a_root(g: Sketch, x: Value) -> Value:
+    """The inexact rules must leave it alone."""
+    require(is_fixed(x.shape[1]))
+    statistics = [g.weights(x.shape[1], low=0.5, high=2) for _ in range(4)]
+    return (x.then("BatchNormalization", *statistics).then("Abs") + 0.5).then("Sqrt")
+
+
+@motif()
+def spelled_log_softmax(g: Sketch, x: Value) -> Value:
+    axis = g.between(1, 3)
+    shifted = x - x.then("ReduceMax", g.nearly([axis], [2]))
+    return shifted - shifted.then("Exp").then("ReduceSum", [axis]).then("Log")
+
+
 @motif("edges", "sequence", share=3, largest=30_000)
 def norm_operator(g: Sketch, x: Value) -> Value:
     y, axis = viewed(g, x), g.pick(3, 3, 2, 1)
