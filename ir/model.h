@@ -20,6 +20,7 @@ typedef struct {
     IR_LIST(const char *) labels; /* the classes along its last axis, if the model names them */
     double scale; /* 0 unless the tensor is quantised: a real number is scale * (element - zero_point) */
     int64_t zero_point;
+    bool is_sequence, is_optional; /* of an input, as the file declares it. A sequence's first axis is its length. */
 } ir_port;
 
 /* An output that is the next call's input. The two leave the API's structs, and share one array of the state, which has

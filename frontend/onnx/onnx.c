@@ -115,21 +115,42 @@ static void declare_shape(ir_port *port, const Onnx__Shape *shape) {
     }
 }
 
-static ir_port input_port(ir_context *context, const Onnx__Port *source) {
-    const char *subject = ir_format(context, "input \"%s\"", source->name);
-    const Onnx__Type *type = source->type;
+static const Onnx__Type *element_type(onnx_reader *reader, ProtobufCBinaryData bytes) {
+    const Onnx__Container *container = onnx_unpack(reader, &onnx__container__descriptor, bytes.data, bytes.len);
+    return container ? container->element : NULL;
+}
+
+/* Finds the tensors in an input, and says in the port what holds them. */
+static const Onnx__Dense *tensors_in(onnx_reader *reader, ir_port *port, const Onnx__Type *type) {
+    port->is_optional = type && type->has_maybe;
+    if (port->is_optional) type = element_type(reader, type->maybe);
+    port->is_sequence = type && type->has_sequence;
+    if (port->is_sequence) type = element_type(reader, type->sequence);
     if (type && (type->has_sequence || type->has_map || type->has_maybe || type->has_sparse_tensor))
-        ir_fail(context, "%s is %s, which aotc does not support: inputs must be dense tensors", subject,
-                type->has_sequence ? "a sequence"
+        ir_fail(reader->context,
+                "input \"%s\" holds %s, which aotc does not support: it takes dense tensors, and sequences and "
+                "optionals of them",
+                port->name,
+                type->has_sequence ? "a sequence of sequences"
                 : type->has_map    ? "a map"
-                : type->has_maybe  ? "an optional"
+                : type->has_maybe  ? "an inner optional"
                                    : "a sparse tensor");
-    if (!type || !type->tensor) ir_fail(context, "%s has no type", subject);
-    const Onnx__Shape *shape = type->tensor->shape;
-    if (shape && shape->n_dims > IR_MAX_RANK)
-        ir_fail(context, "%s has rank %zu, over the limit of %d", subject, shape->n_dims, IR_MAX_RANK);
-    ir_port port = {source->name, onnx_dtype(context, subject, type->tensor->element_type), .rank = -1};
-    declare_shape(&port, shape);
+    if (!type || !type->tensor) ir_fail(reader->context, "input \"%s\" has no type", port->name);
+    return type->tensor;
+}
+
+static ir_port input_port(onnx_reader *reader, const Onnx__Port *source) {
+    ir_context *context = reader->context;
+    const char *subject = ir_format(context, "input \"%s\"", source->name);
+    ir_port port = {source->name, .rank = -1};
+    const Onnx__Dense *tensor = tensors_in(reader, &port, source->type);
+    size_t rank = tensor->shape ? tensor->shape->n_dims + port.is_sequence : 0;
+    if (rank > IR_MAX_RANK) ir_fail(context, "%s has rank %zu, over the limit of %d", subject, rank, IR_MAX_RANK);
+    port.dtype = onnx_dtype(context, subject, tensor->element_type);
+    declare_shape(&port, tensor->shape);
+    if (!port.is_sequence || port.rank < 0) return port;
+    memmove(port.dims + 1, port.dims, (size_t)port.rank++ * sizeof *port.dims);
+    port.dims[0] = (ir_declared_dim){-1, ir_format(context, "%s_length", port.name)};
     return port;
 }
 
@@ -164,7 +185,7 @@ static void read_inputs(onnx_reader *reader, const Onnx__Graph *source) {
     graph->inputs.count = kept;
     for (int i = 0; i < kept; i++)
         IR_PUSH(reader->context, reader->model->inputs,
-                input_port(reader->context, ir_map_get(&declared, graph->inputs.items[i]->name)));
+                input_port(reader, ir_map_get(&declared, graph->inputs.items[i]->name)));
 }
 
 static void read_outputs(onnx_reader *reader, const Onnx__Graph *source) {

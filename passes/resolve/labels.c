@@ -29,7 +29,7 @@ static void label_port(ir_context *context, ir_port *port, const ir_value *sourc
 
 void resolve_labels(ir_model *model, const ir_graph *typed) {
     const ir_node *source_end = model->graph->sink, *typed_end = typed->sink;
-    for (int i = 0; i < model->outputs.count; i++)
+    for (int i = 0; i < source_end->input_count; i++)
         label_port(model->context, &model->outputs.items[i], unwrapped(ir_input(source_end, i)),
                    ir_input_type(typed_end, i));
 }

@@ -141,6 +141,12 @@ enum { RESOLVE_SHAPE_INPUTS = 4 };
  * places, and may gain an input. Returns the node's result if it has built that too, and else NULL. */
 const resolve_item *resolve_computed_shapes(resolver *self, ir_value **inputs);
 
+/* ports.c. Both add ports to the model, in place of those of an earlier sweep. */
+
+/* Gives the builder's graph the model's inputs, and returns an item for each. */
+const resolve_item **resolve_inputs(resolver *self);
+void resolve_outputs(resolver *self, const resolve_item *const *items);
+
 /* labels.c */
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */

@@ -1,4 +1,4 @@
-/* The sweep itself: nodes in order, function calls, and the edges of the model. */
+/* The sweep itself: nodes in order, and function calls. */
 #include "passes/resolve/resolver.h"
 #include "passes/survey.h"
 
@@ -229,24 +229,6 @@ bool resolve_try(resolver *self, ir_graph *graph, void (*build)(void *user), voi
     return status == IR_OK;
 }
 
-static void set_model_outputs(resolver *self, ir_graph *graph, const resolve_item **items) {
-    ir_model *model = self->model;
-    int count = model->graph->sink->input_count;
-    ir_value **outputs = IR_NEW_ARRAY(self->context, ir_value *, count);
-    for (int i = 0; i < count; i++) {
-        items[i] = resolve_settle(self, items[i]);
-        if (items[i]->kind != RESOLVE_TENSOR || items[i]->is_present)
-            ir_fail(self->context,
-                    "output \"%s\" is %s, but the generated interface has only tensors\n"
-                    "  choose the tensors that it is made of: --output TENSOR",
-                    model->outputs.items[i].name, items[i]->kind == RESOLVE_SEQUENCE ? "a sequence" : "an optional");
-        outputs[i] = items[i]->tensor;
-        for (int axis = 0; axis < outputs[i]->type.rank; axis++)
-            model->has_data_dependent_sizes |= size_depends_on_data(outputs[i]->type.dims[axis]);
-    }
-    ir_graph_set_outputs(graph, count, outputs);
-}
-
 /* Source nodes and abandoned attempts still count as readers of the values that they named. */
 static void drop_stray_uses(const ir_graph *root, ir_value *value, bool *is_done) {
     if (!value || is_done[value->id]) return;
@@ -267,30 +249,9 @@ static void drop_strays(const ir_graph *root, const ir_graph *graph, bool *is_do
     }
 }
 
-/* A listed size must not lie in any gap between two neighbours. */
-static void require_listed_sizes(resolver *self) {
-    for (int i = 0; i < self->model->size_lists.count; i++) {
-        const ir_size_list *list = &self->model->size_lists.items[i];
-        for (int j = 1; j < list->count; j++) {
-            ir_size above = size_subtract(list->symbol->size, size_of(list->values[j - 1]));
-            ir_size below = size_subtract(size_of(list->values[j]), list->symbol->size);
-            if (list->values[j] - list->values[j - 1] > list->symbol->step)
-                ir_require_at_least(&self->builder, size_of(0), size_min(above, below));
-        }
-    }
-}
-
 static void build_model(void *user) {
     resolver *self = user;
-    const ir_graph *source = self->model->graph;
-    ir_graph *graph = self->builder.before->graph;
-    require_listed_sizes(self);
-    const resolve_item **inputs = RESOLVE_ITEMS(self, source->inputs.count);
-    for (int i = 0; i < source->inputs.count; i++) {
-        const ir_value *input = source->inputs.items[i];
-        inputs[i] = resolve_item_of(self, ir_graph_add_input(graph, input->name, &input->type));
-    }
-    set_model_outputs(self, graph, resolve_graph(self, source, inputs));
+    resolve_outputs(self, resolve_graph(self, self->model->graph, resolve_inputs(self)));
 }
 
 /* Builds the typed graph. If Squeezes have made ranks that the model cannot follow, it starts again without them. */

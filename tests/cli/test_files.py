@@ -62,7 +62,7 @@ def test_paths_that_are_not_files(tmp_path):
         ("(string[2] x) => (y) { y = Identity(x) }", 'input "x" has type string'),
         ("(float8e5m2[2] x) => (y) { y = Identity(x) }", "type float8e5m2"),
         ("(float[2] x) => (y) <int4[2] w = {1}> { y = Identity(w) }", 'initializer "w" has type int4'),
-        ("(seq(float[2]) x) => (y) { y = SequenceLength(x) }", 'input "x" is a sequence'),
+        ("(map(int64, float) x) => (y) { y = Identity(x) }", 'input "x" holds a map'),
         ("(float[2] x) => (y) <float[2] w = {1, 2, 3}> { y = Add(x, w) }", "has 3 elements, but its shape needs 2"),
         ("(float[1,1,1,1,1,1,1,1,1,1,1] x) => (y) { y = Neg(x) }", "rank 11, over the limit of 10"),
         ("(float[4294967296,4294967296] x) => (y) { y = Neg(x) }", "over the limit of 64 GiB"),

@@ -228,7 +228,6 @@ def test_optional_that_may_be_empty():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("y = SequenceConstruct(x)", "--output"),
         ("s = SequenceConstruct(x) y = Relu(s)", "is given a sequence"),
         ("s = SequenceConstruct(x) y = SequenceAt(s, one)", "outside a sequence of 1"),
         ("y = Loop(five, yes, x) " + body("", "go", ""), "has 2 inputs, but is given 3"),
