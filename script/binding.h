@@ -39,6 +39,9 @@ ir_type script_to_type(lua_State *lua, int dtype_index, int dims_index);
 const char *script_text_field(lua_State *lua, int index, const char *name);
 bool script_flag_field(lua_State *lua, int index, const char *name);
 
+/* An attribute of the kernel of an operator that has `row_axes`: how many of its operands' last axes make a row. */
+#define SCRIPT_ROW_RANK "row_rank"
+
 /* An operator that Lua defines. */
 typedef struct {
     ir_op op;

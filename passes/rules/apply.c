@@ -358,6 +358,7 @@ static void apply_phase(pass_state *state, const char *phase, bool only_users) {
 }
 
 void pass_rules(pass_state *state, const char *phase) {
+    state->rules->model = state->model;
     apply_phase(state, phase, true);
     rules_expand_held(state);
     apply_phase(state, phase, false);

@@ -103,6 +103,7 @@ void rules_report(rule_set *rules, ir_buffer *log) {
             ir_note(rules->context, "%s: rule \"%s\" never fired; --explain %s says why", idle->location, idle->name,
                     idle->name);
     }
+    if (rules->model) rules_note_copies(rules->model->graph);
     if (rules->options.report) list_counts(rules, log);
     if (rules->explained) rules_explain(rules, log);
     if (rules->options.check)

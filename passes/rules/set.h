@@ -79,6 +79,7 @@ struct rule_set {
     ir_map upgraded;     /* by operator: the int64_t opset below which it has upgrades */
     const char *decline_reason;
 
+    const ir_model *model; /* that the phases have run on, or NULL */
     IR_LIST(rule_deed) deeds;
     const rule *explained;
     IR_LIST(rule_event *) events;
@@ -126,6 +127,8 @@ void rules_expand_held(pass_state *state);
 /* For messages: "conv_3" (Conv). */
 const char *rule_node_text(ir_context *context, const ir_node *node);
 void rules_explain(const rule_set *rules, ir_buffer *log);
+/* Notes each user's operator whose operands the memory plan has to copy. */
+void rules_note_copies(ir_graph *planned);
 /* For --explain. A null reason means that the rule fired. */
 void rules_record(rule_set *rules, const ir_node *root, int progress, const char *reason);
 

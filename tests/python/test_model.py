@@ -108,6 +108,12 @@ def test_sizes_from_the_data_and_statuses():
     assert caught.value.status == 5
 
 
+def test_a_seed_goes_among_the_inputs():
+    model, x = aotc.compile(graph("(float[9] x) => (y) { y = RandomUniformLike(x) }")), np.zeros(9, np.float32)
+    draws = [model.run(None, {"x": x} | seed)[0].tolist() for seed in ({}, {"seed": 5}, {}, {"seed": 5})]
+    assert draws[0] == draws[2] != draws[1] == draws[3]
+
+
 def test_a_state_that_grows():
     text = """(float[n] x, float[p] past, float[m] mask) => (y, present) {
         present = Concat <axis=0> (past, x)  y = Mul(present, mask) }"""
