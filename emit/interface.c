@@ -177,6 +177,19 @@ static void gather_states_and_sizes(emit_interface *interface) {
     }
 }
 
+/* A flag that converts or keeps an input would move pointers as if they were numbers. */
+static void check_string_inputs(const emit_interface *interface) {
+    const ir_model *model = interface->model;
+    for (int i = 0; i < model->inputs.count; i++) {
+        const ir_value *input = model->graph->inputs.items[i];
+        bool is_touched = input->uses && !ir_is(ir_only_reader(input), "aotc.NumberStrings");
+        for (int j = 0; j < model->states.count; j++) is_touched |= model->states.items[j].input == i;
+        if (model->inputs.items[i].is_string && is_touched)
+            ir_fail_usage(interface->context, "input \"%s\" holds strings, which no flag can convert or keep",
+                          model->inputs.items[i].name);
+    }
+}
+
 emit_interface *emit_interface_create(const emit_module *module, const char *name, const memory_plan *plan,
                                       const emit_settings *settings) {
     ir_context *context = plan->context;
@@ -195,6 +208,7 @@ emit_interface *emit_interface_create(const emit_module *module, const char *nam
         .symbol_fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
         .symbol_reads = IR_NEW_ARRAY(context, const char *, size_symbol_count(context)),
     };
+    check_string_inputs(interface);
     gather_states_and_sizes(interface);
     name_fields(interface);
     return interface;
@@ -264,7 +278,8 @@ static const char *dimension_text(const emit_interface *interface, ir_size size)
 
 const char *emit_describe_tensor(const emit_interface *interface, const emit_tensor *tensor) {
     ir_buffer text = {.context = interface->context};
-    ir_buffer_printf(&text, "\"%s\": %s[", tensor->port->name, ir_dtype_name(tensor->type->dtype));
+    ir_buffer_printf(&text, "\"%s\": %s[", tensor->port->name,
+                     tensor->port->is_string ? "string" : ir_dtype_name(tensor->type->dtype));
     for (int axis = 0; axis < tensor->type->rank; axis++)
         ir_buffer_printf(&text, "%s%s", axis ? ", " : "", dimension_text(interface, tensor->type->dims[axis]));
     ir_buffer_append(&text, "]");

@@ -119,10 +119,11 @@ static void write_statuses(ir_buffer *out, const emit_interface *interface) {
 static void add_pointers(table *fields, const emit_interface *interface, emit_tensors tensors, const char *qualifier) {
     for (int i = 0; i < tensors.count; i++) {
         const emit_tensor *tensor = &tensors.items[i];
-        add_line(
-            fields,
-            ir_format(interface->context, "%s%s *%s;", qualifier, ir_dtype_c_name(tensor->type->dtype), tensor->field),
-            emit_describe_tensor(interface, tensor));
+        const char *type = tensor->port->is_string
+                               ? ir_format(interface->context, "%s_string", interface->settings->prefix)
+                               : ir_dtype_c_name(tensor->type->dtype);
+        add_line(fields, ir_format(interface->context, "%s%s *%s;", qualifier, type, tensor->field),
+                 emit_describe_tensor(interface, tensor));
     }
 }
 
@@ -225,6 +226,15 @@ static void write_run_functions(ir_buffer *out, const emit_module *module) {
     emit_prefixed(out, emit_any_entry(module), "\nNET_API const char *net_status_text(int status);\n");
 }
 
+static void write_string_type(ir_buffer *out, const emit_module *module) {
+    int count = 0;
+    for (int i = 0; i < module->entries.count; i++) count += module->entries.items[i]->model->string_input_count;
+    if (count)
+        emit_prefixed(out, emit_any_entry(module),
+                      "\n/* Bytes, which need no terminator. The model's own are UTF-8. */\n"
+                      "typedef struct {\n    const char *text;\n    size_t length;\n} net_string;\n");
+}
+
 static void write_pool_type(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
     ir_buffer_append(out, "\n");
     emit_renamed(out, emit_runtime_take(runtime, "rt_pool"), (emit_renaming){.prefix = interface->settings->prefix});
@@ -294,6 +304,7 @@ uint32_t emit_header(ir_buffer *out, const emit_module *module, emit_runtime *ru
     for (int i = 0; i < module->entries.count; i++) write_entry_macros(out, module->entries.items[i]);
     write_statuses(out, any);
     if (has_pool) write_pool_type(out, any, runtime);
+    write_string_type(out, module);
     if (module->state.count) write_state(out, module);
     emit_extensions(out, module, offsetof(emit_extension, declare_types));
     for (int i = 0; i < module->entries.count; i++) {

@@ -13,6 +13,7 @@ static void write_status_text(ir_buffer *out) {
 }
 
 static void write_tensors(ir_buffer *out, ir_context *context, emit_tensors tensors, const char *side) {
+    enum { ONNX_STRING = 8 };
     if (!tensors.count) return;
     for (int i = 0; i < tensors.count; i++) {
         const ir_type *type = tensors.items[i].type;
@@ -26,7 +27,8 @@ static void write_tensors(ir_buffer *out, ir_context *context, emit_tensors tens
     for (int i = 0; i < tensors.count; i++) {
         const ir_type *type = tensors.items[i].type;
         ir_buffer_printf(out, "        {%s, %d, %d, %s, %.9g, %" PRId64 "},\n",
-                         ir_c_string_literal(context, tensors.items[i].port->name), (int)type->dtype, type->rank,
+                         ir_c_string_literal(context, tensors.items[i].port->name),
+                         tensors.items[i].port->is_string ? ONNX_STRING : (int)type->dtype, type->rank,
                          type->rank ? ir_format(context, "%s_shape_%d", side, i) : "NULL", tensors.items[i].port->scale,
                          tensors.items[i].port->zero_point);
     }

@@ -57,7 +57,9 @@ static emit_links links_of(const emit_entry *entry, const emit_interface *interf
     const char **inputs = IR_NEW_ARRAY(context, const char *, model->inputs.count);
     const char **outputs = IR_NEW_ARRAY(context, const char *, model->outputs.count);
     for (int i = 0; i < interface->inputs.count; i++)
-        inputs[interface->inputs.items[i].index] = ir_format(context, "in->%s", interface->inputs.items[i].field);
+        inputs[interface->inputs.items[i].index] = ir_format(
+            context, "%sin->%s", interface->inputs.items[i].port->is_string ? "(const int64_t *)(const void *)" : "",
+            interface->inputs.items[i].field);
     for (int i = 0; i < interface->outputs.count; i++)
         outputs[interface->outputs.items[i].index] = ir_format(context, "out->%s", interface->outputs.items[i].field);
     for (int i = 0; i < model->states.count; i++)

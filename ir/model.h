@@ -21,6 +21,7 @@ typedef struct {
     double scale; /* 0 unless the tensor is quantised: a real number is scale * (element - zero_point) */
     int64_t zero_point;
     bool is_sequence, is_optional; /* of an input, as the file declares it. A sequence's first axis is its length. */
+    bool is_string; /* of an input: its int64 elements stand for net_string, which only aotc.NumberStrings reads */
 } ir_port;
 
 /* An output that is the next call's input. The two leave the API's structs, and share one array of the state, which has
@@ -63,6 +64,8 @@ typedef struct {
     IR_LIST(ir_port) dropped_inputs; /* the file's other inputs, which the outputs that were chosen do not need */
     IR_LIST(ir_state) states;
     IR_LIST(ir_size_list) size_lists;
+    IR_LIST(const char *) known_strings; /* the graph knows an input's string by its place here */
+    int string_input_count;
     IR_LIST(ir_function) functions;
     int64_t max_iterations; /* the user's bound on a Loop that shows none of its own, or 0 */
     int64_t max_size;       /* the user's bound on sizes that are computed from the data, or 0 */

@@ -58,7 +58,13 @@ static const size_symbol *find_size(ir_context *context, const char *name) {
 }
 
 driver_call cli_harness_blank_call(const cli_harness *harness, const char *label) {
-    driver_call call = driver_call_create(harness->run->passes.model, label);
+    const ir_model *model = harness->run->passes.model;
+    for (int i = 0; i < model->inputs.count; i++)
+        if (model->inputs.items[i].is_string)
+            ir_fail(harness->context,
+                    "input \"%s\" holds strings, which this command cannot give it\n  call the model from C or Python",
+                    model->inputs.items[i].name);
+    driver_call call = driver_call_create(model, label);
     for (int i = 0; i < harness->settings->sizes.count; i++) {
         driver_setting setting = harness->settings->sizes.items[i];
         const size_symbol *symbol = find_size(harness->context, setting.name);

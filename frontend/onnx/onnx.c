@@ -146,7 +146,8 @@ static ir_port input_port(onnx_reader *reader, const Onnx__Port *source) {
     const Onnx__Dense *tensor = tensors_in(reader, &port, source->type);
     size_t rank = tensor->shape ? tensor->shape->n_dims + port.is_sequence : 0;
     if (rank > IR_MAX_RANK) ir_fail(context, "%s has rank %zu, over the limit of %d", subject, rank, IR_MAX_RANK);
-    port.dtype = onnx_dtype(context, subject, tensor->element_type);
+    port.is_string = tensor->element_type == ONNX_STRING_TYPE;
+    port.dtype = port.is_string ? IR_INT64 : onnx_dtype(context, subject, tensor->element_type);
     declare_shape(&port, tensor->shape);
     if (!port.is_sequence || port.rank < 0) return port;
     memmove(port.dims + 1, port.dims, (size_t)port.rank++ * sizeof *port.dims);

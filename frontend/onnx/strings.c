@@ -1,5 +1,5 @@
-/* Strings, of which a model can only pick, compare and look up those that it is given. A tensor of them becomes one of
- * int64 places in a dictionary, and each operator that reads it becomes its twin for integers. */
+/* Strings, of which a model can only pick, compare and look up those that it has or is given. A tensor of them becomes
+ * one of int64 places in a dictionary, and each operator that reads it becomes its twin for integers. */
 #include "frontend/onnx/reader.h"
 
 #include <string.h>
@@ -9,6 +9,7 @@
 typedef struct {
     IR_LIST(const char *) words;
     ir_map places; /* a word to its int64_t */
+    bool is_open;  /* that of the model's inputs, whose other strings get places past the end */
 } dictionary;
 
 static dictionary *new_dictionary(ir_context *context) {
@@ -24,11 +25,12 @@ static void append(dictionary *self, const char *word) {
     IR_PUSH(context, self->words, word);
 }
 
-/* The words' places. A word that is missing is added if `adds`, and else gets a place that no element has. */
+/* The words' places. One that is missing is added if `adds` or the dictionary is open, and else gets a place that no
+ * element has. */
 static int64_t *places_of(dictionary *self, int count, const char *const *words, bool adds) {
     int64_t *places = IR_NEW_ARRAY(self->places.context, int64_t, count);
     for (int i = 0; i < count; i++) {
-        if (adds && !ir_map_get(&self->places, words[i])) append(self, words[i]);
+        if ((adds || self->is_open) && !ir_map_get(&self->places, words[i])) append(self, words[i]);
         const int64_t *place = ir_map_get(&self->places, words[i]);
         places[i] = place ? *place : -1 - i;
     }
@@ -83,9 +85,9 @@ static _Noreturn void refuse(const onnx_reader *reader, const ir_node *node) {
 static dictionary *unite(onnx_reader *reader, ir_node *node, int first) {
     dictionary *common = dictionary_of(reader, ir_input(node, first));
     for (int i = first + 1; i < node->input_count; i++) {
-        const dictionary *own = dictionary_of(reader, ir_input(node, i));
+        dictionary *own = dictionary_of(reader, ir_input(node, i));
         if (!own != !common) refuse(reader, node);
-        if (own != common) common = new_dictionary(reader->context);
+        if (own != common && !common->is_open) common = own->is_open ? own : new_dictionary(reader->context);
     }
     for (int i = first; common && i < node->input_count; i++)
         ir_node_set_input(node, i, translated(reader, ir_input(node, i), common, node));
@@ -185,6 +187,7 @@ static bool casts_to_strings(const ir_node *node) {
     return to && to->kind == IR_INT && to->ints[0] == ONNX_STRING_TYPE;
 }
 
+/* The operators that work on text are left for the survey to refuse by name. */
 static void number_others(onnx_reader *reader, ir_node *node) {
     if (ir_is(node, "Equal")) {
         unite(reader, node, 0);
@@ -192,7 +195,7 @@ static void number_others(onnx_reader *reader, ir_node *node) {
         number_keys(reader, node, "cats");
     } else if (ir_is(node, "TfIdfVectorizer")) {
         number_keys(reader, node, "pool");
-    } else if (!ir_is_among(node, " Shape Size ")) {
+    } else if (!ir_is_among(node, " RegexFullMatch Shape Size StringConcat StringNormalizer StringSplit ")) {
         for (int i = 0; i < node->input_count; i++)
             if (dictionary_of(reader, ir_input(node, i))) refuse(reader, node);
         for (const ir_attribute *stated = node->attributes; stated < node->attributes + node->attribute_count; stated++)
@@ -230,8 +233,24 @@ static void visit(ir_node *node, void *user) {
         if (node->attributes[i].kind == IR_GRAPH) refuse_string_results(reader, node->attributes[i].graph, node);
 }
 
+static void label_output(ir_context *context, ir_port *port, const dictionary *words) {
+    if (words->is_open)
+        ir_fail(context,
+                "output \"%s\" passes on an input's strings, but can only be one of the model's own\n  choose the "
+                "other outputs: --output TENSOR",
+                port->name);
+    for (int i = 0; i < words->words.count; i++) IR_PUSH(context, port->labels, words->words.items[i]);
+    ir_note(context, "output \"%s\" holds the index of the class, in place of its name", port->name);
+}
+
 void onnx_number_strings(onnx_reader *reader) {
     ir_model *model = reader->model;
+    dictionary *given = new_dictionary(reader->context);
+    given->is_open = true;
+    for (int i = 0; i < model->inputs.count; i++) {
+        if (model->inputs.items[i].is_string) set_dictionary(reader, model->graph->inputs.items[i], given);
+        model->string_input_count += model->inputs.items[i].is_string;
+    }
     for (int i = 0; i < model->functions.count; i++) {
         ir_graph *body = model->functions.items[i].body;
         ir_graph_walk(body, visit, reader);
@@ -240,9 +259,7 @@ void onnx_number_strings(onnx_reader *reader) {
     ir_graph_walk(model->graph, visit, reader);
     for (int i = 0; i < model->outputs.count; i++) {
         const dictionary *words = dictionary_of(reader, ir_input(model->graph->sink, i));
-        if (!words) continue;
-        ir_port *port = &model->outputs.items[i];
-        for (int j = 0; j < words->words.count; j++) IR_PUSH(reader->context, port->labels, words->words.items[j]);
-        ir_note(reader->context, "output \"%s\" holds the index of the class, in place of its name", port->name);
+        if (words) label_output(reader->context, &model->outputs.items[i], words);
     }
+    for (int i = 0; i < given->words.count; i++) IR_PUSH(reader->context, model->known_strings, given->words.items[i]);
 }

@@ -67,10 +67,13 @@ const resolve_item **resolve_inputs(resolver *self) {
     ir_graph *graph = self->builder.before->graph;
     int count = model->inputs.count = model->graph->inputs.count;
     require_listed_sizes(self);
+    ir_value **values = IR_NEW_ARRAY(self->context, ir_value *, count);
     for (int i = 0; i < count; i++)
-        ir_graph_add_input(graph, model->graph->inputs.items[i]->name, &model->graph->inputs.items[i]->type);
+        values[i] =
+            ir_graph_add_input(graph, model->graph->inputs.items[i]->name, &model->graph->inputs.items[i]->type);
+    resolve_string_inputs(self, values);
     const resolve_item **items = RESOLVE_ITEMS(self, count);
-    for (int i = 0; i < count; i++) items[i] = input_item(self, model->inputs.items[i], graph->inputs.items[i]);
+    for (int i = 0; i < count; i++) items[i] = input_item(self, model->inputs.items[i], values[i]);
     return items;
 }
 

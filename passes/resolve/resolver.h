@@ -147,6 +147,11 @@ const resolve_item *resolve_computed_shapes(resolver *self, ir_value **inputs);
 const resolve_item **resolve_inputs(resolver *self);
 void resolve_outputs(resolver *self, const resolve_item *const *items);
 
+/* string_inputs.c */
+
+/* `values` has one for each of the model's inputs. Those of strings are replaced by their numbers. */
+void resolve_string_inputs(resolver *self, ir_value **values);
+
 /* labels.c */
 
 /* Gives the model's outputs that hold a classifier's scores the names of the classes. */

@@ -16,6 +16,7 @@ from .errors import InputError
 
 Shape = tuple[int, ...]
 ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])  # net_string
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Tensor:
 
     @property
     def type(self) -> str:
-        return f"tensor({ONNX_TYPE_NAMES.get(self.dtype.name, self.dtype.name)})"
+        return f"tensor({ONNX_TYPE_NAMES.get(self.element, self.element)})"
+
+    @property
+    def element(self) -> str:
+        return "string" if self.dtype == STRING else self.dtype.name
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}[{', '.join(str('?' if dim is None else dim) for dim in self.shape)}]"
+        return f"{self.element}[{', '.join(str('?' if dim is None else dim) for dim in self.shape)}]"
 
 
 def parse_type(comment: str) -> tuple[np.dtype[Any], list[int | str | None]]:
@@ -46,7 +51,11 @@ def parse_type(comment: str) -> tuple[np.dtype[Any], list[int | str | None]]:
     for part in text.split(", ") if text else []:
         is_inside_call = dims and dims[-1].count("(") > dims[-1].count(")")
         dims.append(f"{dims.pop()}, {part}" if is_inside_call else part)
-    dtype = np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+    dtype = (
+        STRING
+        if name == "string"
+        else np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+    )
     return dtype, [int(dim) if dim.isdigit() else None if dim.startswith("at most ") else dim for dim in dims]
 
 
@@ -79,10 +88,21 @@ def unknown_name(kind: str, name: object, known: Collection[str]) -> InputError:
     return InputError(f'the model has no {kind} "{name}"\n  {hint}')
 
 
+def as_strings(value: Any) -> np.ndarray:
+    """The pointers are followed in memory by the text that they point to, which so lives as long as they do."""
+    given = np.asarray(value, object)
+    texts = [text if isinstance(text, bytes) else str.encode(text) for text in given.flat]
+    lengths, start = np.array([len(text) for text in texts], np.uintp), len(texts) * STRING.itemsize
+    memory = np.frombuffer(bytearray(start) + b"".join(texts), np.uint8)
+    strings = memory[:start].view(STRING)
+    strings["text"], strings["length"] = memory.ctypes.data + start + lengths.cumsum() - lengths, lengths
+    return strings.reshape(given.shape)
+
+
 def as_array(tensor: Tensor, value: Any) -> np.ndarray:
     """Arrays, and what shares its memory as one, keep their type. Python's numbers and lists take the tensor's."""
     try:
-        array = np.asarray(value)
+        array = as_strings(value) if tensor.dtype == STRING else np.asarray(value)
         if not hasattr(value, "dtype") and array.dtype.kind in ("biu" if tensor.dtype.kind in "biu" else "biuf"):
             array = np.asarray(value, tensor.dtype)
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:

@@ -59,7 +59,7 @@ def test_paths_that_are_not_files(tmp_path):
         ("(float[2] x) => (y) { y = Add(x, z) }", 'reads "z", which the model does not define'),
         ("(float[2] x) => (y) { y = Neg(x) y = Exp(x) }", 'defines tensor "y" twice'),
         ("(float[2] x) => (z) { y = Neg(x) }", 'computes output "z"'),
-        ("(string[2] x) => (y) { y = Identity(x) }", 'input "x" has type string'),
+        ("(string[2] x) => (y) { y = Identity(x) }", 'output "y" passes on an input'),
         ("(float8e5m2[2] x) => (y) { y = Identity(x) }", "type float8e5m2"),
         ("(float[2] x) => (y) <int4[2] w = {1}> { y = Identity(w) }", 'initializer "w" has type int4'),
         ("(map(int64, float) x) => (y) { y = Identity(x) }", 'input "x" holds a map'),

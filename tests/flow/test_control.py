@@ -273,5 +273,5 @@ def test_unknown_operators_are_listed_together():
         )
     )
     assert "3 unsupported operators" in message and "Unheard" not in message
-    assert "Frobnicate (opset 21): 2 nodes" in message and "strings are not supported" in message
+    assert "Frobnicate (opset 21): 2 nodes" in message and "it makes new strings" in message
     assert "docs/rules.md" in message
