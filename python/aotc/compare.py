@@ -133,6 +133,8 @@ def default_tolerance(path: str, words: Sequence[str]) -> float:
 
 
 def judge(actual: np.ndarray, expected: Any, share: float) -> tuple[bool, str]:
+    if isinstance(expected, list) and expected and isinstance(expected[0], dict):  # a classifier's ZipMap
+        expected = np.array([list(row.values()) for row in expected])
     if not isinstance(expected, np.ndarray):
         return True, "not compared, since ONNX Runtime's is not a tensor"
     if expected.dtype.kind in "OU":

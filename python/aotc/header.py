@@ -13,8 +13,13 @@ NUMBERS: dict[str, Any] = {
 }
 
 STRUCT = re.compile(r"^typedef struct \{\n((?: .*\n)*)\} (\w+);", re.MULTILINE)
-MEMBERS = re.compile(r" +(?:const )?(\w+) ([^;]+);(?: +/\* (.*) \*/)?")
-DECLARATOR = re.compile(r"(\*?)(\w+)(?:\[(\d+)\])?")
+# A comment follows its member, or stands above it where the line would be too long.
+MEMBERS = re.compile(
+    r"(?:/\* (?P<above>(?:(?!\*/).)*?)\s+\*/\s+)?(?:const\s+)?(?P<base>\w+)\s+(?P<declarators>[^;/]+);"
+    r"(?: +/\* (?P<after>.*?)\s+\*/)?",
+    re.DOTALL,
+)
+DECLARATOR = re.compile(r"(\*?)\s*(\w+)(?:\[(\d+)\])?")
 
 
 class Header:
@@ -24,7 +29,7 @@ class Header:
 
     def prefixes(self) -> list[str]:
         """Of each entry point's functions and structs: "net", or "net_encoder"."""
-        return re.findall(r"^NET_API int (\w+)_run\(", self.text, re.MULTILINE)
+        return re.findall(r"^NET_API\s+int\s+(\w+)_run\(", self.text, re.MULTILINE)
 
     def macro(self, name: str) -> int:
         """0 if it is not defined."""
@@ -34,15 +39,15 @@ class Header:
     def comments(self, struct: str) -> dict[str, str]:
         """By field, in order."""
         return {
-            name: comment
-            for _, declarators, comment in MEMBERS.findall(self.bodies.get(struct, ""))
+            name: re.sub(r"\n +\* ", " ", above or after)
+            for above, _, declarators, after in MEMBERS.findall(self.bodies.get(struct, ""))
             for _, name, _ in DECLARATOR.findall(declarators)
         }
 
     def struct(self, name: str) -> Any:
         fields = [
             (field, self.field_type(base, bool(star), length))
-            for base, declarators, _ in MEMBERS.findall(self.bodies[name])
+            for _, base, declarators, _ in MEMBERS.findall(self.bodies[name])
             for star, field, length in DECLARATOR.findall(declarators)
         ]
         return type(name, (ctypes.Structure,), {"_fields_": fields})

@@ -108,6 +108,7 @@ def test_sizes_from_the_data_and_statuses():
     assert caught.value.status == 5
 
 
+@pytest.mark.filterwarnings("ignore::aotc.Note")
 def test_a_seed_goes_among_the_inputs():
     model, x = aotc.compile(graph("(float[9] x) => (y) { y = RandomUniformLike(x) }")), np.zeros(9, np.float32)
     draws = [model.run(None, {"x": x} | seed)[0].tolist() for seed in ({}, {"seed": 5}, {}, {"seed": 5})]
@@ -213,6 +214,24 @@ def test_keywords_types_and_names():
     )
     (y,) = model.run(None, {'a": [é] */': np.array([1, 2], ml_dtypes.bfloat16)})
     assert y.dtype == np.float16 and y.tolist() == [1, 2]
+
+
+def test_names_and_formulas_that_are_too_long_for_a_line():
+    name, size = "a_long_name" * 13, "a_long_size" * 6
+    proto = graph(f"(float[{size}] x, float[m] {name}) => (y_{name}) {{ y_{name} = Concat <axis=0> (x, {name}) }}")
+    model = aotc.compile(proto, dim={size: "1..3"}, shape={name: f"max({size},2)+{size}*{size}"})
+    check_answers(model, proto, {"x": random_array([2]), name: random_array([6])})
+    with pytest.raises(aotc.InputError, match=r"which in this call is \[3]"):
+        model.run(None, {"x": random_array([1]), name: random_array([6])})
+
+
+def test_nv12_takes_two_planes():
+    model = aotc.compile(
+        graph("(float[1,3,4,6] x) => (y) { y = Neg(x) }"), image={"x": "nv12"}, yuv={"x": "bt601-full"}
+    )
+    luma = random_array([4, 6], np.uint8, 0, 255)
+    (y,) = model.run(None, {"x": luma, "x_chroma": np.full((2, 3, 2), 128, np.uint8)})
+    assert_close(y, np.broadcast_to(-luma.astype(np.float32), (1, 3, 4, 6)))
 
 
 def test_a_frame_and_a_crop_of_it():
