@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emit/names.h"
+#include "ir/base/system.h"
 #include "kernels/kernel.h"
 
 typedef struct {
@@ -89,8 +90,8 @@ int64_t emit_workspace_bytes(const emit_module *module) {
 const char *emit_model_names(const emit_module *module) {
     ir_buffer names = {.context = module->context};
     for (int i = 0; i < module->entries.count; i++) {
-        const char *path = module->entries.items[i]->model->path, *slash = path ? strrchr(path, '/') : NULL;
-        ir_buffer_printf(&names, "%s%s", i ? ", " : "", slash ? slash + 1 : path ? path : "a model");
+        const char *path = module->entries.items[i]->model->path;
+        ir_buffer_printf(&names, "%s%s", i ? ", " : "", path ? system_file_name(path) : "a model");
     }
     return emit_comment_text(module->context, ir_buffer_text(&names));
 }
