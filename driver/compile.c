@@ -60,7 +60,7 @@ static void check_dump(ir_context *context, const char *stage) {
     if (!stage || strcmp(stage, "all") == 0) return;
     ir_buffer stages = {.context = context};
     for (int i = 0; pass_name(i); i++) {
-        if (strcmp(stage, pass_name(i)) == 0) return;
+        if (pass_is_named(i, stage)) return;
         ir_buffer_printf(&stages, "%s, ", pass_name(i));
     }
     ir_fail_usage(context, "--dump: there is no stage \"%s\"\n  the stages: %sor all", stage, ir_buffer_text(&stages));

@@ -29,8 +29,10 @@ static parameter_list parameters_of(ir_context *context, const schedule_function
             ir_format(context, "%s%s *", operand->is_result ? "" : "const ", ir_dtype_c_name(operand->type.dtype));
         IR_PUSH(context, list, (parameter){type, operand->name});
     }
-    if (plan->scratch) IR_PUSH(context, list, (parameter){"char *", "scratch"});
+    if (plan->scratch_bytes) IR_PUSH(context, list, (parameter){"char *", "scratch"});
     if (function->takes_sizes) IR_PUSH(context, list, (parameter){"net_sizes *", "size"});
+    if (kernel_takes_first_row(plan)) IR_PUSH(context, list, (parameter){"ptrdiff_t ", "first_row"});
+    if (plan->band && plan->band->is_ragged) IR_PUSH(context, list, (parameter){"ptrdiff_t ", "row_count"});
     if (kernel_threads(plan) > 1) {
         IR_PUSH(context, list, (parameter){"ptrdiff_t ", "part"});
         IR_PUSH(context, list, (parameter){"ptrdiff_t ", "parts"});
@@ -194,14 +196,13 @@ static void write_part(writer *out, const schedule_function *function) {
 }
 
 static void write_parts(writer *out) {
-    bool is_first = true;
-    for (int i = 0; i < out->pool.functions.count; i++) {
-        const schedule_function *function = out->pool.functions.items[i];
-        if (kernel_threads(function->plan) == 1) continue;
-        if (is_first) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads, out->options->threads);
-        is_first = false;
-        write_part(out, function);
-    }
+    bool shares = out->pool.shares_runs;
+    for (int i = 0; i < out->pool.functions.count; i++)
+        shares |= kernel_threads(out->pool.functions.items[i]->plan) > 1;
+    if (shares) ir_buffer_printf(&out->program->schedule, sharing, out->options->threads, out->options->threads);
+    for (int i = 0; i < out->pool.functions.count; i++)
+        if (kernel_threads(out->pool.functions.items[i]->plan) > 1) write_part(out, out->pool.functions.items[i]);
+    ir_buffer_append(&out->program->schedule, ir_buffer_text(&out->pool.runs));
 }
 
 static const char step_hook[] = "/* Define this to watch or time each step. */\n"
@@ -211,7 +212,10 @@ static const char step_hook[] = "/* Define this to watch or time each step. */\n
 
 static const char *const *symbol_fields(ir_context *context, const emit_links *links) {
     const char **fields = IR_NEW_ARRAY(context, const char *, size_symbol_count(context));
-    for (int i = 0; i < size_symbol_count(context); i++) fields[i] = ir_format(context, "size->%s", links->symbols[i]);
+    for (int i = 0; i < size_symbol_count(context); i++)
+        fields[i] = size_symbol_at(context, i)->source == SIZE_FROM_BAND
+                        ? "row_count"
+                        : ir_format(context, "size->%s", links->symbols[i]);
     return fields;
 }
 
@@ -243,11 +247,17 @@ emit_program *emit_program_create(ir_context *context, const emit_links *entries
                                   struct emit_weights *weights) {
     emit_program *program = IR_NEW(context, emit_program);
     program->declarations.context = program->schedule.context = context;
-    writer out = {context, entries[0].plan->options, program, {weights, .by_description.context = context}};
+    writer out = {context,
+                  entries[0].plan->options,
+                  program,
+                  {weights, .by_description.context = context, .runs.context = context}};
     ir_buffer schedules = {.context = context};
+    for (const emit_links *entry = entries; entry < entries + count; entry++)
+        program->keeps_denormals |=
+            entry->plan->options->strict_math || ir_relies_on_denormals(entry->plan->model->graph);
+    out.pool.keeps_denormals = program->keeps_denormals;
     for (int i = 0; i < count; i++) {
         const memory_plan *plan = entries[i].plan;
-        program->keeps_denormals |= plan->options->strict_math || ir_relies_on_denormals(plan->model->graph);
         write_schedule(&schedules, &out.pool, &entries[i]);
         if (plan->workspace_bytes > program->workspace_bytes) program->workspace_bytes = plan->workspace_bytes;
         if (plan->peak_live_bytes > program->peak_live_bytes) program->peak_live_bytes = plan->peak_live_bytes;

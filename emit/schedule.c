@@ -91,10 +91,10 @@ static void describe_range(const size_symbol *symbol, void *description) {
 }
 
 /* Each entry point has symbols of its own, so a size is told by its text and their ranges. */
-static schedule_function *function_for(schedule *out, kernel_plan *plan) {
+schedule_function *schedule_function_for(schedule *out, kernel_plan *plan) {
     ir_buffer description = {.context = out->context};
     kernel_size_list sizes = {.numbers.context = out->context};
-    bool takes_sizes = kernel_describe(&description, plan, &sizes);
+    bool takes_sizes = kernel_describe(&description, plan, NULL, &sizes);
     for (int i = 0; i < sizes.list.count; i++) {
         ir_buffer_printf(&description, "\n%s", schedule_size(out, sizes.list.items[i]));
         size_visit_symbols(sizes.list.items[i], describe_range, &description);
@@ -107,6 +107,7 @@ static schedule_function *function_for(schedule *out, kernel_plan *plan) {
         *function = (schedule_function){name, plan, out->templates, .takes_sizes = takes_sizes};
         IR_PUSH(out->context, pool->functions, function);
     }
+    IR_PUSH(out->context, ((schedule_function *)*slot)->sources, source_of(out, plan));
     return *slot;
 }
 
@@ -138,13 +139,13 @@ static void schedule_kernel(schedule *out, kernel_plan *plan) {
         has_work = has_work || (operand->is_result && !size_is(ir_type_count(&operand->type), 0));
     }
     if (!has_work) return;
-    schedule_function *function = function_for(out, plan);
+    const schedule_function *function = plan->stages.count ? NULL : schedule_function_for(out, plan);
+    const char *name = function ? function->name : ir_format(out->context, "bands_%d", out->pool->steps.count + 1);
     const char *source = source_of(out, plan);
-    IR_PUSH(out->context, function->sources, source);
-    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->pool->steps.count, function->name,
+    schedule_line(out, "NET_STEP(%d, \"%s\", %s, %" PRId64 ", %" PRId64 ",", out->pool->steps.count, name,
                   ir_c_string_literal(out->context, source), plan->flops, bytes);
-    schedule_line(out, "         %s);", call_of(out, function, plan));
-    IR_PUSH(out->context, out->pool->steps, (emit_step){function->name, source, plan, bytes});
+    schedule_line(out, "         %s);", function ? call_of(out, function, plan) : schedule_run(out, plan, name));
+    IR_PUSH(out->context, out->pool->steps, (emit_step){name, source, plan, bytes});
     if (plan->can_fail) schedule_line(out, "if (status != RT_OK) return status;");
 }
 

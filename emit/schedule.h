@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emit/program.h"
+#include "kernels/band.h"
 #include "kernels/memory_plan.h"
 #include "kernels/template.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     emit_steps steps;
     ir_map by_description;
     IR_LIST(schedule_function *) functions;
+    ir_buffer runs; /* the functions of the runs of bands */
+    bool shares_runs, keeps_denormals;
 } schedule_pool;
 
 typedef struct {
@@ -36,6 +39,11 @@ typedef struct {
 void schedule_graph(schedule *out, const ir_graph *graph);
 /* If, Loop, Require and aotc.Fail. Any other node is left alone. */
 void schedule_control(schedule *out, const ir_node *node);
+
+/* Adds the function of a run of bands, and returns its call. */
+const char *schedule_run(const schedule *out, const kernel_plan *run, const char *name);
+/* The function for a kernel, which is added unless an equal one has been. */
+schedule_function *schedule_function_for(schedule *out, kernel_plan *plan);
 
 /* Appends a line, indented by the braces so far. */
 void schedule_line(schedule *out, const char *format, ...) IR_PRINTF(2, 3);

@@ -5,7 +5,7 @@
 
 typedef struct {
     ir_buffer *text;
-    const kernel_plan *plan, *outer; /* `plan` may be a stage of `outer` */
+    const kernel_plan *plan;
     kernel_size_list *sizes;
     bool has_sizes;
 } describer;
@@ -92,28 +92,20 @@ static void put_operator(describer *out, const ir_node *node) {
     ir_buffer_append(out->text, "},");
 }
 
-/* A stage's operand has the strides of the outer kernel's, if there is one for its value, and is otherwise dense. */
-static void find_strides(const describer *out, const kernel_operand *operand, ir_size *strides) {
-    ir_dense_strides(&operand->type, strides);
-    for (int i = 0; i < out->outer->operands.count; i++) {
-        const kernel_operand *placed = &out->outer->operands.items[i];
-        if (out->outer == out->plan ? placed == operand : placed->value == operand->value)
-            memcpy(strides, placed->view.strides, sizeof placed->view.strides);
-    }
-}
-
 static void put_operand(describer *out, const kernel_operand *operand) {
     const ir_type *type = &operand->type;
-    ir_size strides[IR_MAX_RANK];
-    find_strides(out, operand, strides);
     ir_buffer_printf(out->text, "{name=\"%s\",dtype=\"%s\",ctype=\"%s\",is_result=%s,is_side=%s,dims={", operand->name,
                      ir_dtype_name(type->dtype), ir_dtype_c_name(type->dtype), operand->is_result ? "true" : "false",
                      operand->is_side ? "true" : "false");
     for (int axis = 0; axis < type->rank; axis++) put_size(out, type->dims[axis]);
     ir_buffer_append(out->text, "},strides={");
     for (int axis = 0; axis < type->rank; axis++)
-        put_size(out, size_is(type->dims[axis], 1) ? size_of(0) : strides[axis]);
-    ir_buffer_append(out->text, "}},");
+        put_size(out, size_is(type->dims[axis], 1) ? size_of(0) : operand->view.strides[axis]);
+    ir_buffer_append(out->text, "},");
+    if (operand->ring_rows && operand->reach.wraps)
+        ir_buffer_printf(out->text, "ring_rows=%" PRId64 ",ring_shift=%" PRId64, operand->ring_rows,
+                         operand->ring_shift);
+    ir_buffer_append(out->text, "},");
 }
 
 /* A side's name, a literal, or the number of the step that makes it, where 0 is the anchor. */
@@ -145,31 +137,23 @@ static void put_steps(describer *out, const ir_graph *body) {
     }
 }
 
-static void put_plan(describer *out, const kernel_plan *plan) {
-    ir_buffer *text = out->text;
-    out->plan = plan;
+bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_target *target, kernel_size_list *sizes) {
+    describer out = {text, plan, sizes, false};
     ir_buffer_printf(text, "{template=\"%s\",element=\"%s\",threads=%d,", plan->template_name,
                      ir_dtype_name(plan->element), kernel_threads(plan));
     if (plan->template_text) {
         ir_buffer_append(text, "template_text=");
-        put_string(out, plan->template_text);
+        put_string(&out, plan->template_text);
     }
-    if (plan->anchor) put_operator(out, plan->anchor);
-    for (int i = 0; i < plan->parameters.count; i++) put_attribute(out, &plan->parameters.items[i]);
+    if (plan->anchor) put_operator(&out, plan->anchor);
+    for (int i = 0; i < plan->parameters.count; i++) {
+        const kernel_parameter *parameter = &plan->parameters.items[i];
+        if (!target || !parameter->target || parameter->target == target) put_attribute(&out, &parameter->value);
+    }
     ir_buffer_append(text, "operands={");
-    for (int i = 0; i < plan->operands.count; i++) put_operand(out, &plan->operands.items[i]);
+    for (int i = 0; i < plan->operands.count; i++) put_operand(&out, &plan->operands.items[i]);
     ir_buffer_append(text, "},steps={");
-    if (ir_is(plan->node, "aotc.Fused") && !plan->stages.count) put_steps(out, ir_subgraph(plan->node, "body"));
-    ir_buffer_append(text, "},stages={");
-    for (int i = 0; i < plan->stages.count; i++) {
-        put_plan(out, plan->stages.items[i]);
-        ir_buffer_append(text, ",");
-    }
+    if (ir_is(plan->node, "aotc.Fused")) put_steps(&out, ir_subgraph(plan->node, "body"));
     ir_buffer_append(text, "}}");
-}
-
-bool kernel_describe(ir_buffer *text, const kernel_plan *plan, kernel_size_list *sizes) {
-    describer out = {text, plan, plan, sizes, false};
-    put_plan(&out, plan);
     return out.has_sizes;
 }

@@ -11,5 +11,6 @@ typedef struct {
     IR_LIST(ir_size) list;
 } kernel_size_list;
 
-/* Appends a table constructor to `text`. Returns whether it mentions a size that is not constant. */
-bool kernel_describe(ir_buffer *text, const kernel_plan *plan, kernel_size_list *sizes);
+/* Appends a table constructor to `text`, with one target's parameters, or with NULL every target's. Returns whether it
+ * mentions a size that is not constant. */
+bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_target *target, kernel_size_list *sizes);

@@ -8,6 +8,7 @@ enum { FLOPS_WORTH_SHARING = 400000 };
 static void add_operand(kernel_plan *plan, kernel_operand operand) {
     if (!operand.value) return;
     operand.type = operand.value->type;
+    if (operand.is_result || operand.is_side) operand.reach = KERNEL_SAME_ROWS;
     IR_PUSH(plan->context, plan->operands, operand);
 }
 
@@ -26,13 +27,39 @@ const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *
     return NULL;
 }
 
-void kernel_set(kernel_plan *plan, ir_attribute parameter) {
-    for (int i = 0; i < plan->parameters.count; i++) {
-        if (strcmp(plan->parameters.items[i].name, parameter.name) != 0) continue;
-        plan->parameters.items[i] = parameter;
+const ir_type *kernel_result_type(const kernel_plan *plan) {
+    const kernel_operand *y = kernel_operand_named(plan, "y");
+    return y ? &y->type : &plan->anchor->outputs[0]->type;
+}
+
+void kernel_allow_bands(kernel_plan *plan, const char *operand, kernel_reach reach) {
+    for (int i = 0; i < plan->operands.count; i++)
+        if (strcmp(plan->operands.items[i].name, operand) == 0) plan->operands.items[i].reach = reach;
+    plan->band_step = reach.to;
+}
+
+int kernel_choose(kernel_plan *plan, kernel_choice *choice) {
+    kernel_decide(plan->options, plan->node->origin.name, choice);
+    int place = 0;
+    while (place < plan->choices.count && (plan->choices.items[place].subject != choice->subject ||
+                                           plan->choices.items[place].target != choice->target))
+        place++;
+    if (place == plan->choices.count) IR_PUSH(plan->context, plan->choices, *choice);
+    plan->choices.items[place] = *choice;
+    return choice->taken;
+}
+
+void kernel_set_for(kernel_plan *plan, const kernel_target *target, ir_attribute parameter) {
+    for (kernel_parameter *old = plan->parameters.items; old < plan->parameters.items + plan->parameters.count; old++) {
+        if (old->target != target || strcmp(old->value.name, parameter.name) != 0) continue;
+        old->value = parameter;
         return;
     }
-    IR_PUSH(plan->context, plan->parameters, parameter);
+    IR_PUSH(plan->context, plan->parameters, (kernel_parameter){parameter, target});
+}
+
+void kernel_set(kernel_plan *plan, ir_attribute parameter) {
+    kernel_set_for(plan, NULL, parameter);
 }
 
 void kernel_set_int(kernel_plan *plan, const char *name, int64_t value) {
@@ -50,7 +77,7 @@ void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_s
 }
 
 int kernel_threads(const kernel_plan *plan) {
-    bool pays = plan->has_tasks && !plan->can_fail && plan->flops >= FLOPS_WORTH_SHARING;
+    bool pays = plan->has_tasks && !plan->can_fail && !plan->band && plan->flops >= FLOPS_WORTH_SHARING;
     return pays && plan->options->threads > 1 ? plan->options->threads : 1;
 }
 
@@ -100,10 +127,22 @@ static kernel_plan *new_plan(const kernel_options *options, ir_node *node) {
     return plan;
 }
 
+void kernel_fit(kernel_plan *plan) {
+    plan->targets = (kernel_targets){0};
+    if (plan->element != IR_FLOAT32) IR_PUSH(plan->context, plan->targets, kernel_portable_target());
+    for (int i = 0; plan->element == IR_FLOAT32 && i < plan->options->targets.count; i++) {
+        const kernel_target *target = plan->options->targets.items[i];
+        if (kernel_is_written_for(plan, target)) IR_PUSH(plan->context, plan->targets, target);
+    }
+    plan->cycles = (double)plan->flops / 2 / plan->options->lead->rate;
+    if (plan->fit) plan->fit(plan);
+}
+
 static void plan_map(kernel_plan *plan, const char *name, ir_dtype element, const ir_type *type) {
     plan->template_name = name;
     plan->element = element;
-    plan->has_tasks = plan->can_work_in_place = true;
+    plan->has_tasks = plan->can_work_in_place = plan->is_elementwise = true;
+    plan->band_step = 1;
     plan->flops = size_high(ir_type_count(type)) * 8;
 }
 
@@ -121,6 +160,7 @@ kernel_plan *kernel_select(const kernel_options *options, ir_node *node) {
         kernel_kind_of(first)->select(plan);
     }
     if (body) read_sides(plan, body);
+    kernel_fit(plan);
     return plan;
 }
 
@@ -133,7 +173,9 @@ kernel_plan *kernel_copy(const kernel_options *options, ir_node *node, const ir_
     plan_map(plan, "copy", bits.dtype, type);
     plan->can_work_in_place = false;
     IR_PUSH(plan->context, plan->operands,
-            (kernel_operand){.name = "in1", .type = bits, .is_side = true, .view = *from});
-    IR_PUSH(plan->context, plan->operands, (kernel_operand){.name = "y", .type = bits, .is_result = true, .view = *to});
+            (kernel_operand){.name = "in1", .type = bits, .is_side = true, .reach = KERNEL_SAME_ROWS, .view = *from});
+    IR_PUSH(plan->context, plan->operands,
+            (kernel_operand){.name = "y", .type = bits, .is_result = true, .reach = KERNEL_SAME_ROWS, .view = *to});
+    kernel_fit(plan);
     return plan;
 }

@@ -6,7 +6,7 @@
 
 #include "ir/base/numbers.h"
 #include "ir/build.h"
-#include "kernels/options.h"
+#include "kernels/choice.h"
 
 typedef enum { KERNEL_IN_WORKSPACE, KERNEL_IN_INPUT, KERNEL_IN_OUTPUT, KERNEL_IN_KNOWN } kernel_storage;
 
@@ -16,6 +16,7 @@ typedef struct kernel_buffer {
     const ir_value *known;        /* a constant or a tensor of sizes */
     int64_t bytes, offset;        /* in the workspace */
     int first_step, last_step;    /* it is live through both; -1 if never */
+    int64_t ring_rows;            /* if it holds only an image's latest rows: so many for each thread */
     struct kernel_buffer *reused; /* a buffer that it overwrites in place, and that stands for both from then on */
 } kernel_buffer;
 
@@ -29,15 +30,33 @@ typedef struct {
 /* A kernel's demand on an operand: how many of its last axes must be dense. */
 enum { KERNEL_ANY_STRIDES = 0, KERNEL_DENSE_ROWS = 1, KERNEL_DENSE = IR_MAX_RANK };
 
+/* Which rows of an operand make a band of the result. Rows are the axis after the batch, and the result's rows from
+ * `first` to `end` read those from first * from / to + before to end * from / to + after. */
+typedef struct {
+    int64_t from, to; /* 0 if every band reads the whole operand */
+    int64_t before, after;
+    bool wraps; /* the template finds these rows itself, from `first_row`; else it is given the band's as the operand */
+} kernel_reach;
+
+#define KERNEL_SAME_ROWS ((kernel_reach){1, 1, 0, 0, false})
+
 typedef struct {
     const char *name; /* in the template, and of the C parameter */
     ir_value *value;  /* NULL in a copy, which is made with its views */
     ir_type type;
     int dense_axes;
     bool is_result;
-    bool is_side;     /* read by the elementwise operators */
-    kernel_view view; /* set by the memory plan */
+    bool is_side; /* read by the elementwise operators */
+    kernel_reach reach;
+    kernel_view view;                 /* set by the memory plan */
+    ir_size image_stride, row_stride; /* in a stage: how far it moves with the image, and with each of its rows */
+    int64_t ring_rows, ring_shift;    /* in a ring, its row r is at (r + ring_shift) % ring_rows */
 } kernel_operand;
+
+typedef struct {
+    ir_attribute value;
+    const kernel_target *target; /* NULL for all */
+} kernel_parameter;
 
 typedef struct kernel_plan {
     ir_context *context;
@@ -45,7 +64,9 @@ typedef struct kernel_plan {
     ir_node *node;   /* in the graph: the anchor itself, or the aotc.Fused around it */
     ir_node *anchor; /* the operator that the kernel is for; NULL in a map */
     IR_LIST(kernel_operand) operands;
-    IR_LIST(ir_attribute) parameters;
+    IR_LIST(kernel_parameter) parameters;
+    IR_LIST(kernel_choice) choices;
+    kernel_targets targets; /* those that it is written for */
 
     const char *template_name; /* kernels/templates/<name>.c.in; it also names the C function */
     const char *template_text; /* in place of that file, for a user's kernel */
@@ -59,12 +80,18 @@ typedef struct kernel_plan {
     bool can_work_in_place; /* each result is stored once, after the same element of each side was read */
     int64_t scratch_bytes;  /* for each thread, at the largest sizes; `char *scratch` is aligned to 64 */
     int64_t flops;          /* at the largest sizes; decides whether threads pay */
-    /* Sets the parameters that depend on the target. The operands have their views by then. May be NULL. */
-    void (*tune)(struct kernel_plan *plan, const kernel_target *target);
-    const void *detail; /* for `tune` */
-    /* The kernels that this one's template runs inside itself. It takes over their operands, but for the dense ones
-     * that pass between them. */
+    double cycles;          /* an estimate for one call on the lead target, with its data in L2 */
+    /* Sets all that depends on the result's size, on threads or on a target: blocking, tiles, scratch and `cycles`. It
+     * runs again for each height of band that is tried. May be NULL. */
+    void (*fit)(struct kernel_plan *plan);
+    const void *detail; /* for `fit` */
+
+    int64_t band_step;        /* a band's rows are a multiple of this; 0 if it cannot run by bands */
+    bool is_elementwise;      /* so any axis can be the rows */
+    struct kernel_band *band; /* set in a stage */
+    /* A run of stages has no template. Its operands are theirs, but for those in its rings. */
     IR_LIST(struct kernel_plan *) stages;
+    IR_LIST(kernel_buffer *) rings;
 
     kernel_buffer *scratch;   /* set by the memory plan */
     struct kernel_plan *next; /* a node that is only copies may have several */
@@ -87,11 +114,19 @@ void kernel_write(kernel_plan *plan, const char *name, int result, int dense_axe
 /* NULL if there is none. */
 const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *name);
 
+/* The type of y; or before that is declared, of the anchor's first result. */
+const ir_type *kernel_result_type(const kernel_plan *plan);
+/* Lets the kernel run by bands, and says which rows of an operand those read. The sides go with the result. */
+void kernel_allow_bands(kernel_plan *plan, const char *operand, kernel_reach reach);
+/* Decides, keeps the choice for the dumps, and returns the candidate's place. */
+int kernel_choose(kernel_plan *plan, kernel_choice *choice);
+
 /* The count of an IR_SIZES parameter that is one size, not a list. */
 enum { KERNEL_ONE_SIZE = -1 };
 
-/* Each sets a global of the template. */
+/* Each sets a parameter of the template. */
 void kernel_set(kernel_plan *plan, ir_attribute parameter);
+void kernel_set_for(kernel_plan *plan, const kernel_target *target, ir_attribute parameter);
 void kernel_set_int(kernel_plan *plan, const char *name, int64_t value);
 void kernel_set_size(kernel_plan *plan, const char *name, ir_size value);
 void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_size *values);
@@ -125,3 +160,5 @@ kernel_plan *kernel_select(const kernel_options *options, ir_node *node);
 /* Plans a copy that `node` needs. */
 kernel_plan *kernel_copy(const kernel_options *options, ir_node *node, const ir_type *type, const kernel_view *from,
                          const kernel_view *to);
+/* Runs the plan's `fit`. */
+void kernel_fit(kernel_plan *plan);

@@ -20,6 +20,7 @@ typedef struct memory_plan {
     kernel_view *views;               /* by value; the buffer is NULL until it has one */
     IR_LIST(kernel_buffer *) buffers; /* those in the workspace */
     IR_LIST(memory_staged_state) staged_states;
+    kernel_choice runs; /* how the steps were cut into runs of bands */
     int step_count, peak_step;
     int64_t workspace_bytes, peak_live_bytes;
 } memory_plan;

@@ -6,12 +6,22 @@
 /* In the order of --weight-type's choices. */
 typedef enum { WEIGHTS_FLOAT32, WEIGHTS_FLOAT16, WEIGHTS_BFLOAT16, WEIGHTS_INT8, WEIGHTS_INT4 } kernel_weight_type;
 
+/* One --choose. */
+typedef struct {
+    const char *node; /* NULL for all */
+    int subject;
+    const char *candidate;
+    bool is_used;
+} kernel_force;
+
 typedef struct kernel_options {
     kernel_targets targets;    /* the best first */
     const kernel_target *lead; /* the one of them for which algorithms and the weights' layout are chosen */
     int threads;               /* the most that the workspace serves; at least 1 */
     bool optimize_size, strict_math;
     kernel_weight_type weight_type;
+    IR_LIST(kernel_force) forces; /* the later wins */
+    int64_t choice_seed;          /* unless 0, draws the choices that are not forced */
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */

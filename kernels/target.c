@@ -1,3 +1,4 @@
+#include <math.h>
 #include <string.h>
 
 #include "ir/base/buffer.h"
@@ -7,7 +8,7 @@
 #define BUILDS_IF(condition) .can_build = #condition, .builds_here = (condition)
 #define RUNS_IF(function) .can_run = #function "()", .runs_here = (function)
 
-static const kernel_core application_core = {16 << 10, 224 << 10, 4 << 20, .l3_rate = 12, .memory_rate = 5};
+static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_rate = 12, .memory_rate = 5};
 
 #define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .core = &application_core
 #define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
@@ -43,6 +44,13 @@ static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;
+}
+
+/* Data that is used once can have the whole of L2, which is twice a kernel's share. */
+double kernel_byte_cycles(const kernel_core *core, double bytes) {
+    double beyond_l2 = 1 - 2 * (double)core->l2_bytes / fmax(bytes, 1),
+           beyond_l3 = 1 - (double)core->l3_bytes / fmax(bytes, 1);
+    return fmax(beyond_l2, 0) / core->l3_rate + fmax(beyond_l3, 0) * (1 / core->memory_rate - 1 / core->l3_rate);
 }
 
 static const kernel_target *native_target(void) {

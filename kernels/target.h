@@ -47,5 +47,7 @@ typedef struct kernel_target {
 
 typedef IR_LIST(const kernel_target *) kernel_targets;
 
+/* The cycles that a byte costs beyond one in L2, if so many bytes are touched before it is touched again. */
+double kernel_byte_cycles(const kernel_core *core, double bytes);
 /* Plain C: the target of every kernel that does not compute in float32. */
 const kernel_target *kernel_portable_target(void);

@@ -68,7 +68,6 @@ static void render(lua_State *lua, void *argument) {
 void kernel_template_render(kernel_templates *templates, ir_buffer *out, kernel_plan *plan,
                             const kernel_target *target) {
     rendering job = {templates, out, target, {.context = templates->context}};
-    if (plan->tune) plan->tune(plan, target);
-    kernel_describe(&job.description, plan, &templates->sizes);
+    kernel_describe(&job.description, plan, target, &templates->sizes);
     script_protect(templates->sandbox, render, &job);
 }

@@ -1,7 +1,7 @@
-/* For --optimize size: runs the nodes in an order that keeps less alive.
+/* Orders the nodes so that long runs of bands can form, and for --optimize size so that less is alive.
  *
- * Of the nodes that are ready, the one that adds the fewest live bytes goes next. That order is kept if its peak is
- * lower than that of the model's own. A view counts as the value that it shows. */
+ * For that, of the nodes that are ready, the one that adds the fewest live bytes goes next. That order is kept if its
+ * peak is lower than that of the model's own. A view counts as the value that it shows. */
 #include "ir/op.h"
 #include "kernels/options.h"
 #include "passes/pass.h"
@@ -105,8 +105,7 @@ static int64_t simulate(const ordering *state, ir_node **order) {
     return peak;
 }
 
-void pass_order(pass_state *state) {
-    if (!state->kernel_options->optimize_size) return;
+static void order_for_memory(const pass_state *state) {
     ir_context *context = state->context;
     int values = context->value_count;
     ordering search = {state->model->graph,
@@ -122,4 +121,22 @@ void pass_order(pass_state *state) {
         ir_node_detach(order[i]);
         ir_node_insert(order[i], search.graph->sink);
     }
+}
+
+/* A resize's tables depend on the sizes alone, and would stand between the layers of a run. */
+static void lift_tables(ir_graph *graph) {
+    for (ir_node *node = graph->first, *next; node != graph->sink; node = next) {
+        next = node->next;
+        if (node == graph->first || !ir_is(node, "aotc.ResizeTaps") || ir_input(node, 0)) continue;
+        if (size_depends_on_data(ir_size_at(node, "lengths", 0)) ||
+            size_depends_on_data(ir_size_at(node, "lengths", 1)))
+            continue;
+        ir_node_detach(node);
+        ir_node_insert(node, graph->first);
+    }
+}
+
+void pass_order(pass_state *state) {
+    if (state->kernel_options->optimize_size) order_for_memory(state);
+    lift_tables(state->model->graph);
 }

@@ -5,6 +5,7 @@
 
 #include "ir/text/text.h"
 #include "ir/verify.h"
+#include "passes/decisions.h"
 
 typedef enum {
     FUNCTION,
@@ -16,30 +17,33 @@ typedef struct {
     const char *name;
     pass_kind kind;
     void (*run)(pass_state *state);
+    void (*show)(pass_state *state); /* adds to its dump what the graph does not show */
+    const char *former_name;         /* in an earlier release */
 } pass;
 
 /* clang-format off */
 static const pass passes[] = {
-    {"type",        BY_FLAG,  NULL},
-    {"state",       BY_FLAG,  NULL},
-    {"resolve",     FUNCTION, pass_resolve},
-    {"image",       BY_FLAG,  NULL},
-    {"port-layout", BY_FLAG,  NULL},
-    {"handover",    BY_FLAG,  NULL},
-    {"widen",       FUNCTION, pass_widen},
-    {"clean",       FUNCTION, pass_clean},
-    {"hoist",       FUNCTION, pass_hoist},
-    {"simplify",    RULES,    NULL},
-    {"quantize",    BY_FLAG,  NULL},
-    {"layout",      RULES,    NULL},
-    {"arrange",     RULES,    NULL},
-    {"lower",       RULES,    NULL},
-    {"narrow",      FUNCTION, pass_narrow},
-    {"fuse",        FUNCTION, pass_fuse},
-    {"order",       FUNCTION, pass_order},
-    {"select",      FUNCTION, pass_select},
-    {"chain",       FUNCTION, pass_chain},
-    {"plan",        FUNCTION, pass_plan},
+    {"type",        .kind = BY_FLAG},
+    {"state",       .kind = BY_FLAG},
+    {"resolve",     .run = pass_resolve},
+    {"image",       .kind = BY_FLAG},
+    {"port-layout", .kind = BY_FLAG},
+    {"handover",    .kind = BY_FLAG},
+    {"widen",       .run = pass_widen},
+    {"clean",       .run = pass_clean},
+    {"hoist",       .run = pass_hoist},
+    {"simplify",    .kind = RULES},
+    {"quantize",    .kind = BY_FLAG},
+    {"layout",      .kind = RULES},
+    {"arrange",     .kind = RULES},
+    {"lower",       .kind = RULES},
+    {"narrow",      .run = pass_narrow},
+    {"fuse",        .run = pass_fuse},
+    {"order",       .run = pass_order},
+    {"select",      .run = pass_select, .show = pass_show_choices},
+    {"place",       .run = pass_place},
+    {"bands",       .run = pass_bands, .show = pass_show_runs, .former_name = "chain"},
+    {"plan",        .run = pass_plan, .show = pass_show_places},
 };
 /* clang-format on */
 
@@ -48,7 +52,11 @@ const char *pass_name(int index) {
 }
 
 static bool is_named(const pass *entry, const char *name) {
-    return name && strcmp(entry->name, name) == 0;
+    return name && (strcmp(entry->name, name) == 0 || (entry->former_name && strcmp(entry->former_name, name) == 0));
+}
+
+bool pass_is_named(int index, const char *name) {
+    return is_named(&passes[index], name);
 }
 
 /* Returns false if the pass has nothing to run. */
@@ -76,6 +84,7 @@ void pass_run(pass_state *state, int index) {
     if (is_named(entry, state->dump) || (has_run && state->dump && strcmp(state->dump, "all") == 0)) {
         ir_buffer_printf(state->log, "# after %s\n", entry->name);
         ir_print_graph(state->log, state->model->graph);
+        if (entry->show) entry->show(state);
     }
     if (has_run && state->verify) ir_verify(state->model->graph);
 }

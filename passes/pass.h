@@ -17,7 +17,7 @@ typedef struct {
     struct script *script;
     struct rule_set *rules;
     const struct kernel_options *kernel_options;
-    struct memory_plan *memory; /* the last pass's result */
+    struct memory_plan *memory; /* from `place` on */
     const char *dump;           /* a pass's name, "all", or NULL */
     bool verify, time;          /* after each pass */
     ir_buffer *log;             /* takes the dumps and the times */
@@ -26,6 +26,7 @@ typedef struct {
 
 /* The name of the pass at this place in the table, or NULL past its end. */
 const char *pass_name(int index);
+bool pass_is_named(int index, const char *name);
 void pass_run(pass_state *state, int index);
 
 /* Types the graph, in one sweep that upgrades old opsets, expands definitions, infers and folds. */
@@ -42,11 +43,13 @@ void pass_rules(pass_state *state, const char *phase);
 void pass_narrow(pass_state *state);
 /* Gathers elementwise operators into epilogues and maps. */
 void pass_fuse(pass_state *state);
-/* Under --optimize size, orders the nodes so that less is live at once. */
+/* Orders the nodes for runs of bands, and under --optimize size so that less is live at once. */
 void pass_order(pass_state *state);
 /* Gives each node that computes its kernel. */
 void pass_select(pass_state *state);
-/* Lets neighbouring kernels run as one, row by row. */
-void pass_chain(pass_state *state);
-/* Gives each value its place, and the workspace its layout. */
+/* Gives each value its view, and adds the copies that no view avoids. */
+void pass_place(pass_state *state);
+/* Joins neighbouring kernels into runs that go depth first, by bands of rows. */
+void pass_bands(pass_state *state);
+/* Lays the buffers out in the workspace. */
 void pass_plan(pass_state *state);

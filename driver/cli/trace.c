@@ -98,15 +98,34 @@ static void read_record(tracer *self, bool is_after) {
     }
 }
 
+/* Evaluates the nodes of a run that a value needs. Fails if one reads what was not recorded. */
+static void evaluate_through(tracer *self, const ir_value *value) {
+    if (!value || ir_is_known(value) || ir_evaluator_has(self->evaluator, value)) return;
+    ir_node *node = value->producer;
+    if (!node || node->graph != self->step->plan->node->graph) ir_fail(self->context, "an input of the run is missing");
+    for (int i = 0; i < node->input_count; i++) evaluate_through(self, ir_input(node, i));
+    const ir_graph *body = ir_is(node, "aotc.Fused") ? ir_subgraph(node, "body") : NULL;
+    for (const ir_node *inner = body ? body->first : NULL; inner; inner = inner->next)
+        for (int i = 0; i < inner->input_count; i++)
+            if (ir_input(inner, i) && !(ir_input(inner, i)->producer && ir_input(inner, i)->producer->graph == body))
+                evaluate_through(self, ir_input(inner, i));
+    ir_evaluate_node(self->evaluator, node);
+}
+
 /* A copy has no values, and its result must equal its first operand. */
 static void check_step(void *argument) {
     tracer *self = argument;
     const kernel_plan *plan = self->step->plan;
-    bool is_copy = !plan->operands.items[0].value;
+    bool is_copy = !plan->stages.count && !plan->operands.items[0].value;
     for (int i = 0; !is_copy && i < plan->operands.count; i++)
-        if (!plan->operands.items[i].is_result && self->operands[i].data)
+        if (!plan->operands.items[i].is_result && plan->operands.items[i].value && self->operands[i].data)
             ir_evaluator_set(self->evaluator, plan->operands.items[i].value, &self->operands[i]);
-    for (int i = 0; i < plan->stages.count; i++) ir_evaluate_node(self->evaluator, plan->stages.items[i]->node);
+    for (int i = 0; plan->stages.count && i < plan->operands.count; i++) {
+        const kernel_operand *operand = &plan->operands.items[i];
+        if (operand->is_result && !operand->value)
+            ir_fail(self->context, "a result of the run is only part of a value");
+        if (operand->is_result) evaluate_through(self, operand->value);
+    }
     if (!is_copy && !plan->stages.count) ir_evaluate_node(self->evaluator, plan->node);
     for (int i = 0; !self->difference && i < plan->operands.count; i++) {
         const kernel_operand *operand = &plan->operands.items[i];
@@ -116,7 +135,7 @@ static void check_step(void *argument) {
         bool is_narrow = ir_dtype_bytes(expected.type.dtype) <= 2;
         ir_comparison how = {.slack = is_copy ? IR_FINE_SLACK : fmax(self->slack, is_narrow ? 1e-2 : 0)};
         self->difference = ir_compare_tensors(self->context, &how, &expected, &self->operands[i]);
-        if (!is_copy) ir_release(self->context, expected.data, ir_tensor_bytes(&expected));
+        if (!is_copy && !plan->stages.count) ir_release(self->context, expected.data, ir_tensor_bytes(&expected));
     }
 }
 

@@ -22,18 +22,25 @@ static void list_buffer(peak_report *report, kernel_buffer *buffer, const ir_typ
     IR_PUSH(report->plan->context, report->listed, buffer);
     if (result && ir_dtype_is_float(result->dtype)) report->float_bytes += buffer->bytes;
     ir_context *context = report->plan->context;
-    const char *what = result ? ir_format(context, "result %s", ir_type_text(context, result)) : "scratch";
+    const char *what =
+        result ? ir_format(context, "%s %s", buffer->ring_rows ? "ring for" : "result", ir_type_text(context, result))
+               : "scratch";
     ir_buffer_printf(&report->text, "\n  %12" PRId64 "  %s of node \"%s\" (%s)", buffer->bytes, what, node->origin.name,
                      node->origin.op);
+}
+
+static void list_results(peak_report *report, const kernel_plan *kernel) {
+    for (int i = 0; i < kernel->operands.count; i++) {
+        const kernel_operand *operand = &kernel->operands.items[i];
+        if (operand->is_result) list_buffer(report, operand->view.buffer, &operand->type, kernel->node);
+    }
 }
 
 static void list_node(ir_node *node, void *user) {
     peak_report *report = user;
     for (const kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next) {
-        for (int i = 0; i < kernel->operands.count; i++) {
-            const kernel_operand *operand = &kernel->operands.items[i];
-            if (operand->is_result) list_buffer(report, operand->view.buffer, &operand->type, node);
-        }
+        list_results(report, kernel);
+        for (int i = 0; i < kernel->stages.count; i++) list_results(report, kernel->stages.items[i]);
         if (kernel->scratch) list_buffer(report, kernel->scratch, NULL, node);
     }
 }

@@ -20,3 +20,12 @@ static inline int ir_compare(int64_t a, int64_t b) {
 static inline int64_t ir_round_up(int64_t number, int64_t step) {
     return (number + step - 1) / step * step;
 }
+
+/* The greatest and the least, of positive numbers. */
+static inline int64_t ir_common_factor(int64_t a, int64_t b) {
+    return b ? ir_common_factor(b, a % b) : a;
+}
+
+static inline int64_t ir_common_multiple(int64_t a, int64_t b) {
+    return a / ir_common_factor(a, b) * b;
+}

@@ -1,4 +1,5 @@
 /* Quotients, minima, maxima and broadcasts: each is simplified as far as it goes, and what is left becomes an atom. */
+#include "ir/base/numbers.h"
 #include "ir/size/terms.h"
 
 int64_t size_floor_divide(int64_t a, int64_t b) {
@@ -13,13 +14,8 @@ int64_t size_floor_modulo(int64_t a, int64_t b) {
 
 /* The greatest divisor of a positive number and all the coefficients. */
 static int64_t common_divisor(const size_terms *terms, int64_t divisor) {
-    for (int i = 0; i < terms->count; i++) {
-        for (int64_t rest = size_floor_modulo(terms->items[i].coefficient, divisor); rest;) {
-            int64_t next = divisor % rest;
-            divisor = rest;
-            rest = next;
-        }
-    }
+    for (int i = 0; i < terms->count; i++)
+        divisor = ir_common_factor(divisor, size_floor_modulo(terms->items[i].coefficient, divisor));
     return divisor;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
 typedef enum {
     SIZE_FROM_CALLER, /* a field of the inputs struct */
     SIZE_FROM_DATA,   /* set by a node as the model runs */
+    SIZE_FROM_BAND,   /* the rows that one call of a stage makes: a parameter of its function */
 } size_source;
 
 /* Takes the values low, low + step, ... high. */

@@ -1,7 +1,7 @@
 /* The algorithms for windows over channels-last tensors. */
 #pragma once
 
-#include "kernels/kernel.h"
+#include "kernels/kinds/tile.h"
 
 /* One spatial axis of a convolution or a pool. */
 typedef struct {
@@ -17,16 +17,30 @@ typedef struct {
     window_axis axes[IR_MAX_RANK];
     ir_size batch, channels, filters;
     int64_t groups;
+    bool is_padded; /* some window of the whole result reaches outside the input */
 } window_shape;
 
-window_shape window_shape_of(const ir_node *node);
-/* Gives the template `taps`, `strides`, `dilations`, `pads_before` and `pads_after`, a number for each spatial axis,
- * and `along`: the spatial axis that tiles run along, counted from 1. Returns that axis. */
-const window_axis *window_describe(kernel_plan *plan, const window_shape *shape);
-
+/* In a band, the batch and the first axis's outputs are the band's. */
+window_shape window_shape_of(const kernel_plan *plan);
+/* The inputs that some neighbouring outputs read. */
+ir_size window_reach(const window_axis *axis, ir_size outputs);
+/* Reads x, lets the kernel run by bands, and gives the template what kernels/templates/lib/window.lua takes. */
+void window_read(kernel_plan *plan, int dense_axes);
+/* Picks the axis that tiles run along, and tells the template. */
+const window_axis *window_along(kernel_plan *plan, const window_shape *shape);
 /* Each channel on its own: a depthwise convolution, or a pool. */
 void window_select(kernel_plan *plan);
+/* The same for another type's template, whose operands but x and y are then the caller's to declare. */
+void window_plan(kernel_plan *plan, const char *template_name);
+
+/* Plans all of a product but its operands. */
+const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size columns, int64_t matrices);
 /* Picks the algorithm for an aotc.Conv. */
 void convolution_select(kernel_plan *plan);
-/* Plans a Winograd convolution, if one applies and is quicker than the direct one. */
-bool winograd_select(kernel_plan *plan, const window_shape *shape);
+
+/* The forms of Winograd's convolution that were offered for one layer. */
+typedef struct winograd_forms winograd_forms;
+/* Offers the direct convolution, and then each such form that applies. */
+const winograd_forms *winograd_offer(const kernel_plan *plan, const window_shape *shape, kernel_choice *choice);
+/* Plans one of them, counted from 1. */
+void winograd_select(kernel_plan *plan, const winograd_forms *forms, int number);

@@ -1,17 +1,13 @@
 /* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
  * float unless an operand is one. */
-#include "ir/base/numbers.h"
 #include "ir/tensor.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
 
 enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
 
-/* Weights are packed in panels of this many columns, and in groups of this many along the depth. */
-enum { PANEL = 16, GROUP = 4 };
-
-/* No target's tile takes more than this many bytes of patch, or has more rows, for each step of depth. */
-enum { PATCH_BYTES = 8, MOST_ROWS = 8 };
+/* The bytes of one dot product: so many of each column are packed side by side. */
+enum { GROUP = 4 };
 
 static bool holds_bytes(const ir_value *value) {
     return value->type.dtype == IR_INT8 || value->type.dtype == IR_UINT8;
@@ -32,7 +28,7 @@ static int64_t place_of(const layer *matrix, int64_t column) {
 }
 
 static int32_t *new_table(kernel_plan *plan, const layer *matrix) {
-    return IR_NEW_ARRAY(plan->context, int32_t, matrix->padded_columns + PANEL);
+    return IR_NEW_ARRAY(plan->context, int32_t, matrix->padded_columns + KERNEL_PANEL);
 }
 
 static void read_array(kernel_plan *plan, const char *name, ir_dtype dtype, int64_t count, const void *data) {
@@ -65,15 +61,14 @@ static layer layer_of(kernel_plan *plan, int64_t groups, int64_t depth_step) {
                     .columns = w->type.dims[w->type.rank - 1].constant};
     matrix.padded_depth = ir_round_up(matrix.depth, depth_step);
     matrix.group_columns = matrix.columns / groups;
-    matrix.padded_group_columns = ir_round_up(matrix.group_columns, PANEL);
+    matrix.padded_group_columns = ir_round_up(matrix.group_columns, KERNEL_PANEL);
     matrix.padded_columns = groups * matrix.padded_group_columns;
     find_zeros(plan, &matrix);
     return matrix;
 }
 
-/* The tables that each column's sum starts from and is finished with. The kernel takes `offset` off each input, which
- * the input's zero point must lose too. A constant zero point is folded into the starts. */
-static void read_tables(kernel_plan *plan, const layer *matrix, int offset, bool needs_sums) {
+/* The tables that each column's sum starts from and is finished with. The starts make up for `excess` in each input. */
+static void read_tables(kernel_plan *plan, const layer *matrix, int64_t excess, bool needs_sums) {
     const ir_node *node = plan->anchor;
     ir_value *zero = ir_input(node, INPUT_ZERO);
     const int32_t *bias = ir_input(node, BIAS) ? ir_input(node, BIAS)->data : NULL;
@@ -83,16 +78,15 @@ static void read_tables(kernel_plan *plan, const layer *matrix, int offset, bool
         for (int64_t column = 0; column < matrix->columns; column++)
             totals[column] += matrix->weights[k * matrix->columns + column];
     int32_t *starts = new_table(plan, matrix), *sums = new_table(plan, matrix), *multipliers = new_table(plan, matrix);
-    int64_t known_zero = zero->data ? ir_known_size(zero, 0).constant - offset : 0;
     for (int64_t column = 0; column < matrix->columns; column++) {
         int64_t place = place_of(matrix, column);
         int64_t total = totals[column] - (matrix->padded_depth - matrix->depth) * matrix->zeros[place];
         sums[place] = (int32_t)total;
-        starts[place] = (int32_t)((bias ? bias[column] : 0) - known_zero * total);
+        starts[place] = (int32_t)((bias ? bias[column] : 0) - excess * total);
         if (stated) multipliers[place] = stated[column];
     }
     read_array(plan, "starts", IR_INT32, matrix->padded_columns, starts);
-    if (needs_sums || !zero->data) read_array(plan, "column_sums", IR_INT32, matrix->padded_columns, sums);
+    if (needs_sums) read_array(plan, "column_sums", IR_INT32, matrix->padded_columns, sums);
     if (matrix->has_zeros) read_array(plan, "weight_zeros", IR_INT32, matrix->padded_columns, matrix->zeros);
     if (stated) read_array(plan, "multipliers", IR_INT32, matrix->padded_columns, multipliers);
     if (zero->data)
@@ -105,62 +99,46 @@ static int64_t flops_of(const kernel_plan *plan, int64_t depth) {
     return size_multiply(size_of(kernel_largest(plan->anchor->outputs[0])), size_of(2 * depth)).constant;
 }
 
-static window_shape plan_window(kernel_plan *plan, const char *template_name, int dense_axes) {
-    window_shape shape = window_shape_of(plan->anchor);
-    if (shape.count > 0) window_describe(plan, &shape);
-    kernel_read(plan, "x", shape.x, dense_axes);
-    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+static void plan_integers(kernel_plan *plan) {
     kernel_set_int(plan, "is_compact", plan->options->optimize_size);
-    plan->template_name = template_name;
     plan->element = IR_FLOAT32;
     plan->has_tasks = true;
-    plan->flops = 16 * kernel_largest(plan->anchor->outputs[0]);
-    return shape;
 }
 
 static void select_max_pool(kernel_plan *plan) {
-    plan_window(plan, "integer_depthwise", KERNEL_DENSE_ROWS);
+    window_plan(plan, "integer_depthwise");
+    plan_integers(plan);
 }
 
 /* Weights that are all 1, as in an average, are left out. */
-static void select_depthwise(kernel_plan *plan) {
-    plan_window(plan, "integer_depthwise", KERNEL_DENSE_ROWS);
+static void select_depthwise(kernel_plan *plan, const window_shape *shape) {
+    select_max_pool(plan);
     layer matrix = layer_of(plan, 1, 1);
-    int64_t count = matrix.depth * matrix.columns;
-    int8_t *bytes = IR_NEW_ARRAY(plan->context, int8_t, count);
+    ir_type type = shape->w->type;
+    int8_t *bytes = IR_NEW_ARRAY(plan->context, int8_t, matrix.depth * matrix.columns);
     bool only_adds = true;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < matrix.depth * matrix.columns; i++) {
         bytes[i] = (int8_t)(matrix.weights[i] + matrix.zeros[i % matrix.columns]);
         only_adds &= matrix.weights[i] == 1;
     }
-    if (!only_adds) read_array(plan, "w", IR_INT8, count, bytes);
-    read_tables(plan, &matrix, 0, false);
-    plan->flops = flops_of(plan, matrix.depth);
-}
-
-static void tune_tile(kernel_plan *plan, const kernel_target *target) {
-    bool is_wide = target->registers >= 32;
-    kernel_set_int(plan, "most_rows", target->lanes == 1 ? 2 : is_wide && target->lanes > 4 ? MOST_ROWS : 4);
-    kernel_set_int(plan, "most_vectors", is_wide && target->lanes == 4 ? 4 : 2);
-    kernel_set_int(plan, "patch_bias", target->dot.patch_bias);
-}
-
-static bool may_bias_patches(const kernel_options *options) {
-    for (int i = 0; i < options->targets.count; i++)
-        if (options->targets.items[i]->dot.patch_bias) return true;
-    return false;
+    type.dtype = IR_INT8;
+    if (!only_adds) kernel_read(plan, "w", ir_constant(plan->context, &type, bytes), KERNEL_DENSE);
+    const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO);
+    bool subtracts = !zero->data || (shape->is_padded && ir_known_size(zero, 0).constant);
+    read_tables(plan, &matrix, subtracts ? 0 : ir_known_size(zero, 0).constant, false);
+    kernel_set_int(plan, "subtracts_zero", subtracts);
 }
 
 /* With zeros, a group of ones follows the panels: the kernel sums each patch with them. */
 static void pack_panels(kernel_plan *plan, const layer *matrix) {
-    int64_t panel_bytes = PANEL * matrix->padded_depth, bytes = matrix->padded_columns * matrix->padded_depth;
-    int64_t ones = matrix->has_zeros ? PANEL * GROUP : 0;
+    int64_t panel_bytes = KERNEL_PANEL * matrix->padded_depth, bytes = matrix->padded_columns * matrix->padded_depth;
+    int64_t ones = matrix->has_zeros ? KERNEL_PANEL * GROUP : 0;
     int8_t *packed = IR_NEW_ARRAY(plan->context, int8_t, bytes + ones + 1);
     for (int64_t k = 0; k < matrix->depth; k++) {
-        int8_t *row = packed + k / GROUP * GROUP * PANEL + k % GROUP;
+        int8_t *row = packed + k / GROUP * GROUP * KERNEL_PANEL + k % GROUP;
         for (int64_t column = 0; column < matrix->columns; column++) {
             int64_t place = place_of(matrix, column);
-            row[place / PANEL * panel_bytes + place % PANEL * GROUP] =
+            row[place / KERNEL_PANEL * panel_bytes + place % KERNEL_PANEL * GROUP] =
                 (int8_t)(matrix->weights[k * matrix->columns + column] + matrix->zeros[place]);
         }
     }
@@ -175,34 +153,59 @@ static bool is_pointwise(const window_shape *shape, const layer *matrix) {
     return shape->groups == 1 && matrix->depth == matrix->padded_depth;
 }
 
-static void select_product(kernel_plan *plan) {
-    window_shape shape = plan_window(plan, "integer_product", KERNEL_DENSE);
-    layer matrix = layer_of(plan, shape.groups, GROUP);
-    pack_panels(plan, &matrix);
-    read_tables(plan, &matrix, shape.x->type.dtype == IR_UINT8 ? 128 : 0, may_bias_patches(plan->options));
-    bool gathers = !is_pointwise(&shape, &matrix);
-    int64_t rows = kernel_largest(plan->anchor->outputs[0]) / (matrix.columns ? matrix.columns : 1);
-    int64_t patch_bytes = (2 * rows < PATCH_BYTES ? 2 * rows : PATCH_BYTES) * matrix.padded_depth;
-    plan->scratch_bytes = patch_bytes + gathers * MOST_ROWS * matrix.padded_depth + !matrix.depth;
-    plan->flops = flops_of(plan, matrix.depth);
-    plan->tune = tune_tile;
+/* Scratch holds one tile's patches, and before them perhaps the bytes that they were gathered from. */
+static void fit_product(kernel_plan *plan) {
+    const tile_problem *problem = plan->detail;
+    int64_t depth = problem->depth.constant, results = ir_type_most_elements(kernel_result_type(plan));
+    int64_t rows = results / ir_max(window_shape_of(plan).filters.constant, 1);
+    tile_outcome tiles = tile_choose(plan, problem, rows);
+    plan->scratch_bytes = (tiles.patch_bytes + (problem->run < depth ? tiles.height : 0)) * depth + !depth;
+    plan->cycles = tiles.cycles * (double)results / (double)ir_max(problem->columns.constant, 1);
+    kernel_set_int(plan, "gathered_start", tiles.patch_bytes * depth);
+}
+
+static void select_product(kernel_plan *plan, const window_shape *shape) {
+    const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO);
+    layer matrix = layer_of(plan, shape->groups, GROUP);
+    bool gathers = !is_pointwise(shape, &matrix), needs_sums = !zero->data;
+    tile_problem problem = {size_of(matrix.padded_depth), size_of(matrix.group_columns), gathers ? 0 : matrix.depth};
+    plan->template_name = "integer_product";
     plan->words = KERNEL_DOT_WORDS;
+    plan->detail = ir_copy(plan->context, &problem, sizeof problem), plan->fit = fit_product;
+    plan->flops = flops_of(plan, matrix.depth);
+    plan_integers(plan);
+    window_read(plan, KERNEL_DENSE);
+    if (!gathers) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    for (int i = 0; i < plan->options->targets.count; i++) {
+        const kernel_target *target = plan->options->targets.items[i];
+        kernel_set_for(plan, target, ir_int_attribute(plan->context, "patch_bias", target->dot.patch_bias));
+        needs_sums |= target->dot.patch_bias != 0;
+    }
+    pack_panels(plan, &matrix);
+    int64_t offset = shape->x->type.dtype == IR_UINT8 ? 128 : 0; /* which the kernel takes off each input */
+    read_tables(plan, &matrix, zero->data ? ir_known_size(zero, 0).constant - offset : 0, needs_sums);
     kernel_set_int(plan, "depth", matrix.depth);
+    kernel_set_int(plan, "group_depth", GROUP);
+    kernel_set_int(plan, "panel", KERNEL_PANEL);
     kernel_set_int(plan, "gathers", gathers);
-    kernel_set_int(plan, "patch_bytes", patch_bytes);
 }
 
 static void select_convolution(kernel_plan *plan) {
-    window_shape shape = window_shape_of(plan->anchor);
+    window_shape shape = window_shape_of(plan);
     bool is_depthwise =
         shape.count > 0 && size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
-    (is_depthwise ? select_depthwise : select_product)(plan);
+    (is_depthwise ? select_depthwise : select_product)(plan, &shape);
 }
 
 /* Each column's weights become bits, in whole words for each tap. The scratch memory takes two words for each word of
  * channels, in the whole input and in one patch. */
 static void select_binary(kernel_plan *plan) {
-    window_shape shape = plan_window(plan, "binary", KERNEL_DENSE);
+    window_shape shape = window_shape_of(plan);
+    plan->template_name = "binary";
+    plan_integers(plan);
+    window_read(plan, KERNEL_DENSE);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     int64_t channels = shape.channels.constant, columns = shape.filters.constant;
     int64_t taps = ir_type_span(&shape.w->type, 0, shape.count).constant;
     int64_t word_bits = ir_round_up(channels, 32) % 64 ? 32 : 64, tap_bits = ir_round_up(channels, word_bits);
@@ -219,6 +222,7 @@ static void select_binary(kernel_plan *plan) {
     plan->scratch_bytes = (size_high(ir_type_span(&shape.x->type, 0, shape.count + 1)) + taps) * tap_bits / 4;
     plan->flops = flops_of(plan, taps * channels);
     plan->has_tasks = false;
+    plan->band_step = 0;
 }
 
 static void select_map(kernel_plan *plan) {
@@ -226,11 +230,12 @@ static void select_map(kernel_plan *plan) {
     for (int i = 0; i < plan->anchor->input_count; i++) {
         bool is_table = i == 1 && ir_is(plan->anchor, "aotc.Lookup");
         kernel_read(plan, is_table ? "entries" : names[i], ir_input(plan->anchor, i), is_table);
+        if (!is_table) kernel_allow_bands(plan, names[i], KERNEL_SAME_ROWS);
     }
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
     plan->template_name = "integer_map";
     plan->element = IR_FLOAT32;
-    plan->has_tasks = true;
+    plan->has_tasks = plan->is_elementwise = true;
     plan->flops = 8 * kernel_largest(plan->anchor->outputs[0]);
 }
 

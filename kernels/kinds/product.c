@@ -1,47 +1,70 @@
-/* Matrix products. */
+/* Matrix products, and the pointwise convolutions that are such. */
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
-#include "kernels/kinds/tile.h"
 
-static void start_product(kernel_plan *plan, ir_size rows, ir_size depth, ir_size columns) {
+typedef struct {
+    tile_problem tile;
+    int64_t matrices; /* of weights */
+} product;
+
+static void fit(kernel_plan *plan) {
+    const product *self = plan->detail;
+    const ir_type *y = kernel_result_type(plan);
+    ir_size rows = ir_type_span(y, self->matrices == 1 ? 0 : y->rank - 2, y->rank - 1);
+    int64_t block_rows = tile_block_rows(plan, &self->tile, size_high(size_multiply(self->tile.depth, size_of(4))));
+    ir_size blocks = tile_split(plan, &self->tile, rows, block_rows, self->matrices);
+    kernel_set_size(plan, "row_blocks", blocks);
+    plan->cycles = tile_choose(plan, &self->tile, size_high(rows)).cycles * (double)size_high(rows) +
+                   tile_pass_cycles(plan, &self->tile, size_high(blocks));
+    if (kernel_threads(plan) == 1) return;
+    /* Nothing is staged here, so the columns can make up a task for every piece. */
+    int64_t tasks = ir_max(size_low(size_multiply(blocks, size_of(self->matrices))), 1);
+    int64_t groups = ir_min((int64_t)kernel_threads(plan) * KERNEL_PIECES / tasks,
+                            size_high(self->tile.columns) / (2 * (int64_t)KERNEL_PANEL));
+    kernel_set_int(plan, "column_groups", ir_max(groups, 1));
+}
+
+const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size columns, int64_t matrices) {
+    product *self = IR_NEW(plan->context, product);
+    *self = (product){{depth, columns, size_high(depth)}, matrices};
     plan->template_name = "product";
-    tile_plan(plan, &(tile_problem){depth, columns, size_high(rows), size_high(depth)});
+    plan->detail = self, plan->fit = fit;
     plan->flops = size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), depth));
-    kernel_read(plan, "x", ir_input(plan->anchor, 0), KERNEL_ANY_STRIDES);
+    tile_plan(plan, &self->tile);
+    return &self->tile;
 }
 
 /* Both operands have at least two axes by now. */
 static void select_matmul(kernel_plan *plan) {
     ir_value *x = ir_input(plan->anchor, 0), *w = ir_input(plan->anchor, 1);
-    const ir_type *y = &plan->anchor->outputs[0]->type;
     int rank = w->type.rank;
     if (x->type.rank < 2 || rank < 2)
         ir_node_fail(plan->context, plan->anchor,
                      "no kernel takes a vector here\n  the rule \"matmul_of_vector\" may be replaced");
-    ir_size depth = w->type.dims[rank - 2], columns = w->type.dims[rank - 1],
-            matrices = ir_type_span(&w->type, 0, rank - 2);
-    ir_size rows = ir_type_span(y, size_is(matrices, 1) ? 0 : y->rank - 2, y->rank - 1);
-    start_product(plan, rows, depth, columns);
+    ir_size depth = w->type.dims[rank - 2], columns = w->type.dims[rank - 1];
+    int64_t matrices = size_high(ir_type_span(&w->type, 0, rank - 2));
+    const tile_problem *problem = product_plan(plan, depth, columns, matrices);
+    kernel_read(plan, "x", x, KERNEL_ANY_STRIDES);
     if (w->data)
-        tile_pack(plan,
-                  &(tile_matrices){w->data, matrices.constant, depth.constant * columns.constant, columns.constant});
+        tile_pack(plan, problem,
+                  &(tile_matrices){w->data, matrices, depth.constant * columns.constant, columns.constant});
     else
         tile_read(plan, w, KERNEL_DENSE_ROWS);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     kernel_set_sizes(plan, "w_batch", rank - 2, w->type.dims);
-    tile_block_product(plan, rows, size_high(matrices));
+    if (w->data && rank == 2) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
 }
 
 static void select_block_matmul(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
-    const ir_type *codes = &ir_input(node, 1)->type, *y = &node->outputs[0]->type;
-    ir_size rows = ir_type_span(y, 0, y->rank - 1);
-    start_product(plan, rows, codes->dims[0], codes->dims[1]);
-    tile_pack_blocks(plan, &(narrow_blocks){ir_input(node, 1)->data, ir_input(node, 2)->data, ir_input(node, 3)->data,
-                                            codes->dims[0].constant / ir_input(node, 2)->type.dims[0].constant,
-                                            (int)ir_int(node, "bits")});
+    const ir_type *codes = &ir_input(node, 1)->type;
+    narrow_blocks blocks = {ir_input(node, 1)->data, ir_input(node, 2)->data, ir_input(node, 3)->data,
+                            codes->dims[0].constant / ir_input(node, 2)->type.dims[0].constant,
+                            (int)ir_int(node, "bits")};
+    kernel_read(plan, "x", ir_input(node, 0), KERNEL_ANY_STRIDES);
+    tile_pack_blocks(plan, product_plan(plan, codes->dims[0], codes->dims[1], 1), &blocks);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
-    tile_block_product(plan, rows, 1);
+    kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
 }
 
 const kernel_kind kernel_product_kinds[] = {

@@ -1,15 +1,9 @@
 /* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention, recurrent cells and
  * camera frames. */
-#include "ir/base/numbers.h"
 #include "ir/ops/recurrent.h"
 #include "kernels/kinds/kinds.h"
-#include "kernels/kinds/narrow.h"
+#include "kernels/kinds/tile.h"
 #include "runtime_min/image.h"
-
-enum {
-    WIDEST_VECTOR = 16, /* in floats, over all targets */
-    TALLEST_TILE = 12,
-};
 
 /* Reads x, writes y, and tells the template which axes make up a row. */
 static void plan_rows(kernel_plan *plan, const char *template_name, int axis_count, const int64_t *axes,
@@ -34,6 +28,7 @@ static void select_reduce(kernel_plan *plan) {
 
 static void select_softmax(kernel_plan *plan) {
     plan_rows(plan, "softmax", 1, (int64_t[]){ir_int(plan->anchor, "axis")}, 24);
+    if (ir_int(plan->anchor, "axis") > 1) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
 }
 
 static void select_norm(kernel_plan *plan) {
@@ -44,13 +39,8 @@ static void select_norm(kernel_plan *plan) {
     plan_rows(plan, "norm", count, axes, 12);
     kernel_read(plan, "scale", ir_input(plan->anchor, 1), KERNEL_ANY_STRIDES);
     kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
-}
-
-/* Two vectors in each row of the tile, with registers left for the operands. */
-static void tune_tile(kernel_plan *plan, const kernel_target *target) {
-    int rows = target->hoists_loads ? (target->registers - 2) / 3 : (target->registers - 3 - !target->has_fma) / 2;
-    kernel_set_int(plan, "tile_rows", rows < TALLEST_TILE ? rows : TALLEST_TILE);
-    kernel_set_int(plan, "hoists_loads", target->hoists_loads);
+    for (int i = 0; ir_int(plan->anchor, "axis") > 1 && i < plan->operands.count; i++)
+        kernel_allow_bands(plan, plan->operands.items[i].name, KERNEL_SAME_ROWS);
 }
 
 /* Scratch holds one head's transposed keys, a copy of its values, and the scores of one tile of queries. */
@@ -61,27 +51,27 @@ static void select_attention(kernel_plan *plan) {
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
 
     const ir_type *k = &ir_input(node, 1)->type, *v = &ir_input(node, 2)->type;
-    int64_t keys = ir_round_up(size_high(k->dims[1]), 2 * WIDEST_VECTOR);
+    int64_t keys = ir_round_up(size_high(k->dims[1]), 2 * KERNEL_PANEL);
     int64_t value_offset = keys * size_high(k->dims[3]);
-    int64_t score_offset = value_offset + keys * ir_round_up(size_high(v->dims[3]), WIDEST_VECTOR);
+    int64_t score_offset = value_offset + keys * ir_round_up(size_high(v->dims[3]), KERNEL_PANEL);
     /* Rows a power of two apart would compete for the same cache sets. */
-    int64_t score_stride = keys + WIDEST_VECTOR;
+    int64_t score_stride = keys + KERNEL_PANEL;
     kernel_set_int(plan, "value_offset", value_offset);
     kernel_set_int(plan, "score_offset", score_offset);
     kernel_set_int(plan, "score_stride", score_stride);
-    plan->scratch_bytes = (score_offset + TALLEST_TILE * score_stride) * (int64_t)sizeof(float);
+    plan->scratch_bytes = (score_offset + TILE_MOST_HEIGHT * score_stride) * (int64_t)sizeof(float);
 
     ir_size elements = size_add(ir_type_count(&ir_input(node, 0)->type), ir_type_count(&node->outputs[0]->type));
     plan->flops = size_high(size_multiply(elements, size_multiply(k->dims[1], size_of(2))));
     plan->template_name = "attention";
     plan->has_tasks = true;
-    plan->tune = tune_tile;
+    plan->fit = tile_offer_heights;
 }
 
 /* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
 static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int gates) {
     ir_context *context = plan->context;
-    int64_t size = r->type.dims[0].constant, panel = WIDEST_VECTOR;
+    int64_t size = r->type.dims[0].constant, panel = KERNEL_PANEL;
     int64_t count = ir_round_up(size, panel) * gates * size;
     float *packed = IR_NEW_ARRAY(context, float, count);
     const float *from = r->data;
@@ -119,18 +109,18 @@ static void select_recurrent(kernel_plan *plan) {
     kernel_write(plan, "last_c", 2, KERNEL_ANY_STRIDES);
     kernel_set_int(plan, "gate_count", gates);
     kernel_set_int(plan, "starts_at_zero", is_all_zeros(h));
-    kernel_set_int(plan, "panel", WIDEST_VECTOR);
+    kernel_set_int(plan, "panel", KERNEL_PANEL);
     if (gates == 3 && !ir_int(node, "linear_before_reset")) plan->scratch_bytes = 2 * ir_type_bytes(&h->type);
     plan->flops = size_high(size_multiply(ir_type_count(&x->type), size_of(2 * r->type.dims[0].constant)));
     plan->template_name = "recurrent";
     plan->has_tasks = true;
-    plan->tune = tune_tile;
+    plan->fit = tile_offer_heights;
 }
 
 /* Scratch has seven lists as long as a row: each pixel's four neighbours, and the three numbers of its tap. */
 static void select_image(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
-    int64_t padded = ir_round_up(size_high(node->outputs[0]->type.dims[3]), WIDEST_VECTOR);
+    int64_t padded = ir_round_up(size_high(node->outputs[0]->type.dims[3]), KERNEL_PANEL);
     kernel_read(plan, "pixels", ir_input(node, 0), KERNEL_DENSE);
     kernel_read(plan, "chroma", ir_input(node, 1), KERNEL_DENSE);
     kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);

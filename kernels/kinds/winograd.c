@@ -3,14 +3,14 @@
  * The transforms are Toom-Cook's, at zero, infinity, and pairs of points of either sign. A filter that is long, or has
  * a stride, is cut into segments of r taps that lie a stride apart, and these are summed as channels are. With a
  * dilation, a tile's outputs lie that far apart. */
-#include "ir/base/numbers.h"
 #include "ir/singular.h"
 #include "kernels/kinds/convolution.h"
-#include "kernels/kinds/tile.h"
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96 };
 enum { MOST_WEIGHT_GROWTH = 4 };
+/* Transforming one element takes as long as this many multiply-adds. */
+static const double TRANSFORM_WORK = 9.6;
 
 /* For a span of 6, these points halve the rounding error that 1 and 2 would bring to each axis. */
 static const double *points_of(int span) {
@@ -21,7 +21,7 @@ static const double *points_of(int span) {
 
 /* With a span of 1, the axis is not transformed, and each tap is a segment. */
 typedef struct {
-    const window_axis *window;
+    window_axis window;
     int part, span; /* the taps of a segment; its products */
     int segments;
     int64_t starts[MOST_TAPS]; /* each segment's first tap */
@@ -33,7 +33,7 @@ typedef struct {
 } winograd;
 
 static winograd_axis cut_axis(const window_axis *window, int part, int span) {
-    winograd_axis cut = {window, part, span, .segments = 0};
+    winograd_axis cut = {*window, part, span, .segments = 0};
     for (int64_t tap = 0; tap < window->taps.constant; tap++)
         if (tap / window->stride % part == 0) cut.starts[cut.segments++] = tap;
     return cut;
@@ -50,8 +50,8 @@ static int segments_of(const winograd *form) {
 /* The factor of a filter's tap in a position of a segment: a power of that position's point, over its distances from
  * the other points. */
 static double weight_factor(const winograd_axis *axis, int position, int segment, int64_t tap) {
-    int64_t distance = tap - axis->starts[segment], power = distance / axis->window->stride;
-    if (distance < 0 || distance % axis->window->stride || power >= axis->part) return 0;
+    int64_t distance = tap - axis->starts[segment], power = distance / axis->window.stride;
+    if (distance < 0 || distance % axis->window.stride || power >= axis->part) return 0;
     if (position == axis->span - 1) return power == axis->part - 1;
     const double *points = points_of(axis->span);
     double factor = 1;
@@ -64,7 +64,7 @@ static double weight_factor(const winograd_axis *axis, int position, int segment
 /* [taps, pairs] to [positions, segments, pairs], where a pair is a channel and a filter. */
 static float *transform_weights(ir_context *context, const winograd *form, const float *weights, size_t pairs) {
     const winograd_axis *down = &form->down, *across = &form->across;
-    int64_t width = across->window->taps.constant, taps = down->window->taps.constant * width;
+    int64_t width = across->window.taps.constant, taps = down->window.taps.constant * width;
     int rows = positions_of(form) * segments_of(form);
     float *transformed = IR_NEW_ARRAY(context, float, (size_t)rows *pairs);
     for (int row = 0; row < rows; row++) {
@@ -89,9 +89,18 @@ static float *transform_weights(ir_context *context, const winograd *form, const
     return transformed;
 }
 
+static int outputs_of(const winograd_axis *axis) {
+    return axis->span - axis->part + 1;
+}
+
+/* How many tiles interleave their outputs. */
+static int64_t phases_of(const winograd_axis *axis) {
+    return outputs_of(axis) > 1 ? axis->window.dilation : 1;
+}
+
 static ir_size tiles_along(const winograd_axis *axis) {
-    int64_t outputs = axis->span - axis->part + 1, phases = outputs > 1 ? axis->window->dilation : 1;
-    return size_multiply(size_divide_up(axis->window->output, size_of(outputs * phases)), size_of(phases));
+    ir_size phases = size_of(phases_of(axis));
+    return size_multiply(size_divide_up(axis->window.output, size_of(outputs_of(axis) * phases.constant)), phases);
 }
 
 static ir_size tile_count(const window_shape *shape, const winograd *form) {
@@ -99,14 +108,14 @@ static ir_size tile_count(const window_shape *shape, const winograd *form) {
     return size_multiply(planes, size_multiply(tiles_along(&form->down), tiles_along(&form->across)));
 }
 
-/* On a core that does 16 multiply-adds a cycle, and draws 5 bytes a cycle from memory while it does. With spans of 1,
- * this is the direct convolution. */
-static double cycles(const window_shape *shape, const winograd *form) {
-    double depth = (double)shape->channels.constant * segments_of(form);
-    double filters = (double)ir_round_up(shape->filters.constant, 8);
+/* With spans of 1, this is the direct convolution. The weights come from memory, once. */
+static double cycles(const kernel_target *target, const window_shape *shape, const winograd *form) {
+    double depth = (double)size_high(shape->channels) / (double)shape->groups * segments_of(form);
+    double filters = (double)ir_round_up(size_high(shape->filters), target->lanes);
     double tiles = (double)size_high(tile_count(shape, form)), positions = positions_of(form);
-    double arithmetic = tiles * positions * depth * filters / 16, traffic = positions * depth * filters * 4 / 5;
-    double transforms = positions > 1 ? tiles * positions * (depth + filters) * 0.6 : 0;
+    double arithmetic = tiles * positions * depth * filters / target->rate;
+    double traffic = positions * depth * filters * 4 / target->core->memory_rate;
+    double transforms = positions > 1 ? tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate : 0;
     return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms;
 }
 
@@ -134,25 +143,39 @@ static winograd_axes ways_to_cut(ir_context *context, const window_axis *window)
 
 static bool is_sound(const winograd *form) {
     int down = form->down.span, across = form->across.span;
-    int64_t taps = form->deep.segments * form->down.window->taps.constant * form->across.window->taps.constant;
+    int64_t taps = form->deep.segments * form->down.window.taps.constant * form->across.window.taps.constant;
     return (down == 1 || across == 1 || (down < MOST_SPAN && across < MOST_SPAN)) &&
            (int64_t)positions_of(form) * segments_of(form) <= MOST_WEIGHT_GROWTH * taps;
 }
 
-/* False if the direct convolution is quickest. With a stride, a small gain on paper is lost in gathering the inputs. */
-static bool choose(ir_context *context, const window_shape *shape, winograd *best) {
+struct winograd_forms {
+    IR_LIST(winograd) list;
+};
+
+/* With a stride, a small gain on paper is lost in gathering the inputs. */
+const winograd_forms *winograd_offer(const kernel_plan *plan, const window_shape *shape, kernel_choice *choice) {
     static const window_axis unit = {.output = {.constant = 1}, .taps = {.constant = 1}, .stride = 1, .dilation = 1};
+    ir_context *context = plan->context;
+    if (!applies(plan, shape)) {
+        double products = (double)kernel_largest(plan->anchor->outputs[0]) * (double)kernel_largest(shape->w);
+        kernel_offer(context, choice,
+                     products / (double)ir_max(size_high(shape->filters), 1) / plan->options->lead->rate, "direct");
+        return NULL;
+    }
+    winograd_forms *forms = IR_NEW(context, winograd_forms);
     winograd_axes downs = ways_to_cut(context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
     winograd_axes acrosses = ways_to_cut(context, &shape->axes[shape->count - 1]);
-    const winograd direct = {cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1), downs.items[0],
-                             acrosses.items[0]};
-    *best = direct;
     for (int i = 0; i < downs.count * acrosses.count; i++) {
-        winograd form = {direct.deep, downs.items[i / acrosses.count], acrosses.items[i % acrosses.count]};
-        if (is_sound(&form) && cycles(shape, &form) < cycles(shape, best)) *best = form;
+        winograd form = {cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1), downs.items[i / acrosses.count],
+                         acrosses.items[i % acrosses.count]};
+        if (!is_sound(&form)) continue;
+        double penalty = i && form.down.window.stride * form.across.window.stride > 1 ? 1.25 : 1;
+        IR_PUSH(context, forms->list, form);
+        kernel_offer(context, choice, penalty * cycles(plan->options->lead, shape, &form),
+                     i ? "winograd_%d.%d_%d.%d" : "direct", outputs_of(&form.down), form.down.part,
+                     outputs_of(&form.across), form.across.part);
     }
-    bool is_strided = direct.down.window->stride * direct.across.window->stride > 1;
-    return cycles(shape, best) < (is_strided ? 0.8 : 1) * cycles(shape, &direct);
+    return forms;
 }
 
 static void describe(kernel_plan *plan, const winograd *form) {
@@ -168,43 +191,65 @@ static void describe(kernel_plan *plan, const winograd *form) {
 
 /* The tiles to transform at a time: as many as stay in L2, and enough to repay a pass over the weights. */
 static int64_t block_of(const kernel_plan *plan, ir_size tiles, int64_t tile_bytes) {
-    int64_t block = TILE_L2_BYTES / 2 / tile_bytes / 12 * 12, threads = kernel_threads(plan);
+    int64_t block = plan->options->lead->core->l2_bytes / 2 / tile_bytes / 12 * 12, threads = kernel_threads(plan);
     block = block < LEAST_BLOCK ? LEAST_BLOCK : block > MOST_BLOCK ? MOST_BLOCK : block;
-    if (!size_is_constant(tiles)) return LEAST_BLOCK;
+    if (!size_is_constant(tiles)) return ir_min(LEAST_BLOCK, size_high(tiles));
     int64_t blocks = (tiles.constant + block / 2) / block;
     if (blocks > 1) blocks = ir_round_up(blocks, threads);
     return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
 }
 
-bool winograd_select(kernel_plan *plan, const window_shape *shape) {
-    winograd form = {0};
-    if (!applies(plan, shape) || !choose(plan->context, shape, &form)) return false;
-    int64_t positions = positions_of(&form), channels = shape->channels.constant, filters = shape->filters.constant;
-    int64_t depth = channels * segments_of(&form);
-    ir_size tiles = tile_count(shape, &form);
-    plan->template_name = "winograd";
-    plan->has_tasks = true;
-    plan->flops = size_high(size_multiply(tiles, size_of(depth * filters * positions * 2)));
-    int64_t block = block_of(plan, tiles, depth * positions * 4);
-    tile_plan(plan, &(tile_problem){size_of(positions * depth), shape->filters, block, 0});
-    if (size_high(tiles) <= block) tile_split(plan, size_of(1), 1, 1);
+/* The form's axis that is the tensors' first. */
+static winograd_axis *rows_of(winograd *form, const window_shape *shape) {
+    return shape->count == 3 ? &form->deep : shape->count == 2 ? &form->down : &form->across;
+}
 
-    kernel_read(plan, "x", shape->x, KERNEL_DENSE_ROWS);
-    size_t pairs = (size_t)(channels * filters);
-    float *transformed = transform_weights(plan->context, &form, shape->w->data, pairs);
-    tile_pack(plan, &(tile_matrices){transformed, 1, 0, filters});
-    ir_release(plan->context, transformed, (size_t)(positions * depth * filters) * sizeof(float));
-    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+static tile_problem problem_of(const window_shape *shape, const winograd *form) {
+    return (tile_problem){size_of(shape->channels.constant * segments_of(form) * positions_of(form)), shape->filters,
+                          0};
+}
 
-    /* Scratch holds a zero pixel, the transformed inputs, and the products of the widest tile. An odd number of cache
-     * lines between positions keeps them from evicting each other. */
-    int64_t zeros = ir_round_up(channels, 16), position_stride = ((block * depth + 15) / 16 | 1) * 16;
-    int64_t widest = filters < TILE_MOST_COLUMNS ? ir_round_up(filters, 16) : TILE_MOST_COLUMNS;
+/* Scratch holds a zero pixel, the transformed inputs, and the products of the widest tile. An odd number of cache lines
+ * between positions keeps them from evicting each other. */
+static void fit(kernel_plan *plan) {
+    enum { LINE = KERNEL_ALIGNMENT / sizeof(float) };
+    window_shape shape = window_shape_of(plan);
+    winograd form = *(const winograd *)plan->detail;
+    rows_of(&form, &shape)->window.output = shape.axes[0].output;
+    tile_problem problem = problem_of(&shape, &form);
+    ir_size tiles = tile_count(&shape, &form);
+    int64_t positions = positions_of(&form), depth = problem.depth.constant / positions,
+            filters = shape.filters.constant;
+    int64_t block = block_of(plan, tiles, problem.depth.constant * 4), blocks = (size_high(tiles) + block - 1) / block;
+    kernel_set_int(plan, "column_groups", 1);
+    if (blocks == 1) tile_split(plan, &problem, size_of(1), 1, 1);
+    int64_t zeros = ir_round_up(shape.channels.constant, LINE),
+            position_stride = ((block * depth + LINE - 1) / LINE | 1) * LINE;
+    int64_t widest = ir_min(ir_round_up(filters, KERNEL_PANEL), TILE_MOST_COLUMNS);
     plan->scratch_bytes = (zeros + positions * (position_stride + block * widest)) * 4;
-    window_describe(plan, shape);
-    describe(plan, &form);
+    double transforms = (double)(positions * (depth + filters)) * TRANSFORM_WORK / plan->options->lead->rate;
+    plan->cycles = (tile_choose(plan, &problem, block).cycles + transforms) * (double)(block * blocks) +
+                   tile_pass_cycles(plan, &problem, blocks);
     kernel_set_int(plan, "block_tiles", block);
     kernel_set_int(plan, "inputs_start", zeros);
     kernel_set_int(plan, "position_stride", position_stride);
-    return true;
+}
+
+void winograd_select(kernel_plan *plan, const winograd_forms *forms, int number) {
+    winograd *form = &forms->list.items[number];
+    window_shape shape = window_shape_of(plan);
+    tile_problem problem = problem_of(&shape, form);
+    int64_t filters = shape.filters.constant, count = problem.depth.constant * filters;
+    plan->template_name = "winograd";
+    plan->detail = form, plan->fit = fit;
+    plan->flops = size_high(size_multiply(tile_count(&shape, form), size_of(count * 2)));
+    tile_plan(plan, &problem);
+    window_read(plan, KERNEL_DENSE_ROWS);
+    plan->band_step = outputs_of(rows_of(form, &shape)) * phases_of(rows_of(form, &shape));
+    float *transformed =
+        transform_weights(plan->context, form, shape.w->data, (size_t)(shape.channels.constant * filters));
+    tile_pack(plan, &problem, &(tile_matrices){transformed, 1, 0, filters});
+    ir_release(plan->context, transformed, (size_t)count * sizeof(float));
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    describe(plan, form);
 }

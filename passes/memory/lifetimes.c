@@ -1,6 +1,6 @@
 /* When each buffer is live, counted in steps: one for each kernel, in the order in which the schedule lists them. */
-#include "kernels/view.h"
 #include "passes/memory/memory.h"
+#include "passes/memory/view.h"
 
 /* A loop whose body is being walked. What it touches of older buffers stays live through all its turns. */
 typedef struct loop {
@@ -12,7 +12,7 @@ typedef struct loop {
 typedef struct {
     memory_plan *plan;
     loop *loop;
-    IR_LIST(kernel_plan *) kernels; /* by step; NULL for a step of control flow */
+    memory_steps kernels;
 } walker;
 
 static void walk_graph(walker *state, const ir_graph *graph);
@@ -38,8 +38,10 @@ static void walk_kernels(walker *state, const ir_node *node) {
     for (kernel_plan *kernel = node->kernel; kernel; kernel = kernel->next) {
         begin_step(state, kernel);
         for (int i = 0; i < kernel->operands.count; i++) touch(state, kernel->operands.items[i].view.buffer);
+        for (int i = 0; i < kernel->rings.count; i++) touch(state, kernel->rings.items[i]);
         if (!kernel->scratch_bytes) continue;
-        kernel->scratch = memory_new_buffer(state->plan, kernel_scratch_stride(kernel) * kernel_threads(kernel));
+        if (!kernel->scratch)
+            kernel->scratch = memory_new_buffer(state->plan, kernel_scratch_stride(kernel) * kernel_threads(kernel));
         touch(state, kernel->scratch);
     }
 }
@@ -97,9 +99,9 @@ static bool can_overwrite(const kernel_plan *kernel, int step, const kernel_oper
 }
 
 /* A state's next value is written straight into the state if the old one has been read by then. */
-static void update_in_place(const walker *state, const memory_staged_state *staged, ir_node *sink) {
+static void update_in_place(const memory_steps *steps, const memory_staged_state *staged, ir_node *sink) {
     int step = staged->next->first_step;
-    const kernel_plan *writer = state->kernels.items[step];
+    const kernel_plan *writer = steps->items[step];
     if (staged->old->last_step > step) return;
     if (staged->old->last_step == step &&
         !(writer && writer->can_work_in_place && reads_in_step(writer, staged->old, kernel_operand_named(writer, "y"))))
@@ -110,27 +112,33 @@ static void update_in_place(const walker *state, const memory_staged_state *stag
     *link = staged->copy->next;
 }
 
-static void work_in_place(const kernel_plan *kernel, int step) {
-    const kernel_operand *result = kernel_operand_named(kernel, "y");
-    for (int i = 0; i < kernel->operands.count; i++) {
+kernel_buffer *memory_overwritten(const kernel_plan *kernel, int step) {
+    for (int i = 0; kernel->can_work_in_place && i < kernel->operands.count; i++) {
         const kernel_operand *side = &kernel->operands.items[i];
-        if (!side->is_side || !can_overwrite(kernel, step, side, result)) continue;
-        kernel_buffer *born = result->view.buffer;
-        born->reused = memory_owner(side->view.buffer);
-        born->reused->last_step = born->last_step;
-        born->first_step = born->last_step = -1;
-        return;
+        if (side->is_side && can_overwrite(kernel, step, side, kernel_operand_named(kernel, "y")))
+            return memory_owner(side->view.buffer);
     }
+    return NULL;
 }
 
-void memory_find_lifetimes(memory_plan *plan, const ir_graph *graph) {
+memory_steps memory_find_lifetimes(memory_plan *plan) {
     walker state = {.plan = plan};
-    walk_graph(&state, graph);
+    for (int i = 0; i < plan->buffers.count; i++)
+        plan->buffers.items[i]->first_step = plan->buffers.items[i]->last_step = -1;
+    walk_graph(&state, plan->model->graph);
     plan->step_count = state.kernels.count;
+    return state.kernels;
+}
+
+void memory_work_in_place(memory_plan *plan, const memory_steps *steps) {
     for (int i = 0; i < plan->staged_states.count; i++)
-        update_in_place(&state, &plan->staged_states.items[i], graph->sink);
-    for (int step = 0; step < plan->step_count; step++) {
-        const kernel_plan *kernel = state.kernels.items[step];
-        if (kernel && kernel->can_work_in_place) work_in_place(kernel, step);
+        update_in_place(steps, &plan->staged_states.items[i], plan->model->graph->sink);
+    for (int step = 0; step < steps->count; step++) {
+        kernel_buffer *dying = steps->items[step] ? memory_overwritten(steps->items[step], step) : NULL;
+        if (!dying) continue;
+        kernel_buffer *born = kernel_operand_named(steps->items[step], "y")->view.buffer;
+        born->reused = dying;
+        dying->last_step = born->last_step;
+        born->first_step = born->last_step = -1;
     }
 }

@@ -9,13 +9,17 @@ kernel_buffer *memory_new_buffer(memory_plan *plan, int64_t bytes) {
     return buffer;
 }
 
-void pass_plan(pass_state *state) {
+void pass_place(pass_state *state) {
     ir_context *context = state->context;
     memory_plan *plan = IR_NEW(context, memory_plan);
     *plan = (memory_plan){context, state->model, state->kernel_options, context->value_count,
                           .views = IR_NEW_ARRAY(context, kernel_view, context->value_count)};
     memory_place(plan, state->model);
-    memory_find_lifetimes(plan, state->model->graph);
-    memory_pack(plan);
     state->memory = plan;
+}
+
+void pass_plan(pass_state *state) {
+    memory_steps steps = memory_find_lifetimes(state->memory);
+    memory_work_in_place(state->memory, &steps);
+    memory_pack(state->memory);
 }

@@ -7,9 +7,14 @@
 /* Gives every operand its view, and adds the copies that no view avoids to the nodes' kernels. Those that fill a
  * graph's outputs go on its sink. */
 void memory_place(memory_plan *plan, const ir_model *model);
-/* Numbers the kernels, gives them their scratch, finds when each buffer is live, and lets results overwrite sides,
- * and states their old values. */
-void memory_find_lifetimes(memory_plan *plan, const ir_graph *graph);
+/* The kernels in the order in which they run. A step of control flow is NULL. */
+typedef IR_LIST(kernel_plan *) memory_steps;
+/* Numbers the kernels, gives them their scratch, and finds when each buffer is live. It can be called again. */
+memory_steps memory_find_lifetimes(memory_plan *plan);
+/* The buffer of a side that dies at this step, and whose place the kernel's result can take; or NULL. */
+kernel_buffer *memory_overwritten(const kernel_plan *kernel, int step);
+/* Lets results overwrite such sides, and states their old values. */
+void memory_work_in_place(memory_plan *plan, const memory_steps *steps);
 /* Lays the buffers out in the workspace. */
 void memory_pack(memory_plan *plan);
 

@@ -3,8 +3,8 @@
  * A backward sweep hands out the places that are wanted (a graph's outputs, the parts of a Concat) to the values that
  * will fill them, through Reshape and Transpose. A forward sweep then makes each other view node an alias of its
  * input. Either happens only if every kernel that touches the value takes those strides; what is left is copied. */
-#include "kernels/view.h"
 #include "passes/memory/memory.h"
+#include "passes/memory/view.h"
 
 /* How far back a producer is sought that could write in the order that a Reshape needs. */
 enum { LONGEST_VIEW_CHAIN = 6 };

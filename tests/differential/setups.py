@@ -45,6 +45,8 @@ FLAGS: list[dict[Flag, float]] = [
     {(): 14, ("--no-rules",): 1},
     {(): 12, ("--weights", "incbin"): 1, ("--weights", "external"): 1},
     {(): 1, ("--verify-ir",): 1},
+    {(): 1, **{("--choose", f"any={seed}"): 1 / 1000 for seed in range(1, 1001)}},
+    {(): 1, ("--choose", "runs=longest"): 1},  # small tensors are not worth a run otherwise
 ]
 
 OPSETS: dict[int, float] = {18: 1, 21: 2, 23: 3, 24: 2}

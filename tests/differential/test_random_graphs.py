@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from tests.support import PORTABLE, generate, seed_for
+from tests.support import EVERY_TARGET, PORTABLE, Toolchain, generate, seed_for
+from tests.support.toolchains import AVXVNNI, X86
 
 from . import record
 from .coverage import Coverage, everything
@@ -13,8 +14,9 @@ from .problem import merged
 from .rounds import GRAPHS, Round, draw_round, play
 from .setups import Setup
 from .shrink import shrunk
-from .trial import aotc_flags
+from .trial import aotc_flags, failure_of
 
+LAYERS = [motif for motif in MOTIFS if motif.apply.__module__.endswith(("layers", "quantised"))]
 REWRITES = [motif for motif in MOTIFS if motif.apply.__module__.endswith("rewrites")]
 
 
@@ -50,8 +52,30 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
         setup = Setup(PORTABLE, has_ranges=number % 4 == 3, has_states=True)
         _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS, setup)
         problem = merged([graph.problem for graph in graphs])
-        reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules"))
+        reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))
         reached.motifs.update(name for graph in graphs for name in graph.motifs)
-        if not any(reached.missed(whole).values()):
+        missed = reached.missed(whole) | {"candidates": []}  # which the next test is for
+        if not any(missed.values()):
             break
-    assert reached.missed(whole) == {"motifs": [], "rules": [], "kernels": []}
+    assert not any(missed.values()), missed
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("toolchain", [*EVERY_TARGET, *[AVXVNNI] * X86], ids=str)
+def test_every_candidate_can_be_forced_and_is_right(toolchain: Toolchain) -> None:
+    """Builds a round again, with the candidates forced that it has offered and none has taken, until there are none.
+    The native target stands for all in the choices that they share."""
+    reached, is_native = Coverage(), toolchain == EVERY_TARGET[2 * X86]
+    for number in range(4 if is_native else 1):
+        setup = Setup(toolchain, (("--choose", "runs=longest"),))
+        _, graphs = draw_round(seed_for(f"candidates {number}"), LAYERS, setup)
+        problem = merged([graph.problem for graph in graphs])
+        for _ in range(60):
+            assert not (failure := failure_of(problem, setup, reached)), failure.message
+            missed = [name for name in reached.missed(Coverage())["candidates"] if is_native or " on " in name]
+            missed = [name for name in missed if not name.startswith("runs=")]
+            if not missed:
+                break
+            forced = dict(reached.offered[name].rsplit("=", 1) for name in missed)
+            setup = Setup(toolchain, (setup.flags[0], *(("--choose", f"{at}={name}") for at, name in forced.items())))
+        assert not missed

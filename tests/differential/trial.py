@@ -24,7 +24,7 @@ def aotc_flags(problem: Problem, setup: Setup) -> list[str]:
 
 
 def failure_of(problem: Problem, setup: Setup, coverage: Coverage | None = None) -> Failure | None:
-    generated = Generated(problem.model, [*aotc_flags(problem, setup), "--report-rules"])
+    generated = Generated(problem.model, [*aotc_flags(problem, setup), "--report-rules", "--dump", "all"])
     if generated.status:
         return Failure(problem, setup, "refusal" if generated.status in (1, 2) else "aotc crashed", generated.stderr)
     if coverage:

@@ -61,7 +61,7 @@ def test_sizes_chosen_at_run_time(toolchain):
 
 def test_each_problem_reaches_its_kernel():
     found = problems(f"{SEED}kernels", 10)
-    source = generate(merge(cases(found))[0], "--target", "portable", "--no-rules").source
+    source = generate(merge(cases(found))[0], "--target", "avx2", "--no-rules", "--choose", "runs=none").source
     steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+", "([^"]*)"', source)
     for index, problem in enumerate(found):
         kernels = [kernel for kernel, covers in steps if f" c{index}_main" in covers]
@@ -96,7 +96,7 @@ def test_a_block_runs_row_by_row(window, height, width, threads):
     model = graph(BLOCK.replace("WINDOW", WINDOWS[window]), **weights)
     flags = ("--dim", f"H={height}", "--dim", f"W={width}", "--threads", threads)
     program = build(model, *flags, toolchain=NATIVE.but("-O0"))
-    assert '"chain_' in program.source
+    assert '"bands_' in program.source
     inputs = random_inputs(model, H=41, W=50)
     assert_agree(program.run(inputs), reference(model, inputs))
 
@@ -109,6 +109,6 @@ def test_a_stem_and_its_pool_run_row_by_row(size, threads):
     }"""
     model = graph(text, w=random_array([20, 3, 5, 5]), b=random_array([20]))
     program = build(model, "--dim", f"S={size}", "--threads", threads, toolchain=NATIVE.but("-O0"))
-    assert '"chain_' in program.source
+    assert '"bands_' in program.source
     inputs = random_inputs(model, S=122)
     assert_agree(program.run(inputs), reference(model, inputs))

@@ -38,8 +38,8 @@ def test_threads_change_no_bit(toolchain):
     model = network()
     inputs = random_inputs(model)
     program = build(model, "--threads", 2 if toolchain is RACE_CHECKED else 3, toolchain=toolchain)
-    shared = set(re.findall(r"net_share\(in, net_([a-z]+)_\d+_part", program.source))
-    assert shared >= {"chain", "winograd", "convolution", "depthwise", "product", "softmax"}
+    shared = set(re.findall(r"net_share\(in->pool, net_([a-z]+)_\d+_part", program.source))
+    assert shared >= {"bands", "winograd", "convolution", "depthwise", "product", "softmax"}
     together = program.run(inputs)
     assert_agree(together, reference(model, inputs))
     for program.threads in (0, 2):

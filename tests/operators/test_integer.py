@@ -195,7 +195,7 @@ def test_same_bits_everywhere(sample, toolchain, flags):
         np.testing.assert_array_equal(actual[name], array, name)
 
 
-def binary(draw):
+def binary(draw, _number):
     kernel, sizes, attributes = window(draw, draw.choice([1, 2]))
     channels, filters = draw.choice([16, 33, 64, 100]), draw.choice(CHANNELS)
     x = np.round(random_array([2, channels, *sizes], low=-3, high=3))  # with zeros, whose sign is 0

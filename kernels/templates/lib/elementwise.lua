@@ -19,10 +19,10 @@ local function each_lane(pattern, arguments)
   line("vec_element ", array, "[", #arguments, "][", lanes, "];")
   for i, argument in ipairs(arguments) do
     store_vector(array .. "[" .. i - 1 .. "]", argument)
-    elements[i] = array .. "[" .. i - 1 .. "][lane]"
+    elements[i] = array .. "[" .. i - 1 .. "][@]"
   end
   local expression = pattern:gsub("%$(%d)", function(i) return elements[tonumber(i)] end)
-  line("for (int lane = 0; lane < ", lanes, "; lane++) ", elements[1], " = (vec_element)(", expression, ");")
+  each_lane_do(lanes, elements[1] .. " = (vec_element)(" .. expression .. ");")
   return load_vector(array .. "[0]")
 end
 

@@ -64,21 +64,25 @@ function take_addend()
   return _ENV[other]
 end
 
--- Runs the epilogue on a tile of accumulators, `names[row][vector]`, and stores it. Its rows go along `row_axis`, and
--- only the last vector of a row may be short. A long epilogue is written once, in a loop.
+-- Calls store(value, row, i) for each of the sums `names[row][vector]`, counting both from 0. Unless `is_short`, it is
+-- written once, in a loop over the first `rows`, which are by default all.
+function each_sum(ctype, names, is_short, store, rows)
+  local lists, tile = {}, fresh "tile"
+  for row, list in ipairs(names) do
+    lists[row] = "{" .. table.concat(list, ", ") .. "}"
+    for i = 1, is_short and #list or 0 do store(list[i], row - 1, i - 1) end
+  end
+  if is_short then return end
+  line("const ", ctype, " ", tile, "[", #names, "][", #names[1], "] = {", table.concat(lists, ", "), "};")
+  loop(fresh "row", rows or #names, function(row)
+    for i = 0, #names[1] - 1 do store(("%s[%s][%d]"):format(tile, row, i), row, i) end
+  end, "RT_NO_UNROLL")
+end
+
+-- Runs the epilogue on a tile of accumulators and stores it. Its rows go along `row_axis`, and only the last vector of
+-- a row may be short.
 function store_tile(names, index, row_axis, last_count)
-  local function store_row(values, row)
-    for i, value in ipairs(values) do
-      y:store(value, moved(moved(index, row_axis, row), y.rank, (i - 1) * lanes), i == #values and last_count or nil)
-    end
-  end
-  if #names <= 2 or epilogue_is_short() then
-    for row, values in ipairs(names) do store_row(values, row - 1) end
-    return
-  end
-  local rows, values, tile, row_name = {}, {}, fresh("tile"), fresh("row")
-  for row, list in ipairs(names) do rows[row] = "{" .. table.concat(list, ", ") .. "}" end
-  for i in ipairs(names[1]) do values[i] = tile .. "[" .. row_name .. "][" .. i - 1 .. "]" end
-  line("const vec ", tile, "[", #names, "][", #values, "] = {", table.concat(rows, ", "), "};")
-  loop(row_name, #names, function(row) store_row(values, row) end, "RT_NO_UNROLL")
+  each_sum("vec", names, #names <= 2 or epilogue_is_short(), function(value, row, i)
+    y:store(value, moved(moved(index, row_axis, row), y.rank, i * lanes), i == #names[1] - 1 and last_count or nil)
+  end)
 end

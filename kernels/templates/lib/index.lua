@@ -28,6 +28,16 @@ end
 
 function divide_up(a, b) return (a + b - 1) // b end
 
+function at_most(index, limit)
+  return is_text(index) and ("rt_min(%s, %s)"):format(index, code(limit)) or min(index, limit)
+end
+
+function product_of(extents)
+  local count = 1
+  for _, extent in ipairs(extents) do count = count * extent end
+  return count
+end
+
 -- A copy of a list of indices with `amount` added on one axis. Indices that are left out are 0.
 function moved(index, axis, amount)
   local copy = {}
@@ -93,28 +103,35 @@ function unflatten(position, extents)
   return indices
 end
 
--- The outer loop of a kernel that has tasks: body(i, j, ...) for every combination of indices below the extents.
--- With threads, each takes a run of consecutive tasks, which starts at `first_task`.
--- A stage may be told to run only one.
-function each_task(extents, body)
-  if only_task then return body(table.unpack(only_task)) end
-  if threads == 1 then
-    local indices = {}
-    local function nest(level)
-      if level > #extents then return body(table.unpack(indices)) end
-      loop("task" .. level, extents[level], function(index)
-        indices[level] = index
-        nest(level + 1)
-      end)
-    end
-    return nest(1)
+-- Runs body(indices) for every combination of indices below the extents.
+function nest(stem, extents, body, hint)
+  local function level(indices)
+    if #indices == #extents then return body(indices) end
+    loop(fresh(stem), extents[#indices + 1], function(index)
+      level(moved(indices, #indices + 1, index))
+    end, hint)
   end
-  local count = 1
-  for _, extent in ipairs(extents) do count = count * extent end
-  line("const ptrdiff_t first_task = ", count, " * part / parts, end_task = ", count, " * (part + 1) / parts;")
-  line("for (ptrdiff_t task = first_task; task < end_task; task++) {")
-  body(table.unpack(unflatten("task", extents)))
+  level {}
+end
+
+local task, first_task
+
+-- The outer loop of a kernel that has tasks: body(i, j, ...) for every combination of indices below the extents.
+-- With threads, each takes a run of consecutive tasks.
+function each_task(extents, body)
+  if threads == 1 then return nest("task", extents, function(indices) body(table.unpack(indices)) end) end
+  local count, end_task = product_of(extents), fresh "end_task"
+  task, first_task = fresh "task", fresh "first_task"
+  line("const ptrdiff_t ", first_task, " = ", count, " * part / parts;")
+  line("const ptrdiff_t ", end_task, " = ", count, " * (part + 1) / parts;")
+  line("for (ptrdiff_t ", task, " = ", first_task, "; ", task, " < ", end_task, "; ", task, "++) {")
+  body(table.unpack(unflatten(task, extents)))
   line("}")
+end
+
+-- The C condition that a task is the first that its thread runs with these outer indices. `index` is its last one.
+function starts_run(index)
+  return index == 0 or index .. " == 0" .. (threads > 1 and " || " .. task .. " == " .. first_task or "")
 end
 
 -- Joins each run of `axes` that every list of strides walks as if it were one, and drops those of extent 1.
@@ -132,6 +149,19 @@ function join_axes(dims, axes, stride_lists)
     end
   end
   return joined
+end
+
+-- The extents of such a list, and then any more that are given.
+function extents_of(joined, ...)
+  local extents = {}
+  for i, entry in ipairs(joined) do extents[i] = entry.extent end
+  return table.move({ ... }, 1, select("#", ...), #joined + 1, extents)
+end
+
+-- A copy of a position, moved by an index for each entry of such a list.
+function placed(position, joined, indices)
+  for i, entry in ipairs(joined) do position = moved(position, entry.axis, indices[i]) end
+  return position
 end
 
 -- The integers from first to last.

@@ -1,5 +1,6 @@
 -- Lays out the lines of a function for people to read: indented by their braces, without the blocks that fence nothing
--- in, and without the indices that nothing uses. Templates can then open a block or name an index whenever in doubt.
+-- in, and without the constants that nothing uses. Templates can then open a block or name a value whenever in doubt.
+local FRESH = "%f[%w_]([%w_]-)__%d+_([%w_]*)"
 
 -- A list of statements. One that opens a block is a table: `head`, its own statements, and `tail` unless the next
 -- statement's head closes it, as "} else {" does. Nil if braces stand where this does not look for them.
@@ -7,7 +8,10 @@ local function parse(lines)
   local block, outer = {}, {}
   for _, text in ipairs(lines) do
     local closes, opens = text:sub(1, 1) == "}", text:sub(-1) == "{"
+    local before = block[#block]
+    if (before == "RT_UNROLL" or before == "RT_NO_UNROLL") and text == "{" then block[#block] = nil end
     if closes then
+      if block.head == "if (1) {" and text == "}" then block.head = "{" end
       block.tail = not opens and text or nil
       block = table.remove(outer)
       if not block then return nil end
@@ -23,10 +27,12 @@ local function parse(lines)
   return #outer == 0 and block or nil
 end
 
+-- Fresh names need no fence, but an array gives its stack back at the end of one.
 local function declares_nothing(block)
   for _, statement in ipairs(block) do
     local has_two_words = type(statement) == "string" and statement:find("^[%w_]+ +[%w_*]")
-    if has_two_words and not statement:find("^return") then return false end
+    local is_harmless = has_two_words and (statement:find "^return" or statement:find "^[%w_ *]+__%d+_[%w_]* = ")
+    if has_two_words and not is_harmless then return false end
   end
   return true
 end
@@ -52,6 +58,7 @@ local function tidy(block, words)
       kept[#kept + 1] = not dissolves and statement or nil
     else
       local index, value = statement:match("^const ptrdiff_t ([%w_]+) = ([^=;]*);$")
+      if not index then index, value = statement:match "^[%w_ *]*const [%w_ *]-([%w_]+__%d+_[%w_]*) = ([^=;]*);$" end
       if not index or words[index] or value:find("++", 1, true) then
         kept[#kept + 1] = statement
         note_words(statement, words)
@@ -61,21 +68,39 @@ local function tidy(block, words)
   for i = 1, math.max(#block, #kept) do block[i] = kept[#kept + 1 - i] end
 end
 
-local function write(block, indent, out)
+-- Spells the fresh names in a text. A new one is its stem, with a number if that is taken, and joins the `scope`.
+local function spell(text, names, scope)
+  return (text:gsub("%f[%w_][%w_]-__%d+_[%w_]*", function(fresh)
+    if names[fresh] then return names[fresh] end
+    local stem = fresh:gsub(FRESH, "%1%2")
+    local name, number = stem, 1
+    while names[name] do
+      number = number + 1
+      name = stem .. (stem:find "%d$" and "_" or "") .. number
+    end
+    names[fresh], names[name], scope[#scope + 1] = name, true, fresh
+    return name
+  end))
+end
+
+local function write(block, indent, names, scope, out)
   for _, statement in ipairs(block) do
-    if type(statement) == "string" then
-      out[#out + 1] = indent .. statement .. "\n"
-    else
-      out[#out + 1] = indent .. statement.head .. "\n"
-      write(statement, indent .. "    ", out)
-      out[#out + 1] = statement.tail and indent .. statement.tail .. "\n"
+    local inner = {}
+    local text = type(statement) == "string" and statement or statement.head
+    out[#out + 1] = indent .. spell(text, names, text:find "^for .*{$" and inner or scope) .. "\n"
+    if text ~= statement then
+      write(statement, indent .. "    ", names, inner, out)
+      out[#out + 1] = statement.tail and indent .. spell(statement.tail, names, scope) .. "\n"
+      for _, fresh in ipairs(inner) do names[names[fresh]], names[fresh] = nil, nil end
     end
   end
   return out
 end
 
-function lay_out(lines)
-  local body = parse(lines)
+-- `parameters` is a text with the names that the function has from outside.
+return function(lines, parameters)
+  local body, names = parse(lines), {}
   if body then tidy(body, {}) end
-  return table.concat(write(body or lines, "    ", {}))
+  note_words(parameters .. " " .. table.concat(lines, " "):gsub(FRESH, ""), names)
+  return table.concat(write(body or lines, "    ", names, {}, {}))
 end

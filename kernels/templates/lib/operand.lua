@@ -4,8 +4,25 @@
 Operand = {}
 Operand.__index = Operand
 
+-- The offset of an index on one axis. The rows of a ring, which are axis 2, wrap round.
+function Operand:along(axis, index)
+  local is_ring = self.ring_rows and axis == 2
+  if is_ring then index = ("rt_wrap(%s, %d)"):format(code(plus(index, self.ring_shift)), self.ring_rows) end
+  return times(index, self.strides[axis] or 0)
+end
+
 -- A pointer to an element.
-function Operand:at(index) return plus(self.name, offset_of(index, self.strides)) end
+function Operand:at(index)
+  local offset = 0
+  for axis in ipairs(self.strides) do offset = plus(offset, index[axis] and self:along(axis, index[axis]) or 0) end
+  return plus(self.name, offset)
+end
+
+-- Runs a statement for each lane in use. In its pattern, @ is the lane.
+function each_lane_do(count, pattern)
+  local lane = fresh "lane"
+  line((("for (ptrdiff_t @ = 0; @ < " .. code(count or lanes) .. "; @++) " .. pattern):gsub("@", lane)))
+end
 
 -- A vector from elements `stride` apart: `count` of them, or by default all lanes.
 function load_vector(pointer, count, stride)
@@ -43,8 +60,7 @@ function Operand:load(index, count, axis)
   if stride == 0 or lanes == 1 then return "vec_splat(" .. convert:format("*(" .. pointer .. ")") .. ")" end
   local floats = fresh("floats")
   line("float ", floats, "[", lanes, "] = {0};")
-  line("for (ptrdiff_t lane = 0; lane < ", count or lanes, "; lane++) ", floats, "[lane] = ",
-    convert:format("(" .. pointer .. ")[" .. times("lane", stride) .. "]"), ";")
+  each_lane_do(count, floats .. "[@] = " .. convert:format("(" .. pointer .. ")[" .. times("@", stride) .. "]") .. ";")
   return load_vector(floats)
 end
 
@@ -61,8 +77,22 @@ function Operand:put(value, index, count, axis)
   local elements = fresh("elements")
   line("vec_element ", elements, "[", lanes, "];")
   store_vector(elements, value)
-  line("for (ptrdiff_t lane = 0; lane < ", count or lanes, "; lane++) (", pointer, ")[", times("lane", stride), "] = ",
-    FROM_FLOAT[self.dtype]:format(elements .. "[lane]"), ";")
+  local converted = FROM_FLOAT[self.dtype]:format(elements .. "[@]")
+  each_lane_do(count, ("(%s)[%s] = %s;"):format(pointer, times("@", stride), converted))
+end
+
+-- A dense array at a pointer, to be addressed as an operand is.
+function dense_operand(name, dims)
+  local strides = {}
+  for axis = #dims, 1, -1 do strides[axis] = (strides[axis + 1] or 1) * (dims[axis + 1] or 1) end
+  return setmetatable({ name = name, rank = #dims, dims = dims, strides = strides }, Operand)
+end
+
+-- Its axes, from the one with the longest stride down.
+function Operand:order()
+  local order = range(1, self.rank)
+  table.sort(order, function(a, b) return high(self.strides[a]) > high(self.strides[b]) end)
+  return order
 end
 
 -- The strides that the operand has when it is broadcast to a rank.
@@ -72,18 +102,19 @@ function Operand:strides_in(rank)
   return strides
 end
 
--- Makes each operand a field of the kernel, and lists the sides.
+-- Makes each operand a field of the kernel, and lists the sides. Returns the names of all.
 function bind_operands(kernel)
+  local names = ""
   kernel.sides = {}
   for _, operand in ipairs(kernel.operands) do
-    operand.rank = #operand.dims
+    operand.rank, names = #operand.dims, names .. " " .. operand.name
     kernel[operand.name] = setmetatable(operand, Operand)
     if operand.is_side then kernel.sides[#kernel.sides + 1] = operand end
   end
   for _, side in ipairs(kernel.sides) do
     side.strides, side.dims, side.rank = side:strides_in(kernel.y.rank), kernel.y.dims, kernel.y.rank
   end
-  for _, stage in ipairs(kernel.stages) do bind_operands(stage) end
+  return names
 end
 
 -- The strides of the result and its sides, and any more that are given: what join_axes must respect.

@@ -1,9 +1,6 @@
--- The template language. A line that starts with % is Lua. Any other is C, in which ${...} stands for a Lua value.
--- The output is laid out afresh, so a template may be indented as suits its own structure.
---
--- Templates and the other files of this folder share one table of globals. Behind it stands the description of the
--- kernel being written, so its fields and operands read as globals too.
+-- Runs templates. They share the globals that the other files of this folder define, and the kernel's description.
 local source, compile, size_code = ...
+local translate = compile(source "lib/syntax.lua", "=syntax.lua", _ENV)()
 
 local kernel, lines, named_sizes, fresh_count
 local globals = setmetatable({}, {
@@ -14,15 +11,20 @@ local globals = setmetatable({}, {
   end,
 })
 
--- C text for a string, an integer or a size. A size that is not constant gets a variable at the top of the function.
+-- A C identifier that can clash with no other. It gets its final spelling when the function is laid out.
+function globals.fresh(stem)
+  fresh_count = fresh_count + 1
+  return stem .. "__" .. fresh_count .. "_"
+end
+
+-- C text for a string, an integer, `true` or a size. A size that is not constant gets a variable at the function's top.
 function globals.code(value)
   if type(value) == "string" then return value end
-  if type(value) == "number" then return string.format("%d", value) end
-  if value == nil then error("a template's ${...} has no value", 3) end
+  if type(value) == "number" or value == true then return ("%d"):format(value == true and 1 or value) end
+  if not value then error("a template's ${...} has no value", 3) end
   local text = size_code(value)
   if not named_sizes[text] then
-    named_sizes[#named_sizes + 1] = text
-    named_sizes[text] = "n" .. #named_sizes
+    named_sizes[#named_sizes + 1], named_sizes[text] = text, globals.fresh "n"
   end
   return named_sizes[text]
 end
@@ -36,61 +38,76 @@ function globals.line(...)
   for i = 1, parts.n do parts[i] = globals.code(parts[i]) end
   lines[#lines + 1] = table.concat(parts)
 end
+globals._line = globals.line
 
--- A C identifier that is new in this function.
-function globals.fresh(stem)
-  fresh_count = fresh_count + 1
-  return stem .. fresh_count
+-- What a template that declares its parameters sees. Any other name is an error there.
+local COMMON = { lanes = 1, registers = 1, element = 1, threads = 1, steps = 1, sides = 1, op = 1, attributes = 1 }
+local strict = {}
+
+-- A C variable's name, or the 0 that stands for the index of a loop of one turn.
+function strict._name(name)
+  return (name == 0 or type(name) == "string" and not name:find "[^%w_]") and name or error("not a C variable here", 2)
 end
 
-local function translate_line(text)
-  text = text:match("^%s*(.-)%s*$")
-  if text:sub(1, 1) == "%" then return text:sub(2) end
-  if text == "" then return "" end
-  local parts, position = {}, 1
-  for first, expression, after in text:gmatch("()%$(%b{})()") do
-    parts[#parts + 1] = string.format("%q, (%s)", text:sub(position, first - 1), expression:sub(2, -2))
-    position = after
+function strict.takes(names)
+  local values, count = {}, 0
+  for name, is_optional in names:gmatch "([%w_]+)(%??)" do
+    count = count + 1
+    values[count] = kernel[name]
+    if kernel[name] == nil and is_optional == "" then error(("the kernel has no parameter %q"):format(name), 2) end
   end
-  parts[#parts + 1] = string.format("%q", text:sub(position))
-  return "line(" .. table.concat(parts, ", ") .. ");"
+  return table.unpack(values, 1, count)
 end
+
+-- Counts two indices from 0, the second the faster.
+function strict.grid(rows, columns)
+  local position = -1
+  return function()
+    position = position + 1
+    if position < rows * columns then return position // columns, position % columns end
+  end
+end
+
+function strict.loop(stem, ...) return globals.loop(globals.fresh(stem), ...) end
+function strict.each_vector(stem, ...) return globals.each_vector(globals.fresh(stem), ...) end
+
+setmetatable(strict, {
+  __index = function(_, name)
+    if COMMON[name] or name == "operands" then return globals[name] end
+    return rawget(globals, name) or _ENV[name] or error(name .. " is neither defined nor in `takes`", 2)
+  end,
+})
 
 local compiled = {}
 
 local function template(name, text)
   local key = text or name
-  if not compiled[key] then
-    local lua = (text or source(name .. ".c.in")):gsub("[^\n]+", translate_line)
-    compiled[key] = compile(lua, text and kernel.template_file or name .. ".c.in", globals)
+  if not compiled[key] and name:find "^lib/" then
+    compiled[key] = compile(source(name .. ".lua"), "=" .. name .. ".lua", strict)
+  elseif not compiled[key] then
+    local lua, is_hygienic = translate(text or source(name .. ".c.in"))
+    compiled[key] = compile(lua, text and kernel.template_file or name .. ".c.in", is_hygienic and strict or globals)
   end
   return compiled[key]
 end
 
--- Runs another template in this place, and returns what it returns.
+-- Runs another template, or a Lua file of this folder, in this place. Returns what it returns.
 function globals.include(name, ...) return template(name)(...) end
 
--- Runs the template of one of the kernel's stages, with that stage's description behind the globals.
-function globals.run_stage(stage)
-  local outer = kernel
-  kernel = stage
-  template(stage.template, stage.template_text)()
-  kernel = outer
-end
-
-for _, name in ipairs { "index", "elementwise", "operand", "epilogue", "window", "layout" } do
+for _, name in ipairs { "index", "elementwise", "operand", "epilogue" } do
   compile(source("lib/" .. name .. ".lua"), "=" .. name .. ".lua", globals)()
 end
+local lay_out = compile(source "lib/layout.lua", "=layout.lua", _ENV)()
 
 return function(description, size_numbered, lanes, registers)
   local sizes = setmetatable({}, { __index = size_numbered })
   kernel = compile("return " .. description, "a kernel's description", { sizes = sizes, math = math })()
   globals.lanes, globals.registers = lanes, registers
   lines, named_sizes, fresh_count = {}, {}, 0
-  globals.bind_operands(kernel)
-  globals.run_stage(kernel)
+  local parameters = globals.bind_operands(kernel)
+  template(kernel.template, kernel.template_text)()
   for i, text in ipairs(named_sizes) do
-    table.insert(lines, i, string.format("const ptrdiff_t %s = %s;", named_sizes[text], text))
+    table.insert(lines, i, ("const ptrdiff_t %s = %s;"):format(named_sizes[text], text))
   end
-  return globals.lay_out(lines)
+  return lay_out(lines, parameters .. " scratch size part parts first_row row_count")
 end

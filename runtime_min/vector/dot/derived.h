@@ -1,8 +1,10 @@
 /* The words for 8-bit integers that are written once, over the others. Read after a target's files. */
 #pragma once
 
+typedef const char *vec_patch;
+
 /* These two take their operands as vec_fma does, so that one tile and one window serve floats and bytes. */
-VEC_INLINE vec_int vec_dot_add(const char *patch, vec_weights weights, vec_int sum) {
+VEC_INLINE vec_int vec_dot_add(vec_patch patch, vec_weights weights, vec_int sum) {
     return vec_dot(sum, weights, patch);
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/view.h"
+#include "passes/memory/view.h"
 
 #include "ir/broadcast.h"
 

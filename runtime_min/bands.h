@@ -1,0 +1,16 @@
+/* Runs of kernels that go depth first, a band of rows at a time. */
+#pragma once
+
+#include "runtime_min/platform.h"
+
+/* Where a row lies in a ring. */
+RT_INLINE ptrdiff_t rt_wrap(ptrdiff_t row, size_t rows) {
+    return (ptrdiff_t)((size_t)row % rows);
+}
+
+/* The first row of the band that a stage makes at this tick of its own, or -1 if it makes none. Only the rows from
+   `first` to `end` are wanted. */
+RT_INLINE ptrdiff_t rt_band_at(ptrdiff_t tick, ptrdiff_t period, ptrdiff_t rows, ptrdiff_t first, ptrdiff_t end) {
+    const ptrdiff_t row = tick / period * rows;
+    return tick >= 0 && tick % period == 0 && row >= first && row < end ? row : -1;
+}
