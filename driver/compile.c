@@ -8,6 +8,7 @@
 #include "driver/shapes/nearest.h"
 #include "emit/names.h"
 #include "ir/base/limits.h"
+#include "ir/base/system.h"
 #include "script/script.h"
 
 static const char *with_extension(ir_context *context, const char *source_path, const char *extension) {
@@ -15,7 +16,7 @@ static const char *with_extension(ir_context *context, const char *source_path, 
 }
 
 static void check_output_path(ir_context *context, const char *path) {
-    const char *name = driver_file_name(path), *extension = strrchr(name, '.');
+    const char *name = system_file_name(path), *extension = strrchr(name, '.');
     if (!extension || extension == name || strcmp(extension, ".c") != 0)
         ir_fail_usage(context, "the output \"%s\" must be a name that ends in .c, such as net.c", path);
     if (strpbrk(name, "\"\\\n\r?"))
@@ -29,7 +30,7 @@ static void choose_settings(driver_run *run) {
     check_output_path(context, path);
     if (options->name && !emit_is_identifier(options->name))
         ir_fail_usage(context, "--name: \"%s\" is not a C identifier", options->name);
-    const char *name = driver_file_name(path), *absolute = driver_absolute_path(context, path);
+    const char *name = system_file_name(path), *absolute = driver_absolute_path(context, path);
     run->settings = (emit_settings){
         .prefix = options->name ? options->name : emit_identifier(context, with_extension(context, name, "")),
         .header_name = with_extension(context, name, ".h"),

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "emit/weights.h"
-#include "ir/base/system.h"
 
 typedef struct {
     const char *path;
@@ -20,4 +19,3 @@ void driver_check_output(ir_context *context, const char *path);
 
 /* The path from the root, whether or not the file exists yet. Its folder must. */
 const char *driver_absolute_path(ir_context *context, const char *path);
-#define driver_file_name system_file_name

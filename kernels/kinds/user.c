@@ -33,6 +33,8 @@ static void select_template(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
     const script_operator *defined = script_operator_of(node->op);
     int dense_axes = defined->takes_strides ? KERNEL_ANY_STRIDES : KERNEL_DENSE;
+    if (dense_axes == KERNEL_DENSE && ir_op_attribute(node->op, SCRIPT_ROW_RANK))
+        dense_axes = (int)ir_int(node, SCRIPT_ROW_RANK);
     for (int i = 0; i < node->input_count; i++) {
         kernel_read(plan, operand_name(context, node->op, i), ir_input(node, i), dense_axes);
         if (ir_input(node, i)) plan->flops += kernel_largest(ir_input(node, i)) * 8;

@@ -10,7 +10,7 @@ end
 
 local function kind_of(operator)
   if operator.is_composition then return "definition" end
-  if operator.kernel then return "kernel" end
+  if operator.kernel or operator.elementwise then return "kernel" end
   return (operator.call or operator.is_library) and "library" or "c"
 end
 
@@ -95,7 +95,9 @@ local language = [[
 ---@field attributes table?
 ---@field expand (fun(n: table<string, value|any>): any)?
 ---@field shape (fun(n: table<string, value|any>): any)?
+---@field elementwise string? Such as "x * vec_tanh(x)".
 ---@field kernel string?
+---@field row_axes (integer[]|fun(n: table<string, value|any>): integer[])?
 ---@field strided boolean?
 ---@field call string?
 ---@field scratch (fun(n: table<string, value|any>): size)?

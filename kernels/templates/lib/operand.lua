@@ -1,7 +1,14 @@
 -- Operands: each has a name, dtype, ctype, rank, dims and strides (in elements; 0 where the extent is 1).
 -- A side has its dims and strides lined up with the axes of the result `y`.
 
-Operand = {}
+-- What operands lack is nil, but for the names that the writer of a template is likely to try.
+local MEANT = { shape = "dims", dim = "dims", size = "dims", ndim = "rank", stride = "strides", type = "dtype" }
+
+Operand = setmetatable({}, {
+  __index = function(_, name)
+    if MEANT[name] then error(('an operand has no field "%s"; did you mean "%s"?'):format(name, MEANT[name])) end
+  end,
+})
 Operand.__index = Operand
 
 -- The offset of an index on one axis. The rows of a ring, which are axis 2, wrap round.
@@ -122,4 +129,12 @@ function result_strides(...)
   local lists = { y.strides, ... }
   for _, side in ipairs(sides) do lists[#lists + 1] = side.strides end
   return lists
+end
+
+for _, name in ipairs { "at", "load", "put" } do
+  local method = Operand[name]
+  Operand[name] = function(self, ...)
+    if getmetatable(self) ~= Operand then error(("a method is called with a colon: x:%s(...)"):format(name)) end
+    return method(self, ...)
+  end
 end
