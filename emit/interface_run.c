@@ -240,5 +240,6 @@ void emit_run_functions(ir_buffer *out, const emit_module *module) {
         if (emit_has_ranges(interface)) write_shapes_function(out, interface);
     }
     if (module->state.count) write_reset(out, module);
+    emit_release_function(out, module);
     if (module->options->threads > 1) write_pool_functions(out);
 }

@@ -51,6 +51,8 @@ uint32_t emit_header(ir_buffer *out, const emit_module *module, emit_runtime *ru
 void emit_manual(ir_buffer *out, const emit_module *module);
 /* The prototypes of the functions that users' operators call. */
 void emit_user_functions(ir_buffer *out, const emit_module *module, emit_runtime *runtime);
+/* The definition of net_state_release, if any of them has a tear-down. */
+void emit_release_function(ir_buffer *out, const emit_module *module);
 /* Where a macro has a field's name, as Arduino's INPUT, these give the field a `_` from here on, and put the macro
  * back. */
 void emit_hide_macros(ir_buffer *out, const emit_module *module);

@@ -39,6 +39,27 @@ bool ir_settle_broadcasts(const ir_graph *graph) {
     return has_settled;
 }
 
+static bool is_open_broadcast(ir_context *context, ir_size dimension, ir_size result) {
+    if (!size_as_symbol(dimension) || size_equal(dimension, result) || size_depends_on_data(result)) return false;
+    return record_of(context, result, false) != NULL;
+}
+
+void ir_note_broadcasts(const ir_graph *graph) {
+    ir_context *context = graph->context;
+    IR_EACH_NODE (node, graph) {
+        if (!ir_is(node, "Expand")) continue;
+        const ir_type *from = ir_input_type(node, 0), *to = &node->outputs[0]->type;
+        for (int axis = 0; axis < from->rank; axis++) {
+            ir_size result = to->dims[to->rank - from->rank + axis];
+            if (is_open_broadcast(context, from->dims[axis], result))
+                ir_note(
+                    context,
+                    "the sizes in %s may differ where one is 1; if they never do, one name for them gives faster code",
+                    size_text(context, result));
+        }
+    }
+}
+
 static ir_size distance(ir_size a, ir_size b) {
     return size_max(size_subtract(a, b), size_subtract(b, a));
 }

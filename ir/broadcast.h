@@ -18,3 +18,5 @@ bool ir_may_stretch(ir_context *context, ir_size dimension, ir_size other);
 /* Takes note of the equalities that a model's graph requires of the caller's sizes. Returns whether one of them settles
  * the result of an earlier broadcast, so that the graph would be simpler if it were built again. */
 bool ir_settle_broadcasts(const ir_graph *graph);
+/* Tells the user of their sizes that broadcast with each other, which may only lack a common name. */
+void ir_note_broadcasts(const ir_graph *graph);

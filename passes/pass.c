@@ -38,6 +38,7 @@ static const pass passes[] = {
     {"arrange",     .kind = RULES},
     {"lower",       .kind = RULES},
     {"narrow",      .run = pass_narrow},
+    {"call-state",  .run = pass_call_state},
     {"fuse",        .run = pass_fuse},
     {"order",       .run = pass_order},
     {"select",      .run = pass_select, .show = pass_show_choices},

@@ -41,6 +41,8 @@ void pass_hoist(pass_state *state);
 void pass_rules(pass_state *state, const char *phase);
 /* Stores the tables of Gather nodes in the type of --weight-type. */
 void pass_narrow(pass_state *state);
+/* Gives users' C operators the state that they ask for. */
+void pass_call_state(pass_state *state);
 /* Gathers elementwise operators into epilogues and maps. */
 void pass_fuse(pass_state *state);
 /* Orders the nodes for runs of bands, and under --optimize size so that less is live at once. */

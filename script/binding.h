@@ -52,6 +52,8 @@ typedef struct {
     const char *kernel_file; /* that file */
     bool takes_strides;      /* the template does not need dense operands */
     const char *expression;  /* of an elementwise operator: its terms, as the items of a Lua table; or NULL */
+    const char *call, *setup, *teardown; /* the user's C functions; any may be NULL */
+    bool has_state;
     ir_library_function library;
 } script_operator;
 
@@ -59,6 +61,8 @@ typedef struct {
 const script_operator *script_operator_of(const ir_op *op);
 /* Builds the definition of such a node on these inputs. Returns a value for each result, or NULL if it is left out. */
 ir_value **script_expand(ir_builder *builder, const ir_node *node, ir_value *const *inputs);
+/* What such a node needs of net_state. */
+int64_t script_state_bytes(const ir_node *node);
 /* A node's inputs as an array. */
 ir_value **script_inputs_of(ir_context *context, const ir_node *node);
 

@@ -11,6 +11,7 @@ typedef struct {
     const ir_node *node;
     ir_value *const *inputs;
     ir_value **results;
+    const char *field; /* that gives the bytes */
     int64_t bytes;
 } question;
 
@@ -84,19 +85,29 @@ static void evaluate(ir_context *context, const ir_node *node, const ir_tensor *
     for (int i = 0; i < node->output_count; i++) memcpy(outputs[i].data, tensors[i].data, ir_tensor_bytes(&outputs[i]));
 }
 
-static void ask_for_scratch(lua_State *lua, void *argument) {
+static void ask_for_bytes(lua_State *lua, void *argument) {
     question *about = argument;
-    ask(lua, about, "scratch_bytes");
+    ask(lua, about, ir_format(script_context(lua), "%s_bytes", about->field));
     about->bytes = size_high(script_to_size(lua, 1));
     if (about->bytes < 0 || about->bytes > IR_MAX_TENSOR_BYTES)
-        ir_node_fail(script_context(lua), about->node, "`scratch` asks for %lld bytes", (long long)about->bytes);
+        ir_node_fail(script_context(lua), about->node, "`%s` asks for %lld bytes", about->field,
+                     (long long)about->bytes);
+}
+
+static int64_t bytes_of(const ir_node *node, const char *field) {
+    script *sandbox = definition_of(node)->sandbox;
+    question about = {
+        .node = node, .inputs = script_inputs_of(script_context(script_state(sandbox)), node), .field = field};
+    script_protect(sandbox, ask_for_bytes, &about);
+    return about.bytes;
 }
 
 static int64_t scratch_bytes(const ir_node *node) {
-    script *sandbox = definition_of(node)->sandbox;
-    question about = {.node = node, .inputs = script_inputs_of(script_context(script_state(sandbox)), node)};
-    script_protect(sandbox, ask_for_scratch, &about);
-    return about.bytes;
+    return bytes_of(node, "scratch");
+}
+
+int64_t script_state_bytes(const ir_node *node) {
+    return bytes_of(node, "state");
 }
 
 const script_operator *script_operator_of(const ir_op *op) {
@@ -140,10 +151,14 @@ static int register_operator(lua_State *lua) {
         .kernel_file = script_text_field(lua, 1, "file"),
         .takes_strides = script_flag_field(lua, 1, "strided"),
         .expression = script_text_field(lua, 1, "expression"),
+        .call = script_text_field(lua, 1, "call"),
+        .setup = script_text_field(lua, 1, "setup"),
+        .teardown = script_text_field(lua, 1, "teardown"),
+        .has_state = script_flag_field(lua, 1, "state"),
         .library = {.name = script_text_field(lua, 1, "call"), .scratch_bytes = scratch_bytes},
     };
     if (defined->library.name) {
-        defined->op.classes = IR_CLASS_LIBRARY;
+        defined->op.classes = IR_CLASS_LIBRARY | (defined->has_state ? IR_CLASS_EFFECT : 0);
         defined->op.library = &defined->library;
     }
     if (defined->expression) {

@@ -52,6 +52,9 @@ local operator_fields = {
   kernel = "string",
   call = "string",
   scratch = "function",
+  state = "function",
+  setup = "string",
+  teardown = "string",
   strided = "boolean",
   row_axes = "table or function",
   elementwise = "string",
@@ -68,6 +71,9 @@ local function check_implementation(what, definition)
   if not (has "expand" or has "shape" or has "elementwise") then error(what .. " needs `shape` or `expand`") end
   for _, field in ipairs(definition.kernel and {} or public.filter({ "strided", "row_axes" }, has)) do
     error(("%s has `%s`, which goes with `kernel`"):format(what, field))
+  end
+  for field, needed in pairs { state = "call", setup = "state", teardown = "state" } do
+    if has(field) and not has(needed) then error(("%s has `%s`, which goes with `%s`"):format(what, field, needed)) end
   end
 end
 
@@ -87,9 +93,11 @@ local template_names = public.join(
 local call_kinds = core.words "int float string ints floats"
 
 local function check_generated_code(what, definition)
-  local call = definition.call
-  if call and (not call:find "^[%a_][%w_]*$" or matches_any(call, placeholders)) then
-    error(("`call` of %s must name a C function that does not start with rt_, vec_ or net_"):format(what))
+  for _, field in ipairs { "call", "setup", "teardown" } do
+    local name = definition[field]
+    if name and (not name:find "^[%a_][%w_]*$" or matches_any(name, placeholders)) then
+      error(("`%s` of %s must name a C function that does not start with rt_, vec_ or net_"):format(field, what))
+    end
   end
   for _, input in ipairs(definition.kernel and definition.input_specs or {}) do
     if matches_any(input.name .. (input.is_list and "1" or ""), template_names) then
@@ -311,3 +319,5 @@ function core.scratch_bytes(name, call)
   local scratch = core.operators[name].scratch
   return scratch and scratch(core.named_arguments(name, call)) or 0
 end
+
+function core.state_bytes(name, call) return core.operators[name].state(core.named_arguments(name, call)) end

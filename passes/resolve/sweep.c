@@ -285,6 +285,7 @@ void pass_resolve(pass_state *state) {
     pass_survey(state);
     ir_graph *graph = sweep(&fresh);
     for (int count = 1; count < MOST_SWEEPS && ir_settle_broadcasts(graph); count++) graph = sweep(&fresh);
+    ir_note_broadcasts(graph);
     resolve_labels(model, graph);
     drop_strays(graph, graph, IR_NEW_ARRAY(context, bool, context->value_count));
     model->graph = graph;

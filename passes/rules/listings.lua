@@ -100,6 +100,9 @@ local language = [[
 ---@field row_axes (integer[]|fun(n: table<string, value|any>): integer[])?
 ---@field strided boolean?
 ---@field call string?
+---@field state (fun(n: table<string, value|any>): size)?
+---@field setup string?
+---@field teardown string?
 ---@field scratch (fun(n: table<string, value|any>): size)?
 
 ---@class upgrade_fields

@@ -94,6 +94,9 @@ operator "Attention" {
     local capped = n.softcap > 0 and Tanh { scores / n.softcap } * n.softcap or scores
     local bias, visible = score_masks(n, scores)
     local stages = { scores, capped, masked(capped, bias, visible) } -- as `qk_matmul_output_mode` numbers them
+    for axis, size in ipairs(scores.dims) do
+      require_equal(stages[3]:dim(axis - 5), size, "the mask does not broadcast to the scores, %s", scores.dims)
+    end
     local blind = blind_queries(n, bias, visible, scores.dtype)
     local function guarded(x) return blind and Where { blind, 0, x } or x end
     local weights = Softmax { stages[3] }

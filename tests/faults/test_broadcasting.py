@@ -44,6 +44,7 @@ def test_either_side_may_be_one(flags):
     for n, m in [(1, 1), (3, 1), (1, 3), (20, 1), (1, 18), (17, 17)]:
         inputs = random_inputs(OPERATORS, n=n, m=m)
         assert_agree(program.run(inputs), reference(OPERATORS, inputs))
+    assert "broadcast(n, m) may differ" in program.generated.stderr
     for n, m in [(2, 3), (20, 18)]:
         assert program.status(random_inputs(OPERATORS, n=n, m=m)) == ERROR_SIZE
 
@@ -83,6 +84,16 @@ def test_a_mask_with_a_length_of_its_own_leaves_attention_whole():
     for t, total in [(1, 1), (21, 21), (21, 1)]:
         inputs = random_inputs(model, s=3, t=t, total=total)
         assert_agree(program.run(inputs), reference(model, inputs))
+
+
+def test_a_mask_with_a_batch_of_its_own_leaves_attention_whole():
+    model = graph("(float[n,2,5,8] q, float[m,1,5,5] mask) => (y) { y = Attention(q, q, q, mask) }", 23)
+    program = build(model, "--dim", "n=1..3", "--dim", "m=1..3", toolchain=OPTIMISED)
+    assert "softmax_" not in program.source and "may differ" not in program.generated.stderr
+    for m in (1, 3):
+        inputs = random_inputs(model, n=3, m=m)
+        assert_agree(program.run(inputs), reference(model, inputs))
+    assert program.status(random_inputs(model, n=1, m=3)) == ERROR_SIZE
 
 
 def test_sizes_that_are_1_only_together_cost_nothing():
