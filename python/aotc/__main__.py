@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -28,6 +29,7 @@ def main() -> int:
         os.environ["CC"] = subprocess.list2cmdline(compiler) if IS_WINDOWS else shlex.join(compiler)
     if IS_WINDOWS:
         return subprocess.call([PROGRAM, *words])
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
     os.execv(PROGRAM, [str(PROGRAM), *words])
 
 
