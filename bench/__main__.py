@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
-from tests.support import ROOT, Listed, listed_models
+from tests.support import AOTC, ROOT, Listed, listed_models
 from tests.support.toolchains import compiler_version
 
 from . import prepare, report
@@ -36,6 +36,7 @@ def parse_options() -> argparse.Namespace:
     add("--cc", default="cc -O2", help="the C compiler and its flags (default: cc -O2)")
     add("--versus-flags", help="also time a build with these flags in place of --flags")
     add("--versus-cc", help="also time a build by this C compiler")
+    add("--versus-aotc", type=lambda path: Path(path).absolute(), help="also time a build by this other aotc")
     add("--ncnn", action="store_true", help="add ncnn as a third peer on the zoo")
     add("--no-peers", action="store_true", help="show the peers' last times and do not run them; for tuning only")
     add("--kernels", type=int, nargs="?", const=0, metavar="N", help="list the kernels, or the N furthest over limit")
@@ -61,15 +62,15 @@ def chosen_models(options: argparse.Namespace) -> list[Listed]:
 
 
 def chosen_builds(options: argparse.Namespace) -> list[prepare.Build]:
-    def build(label: str, compiler: str, flags: str) -> prepare.Build:
+    def build(label: str, compiler: str, flags: str, aotc: Path = AOTC) -> prepare.Build:
         threads = ["--threads", str(options.threads)] if options.threads > 1 else []
         words = ("--target", options.target, *threads, *shlex.split(flags))
-        return prepare.Build(label, tuple(shlex.split(compiler)), words)
+        return prepare.Build(label, tuple(shlex.split(compiler)), words, aotc)
 
     builds = [build(report.OURS, options.cc, options.flags)]
-    if options.versus_cc or options.versus_flags is not None:
+    if options.versus_cc or options.versus_aotc or options.versus_flags is not None:
         flags = options.flags if options.versus_flags is None else options.versus_flags
-        builds.append(build("other build", options.versus_cc or options.cc, flags))
+        builds.append(build("other build", options.versus_cc or options.cc, flags, options.versus_aotc or AOTC))
     return builds
 
 

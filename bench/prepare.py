@@ -30,9 +30,10 @@ class Build:
     label: str
     compiler: tuple[str, ...]
     flags: tuple[str, ...]
+    aotc: Path = AOTC
 
     def folder(self, cache: Path, model: Listed) -> Path:
-        return cache / model.name / digest(repr((self.compiler, self.flags)).encode())[:8]
+        return cache / model.name / digest(repr((self.compiler, self.flags, self.aotc)).encode())[:8]
 
 
 def digest(*parts: bytes) -> str:
@@ -150,8 +151,9 @@ def prepare_build(cache: Path, model: Listed, build: Build) -> None:
         print(f"  {model.name}: {' '.join(build.compiler)} took {time.monotonic() - start:.1f} s", flush=True)
 
     try:
-        command = [str(AOTC), str(model.path), "-o", "net.c", "--weights", "incbin", *shapes, *build.flags]
-        refresh(folder / "net.c", digest(AOTC.read_bytes(), identity(model).encode()), lambda: succeed(command, folder))
+        command = [str(build.aotc), str(model.path), "-o", "net.c", "--weights", "incbin", *shapes, *build.flags]
+        key = digest(build.aotc.read_bytes(), identity(model).encode())
+        refresh(folder / "net.c", key, lambda: succeed(command, folder))
         sources = [*(folder / name for name in ("net.c", "net.h", "net.bin")), HERE / "steps.c", HERE / "steps.h"]
         sources.append(ROOT / "tests" / "support" / "binding.py")
         texts = [path.read_bytes() for path in sources if path.exists()]
