@@ -1,7 +1,12 @@
-/* Stages: what the scheduler of bands makes of a kernel, and what emit/ must know to call it. */
+/* Bands: which rows a kernel reads to make some, and the stage that the scheduler makes of such a kernel. */
 #pragma once
 
 #include "kernels/kernel.h"
+
+/* Lets the kernel run by bands, and says which rows of an operand those read. The sides go with the result. */
+void kernel_allow_bands(kernel_plan *plan, const char *operand, kernel_reach reach);
+/* The same for a lookup in x. Along the rows, those that it reads must keep pace with the result's in short steps. */
+void kernel_allow_bands_by_table(kernel_plan *plan, const ir_value *indices);
 
 /* A kernel that makes one band of one image at a call, as a stage of a run. Band n is made at the run's tick
  * n * period + delay. */

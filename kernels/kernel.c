@@ -2,8 +2,19 @@
 
 #include <math.h>
 
+#include "kernels/kinds/kinds.h"
+
 /* Waking the other threads costs about as much as this much arithmetic. */
 enum { FLOPS_WORTH_SHARING = 400000 };
+
+const kernel_kind *kernel_kind_of(const ir_node *node) {
+    static const kernel_kind *const families[] = {kernel_user_kinds, kernel_integer_kinds, kernel_product_kinds,
+                                                  kernel_row_kinds, kernel_lookup_kinds};
+    for (int i = 0; i < IR_COUNT(families); i++)
+        for (const kernel_kind *kind = families[i]; kind->select; kind++)
+            if (kind->op ? ir_is(node, kind->op) : kind->takes(node)) return kind;
+    return NULL;
+}
 
 static void add_operand(kernel_plan *plan, kernel_operand operand) {
     if (!operand.value) return;
@@ -21,6 +32,11 @@ void kernel_write(kernel_plan *plan, const char *name, int result, int dense_axe
     add_operand(plan, (kernel_operand){.name = name, .value = value, .dense_axes = dense_axes, .is_result = true});
 }
 
+void kernel_read_array(kernel_plan *plan, const char *name, ir_dtype dtype, int64_t count, const void *data) {
+    ir_type type = ir_type_of(dtype, 1, &count);
+    kernel_read(plan, name, ir_constant(plan->context, &type, data), KERNEL_DENSE);
+}
+
 const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *name) {
     for (int i = 0; i < plan->operands.count; i++)
         if (strcmp(plan->operands.items[i].name, name) == 0) return &plan->operands.items[i];
@@ -30,12 +46,6 @@ const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *
 const ir_type *kernel_result_type(const kernel_plan *plan) {
     const kernel_operand *y = kernel_operand_named(plan, "y");
     return y ? &y->type : &plan->anchor->outputs[0]->type;
-}
-
-void kernel_allow_bands(kernel_plan *plan, const char *operand, kernel_reach reach) {
-    for (int i = 0; i < plan->operands.count; i++)
-        if (strcmp(plan->operands.items[i].name, operand) == 0) plan->operands.items[i].reach = reach;
-    plan->band_step = reach.to;
 }
 
 int kernel_choose(kernel_plan *plan, kernel_choice *choice) {
@@ -121,10 +131,8 @@ static void read_sides(kernel_plan *plan, const ir_graph *body) {
 }
 
 static kernel_plan *new_plan(const kernel_options *options, ir_node *node) {
-    ir_context *context = node->graph->context;
-    kernel_plan *plan = IR_NEW(context, kernel_plan);
-    *plan = (kernel_plan){.context = context, .options = options, .node = node};
-    return plan;
+    return ir_copy(node->graph->context, &(kernel_plan){node->graph->context, options, .node = node},
+                   sizeof(kernel_plan));
 }
 
 void kernel_fit(kernel_plan *plan) {

@@ -111,13 +111,12 @@ const kernel_kind *kernel_kind_of(const ir_node *node);
  * just a new one. kernel_write takes the index of one of the anchor's results; the main one must be named "y". */
 void kernel_read(kernel_plan *plan, const char *name, ir_value *value, int dense_axes);
 void kernel_write(kernel_plan *plan, const char *name, int result, int dense_axes);
+void kernel_read_array(kernel_plan *plan, const char *name, ir_dtype dtype, int64_t count, const void *data);
 /* NULL if there is none. */
 const kernel_operand *kernel_operand_named(const kernel_plan *plan, const char *name);
 
 /* The type of y; or before that is declared, of the anchor's first result. */
 const ir_type *kernel_result_type(const kernel_plan *plan);
-/* Lets the kernel run by bands, and says which rows of an operand those read. The sides go with the result. */
-void kernel_allow_bands(kernel_plan *plan, const char *operand, kernel_reach reach);
 /* Decides, keeps the choice for the dumps, and returns the candidate's place. */
 int kernel_choose(kernel_plan *plan, kernel_choice *choice);
 
@@ -138,6 +137,10 @@ static inline bool kernel_is_written_for(const kernel_plan *plan, const kernel_t
 /* The most elements that a value has. */
 static inline int64_t kernel_largest(const ir_value *value) {
     return size_high(ir_type_count(&value->type));
+}
+/* Of a result whose every element sums so many products. */
+static inline int64_t kernel_product_flops(const kernel_plan *plan, ir_size depth) {
+    return size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), depth));
 }
 /* Of the workspace, once net_run has skipped up to this many bytes of it, and of each buffer in it. */
 enum { KERNEL_ALIGNMENT = 64 };

@@ -19,12 +19,11 @@ static void select_pointwise(kernel_plan *plan, const window_shape *shape) {
     kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
     read_weights(plan, shape, product_plan(plan, shape->channels, shape->filters, 1));
     kernel_set_sizes(plan, "x_steps", shape->count + 1, steps);
-    if (shape->count)
-        kernel_allow_bands(plan, "x", (kernel_reach){steps[1].constant, 1, .after = 1 - steps[1].constant});
+    int64_t stride = shape->count ? shape->axes[0].stride : 1;
+    kernel_allow_bands(plan, "x", (kernel_reach){stride, 1, .after = 1 - stride});
 }
 
-/* How many rows of results to make from one copy. Rows that two copies share are copied twice, so it should be a few.
- */
+/* The rows of results to make from one copy: a few, since what two copies share is copied twice. */
 static int64_t staged_rows(kernel_plan *plan, const window_shape *shape, ir_size outputs, int64_t rows,
                            int64_t row_bytes) {
     int64_t room = plan->options->lead->core->l2_bytes / ir_max(row_bytes, 1);
@@ -50,7 +49,7 @@ static void fit_direct(kernel_plan *plan) {
     int64_t pixels = ir_max(size_high(row_pixels), 1), bytes = size_high(row_bytes);
     int64_t block_rows = tile_block_rows(plan, problem, bytes * (across ? across->stride : 1) / pixels);
     int64_t rows = staged_rows(plan, &shape, outputs, block_rows / pixels, bytes);
-    bool is_staged = shape.is_padded || kernel_operand_named(plan, "x")->ring_rows;
+    bool is_staged = shape.is_padded || plan->band; /* a ring's rows are not in order */
     kernel_set_int(plan, "staged_rows", rows);
     kernel_set_int(plan, "block_rows", block_rows);
     kernel_set_int(plan, "is_staged", is_staged);
@@ -70,8 +69,9 @@ static void select_direct(kernel_plan *plan, const window_shape *shape) {
     *problem = (tile_problem){ir_type_span(w, 0, w->rank - 1), size_divide(shape->filters, size_of(shape->groups)),
                               size_high(size_multiply(w->dims[w->rank - 2], joins_taps ? last->taps : size_of(1)))};
     plan->template_name = "convolution";
-    plan->detail = problem, plan->fit = fit_direct;
-    plan->flops = size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), problem->depth));
+    plan->detail = problem;
+    plan->fit = fit_direct;
+    plan->flops = kernel_product_flops(plan, problem->depth);
     tile_plan(plan, problem);
     window_read(plan, KERNEL_ANY_STRIDES);
     read_weights(plan, shape, problem);
@@ -87,11 +87,10 @@ void convolution_select(kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
     bool is_depthwise =
         shape.groups > 1 && size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
-    if (is_depthwise || is_pointwise(&shape)) {
-        is_depthwise ? window_select(plan) : select_pointwise(plan, &shape);
-        return;
-    }
-    kernel_choice choice = {.subject = KERNEL_ALGORITHM};
-    const winograd_forms *forms = winograd_offer(plan, &shape, &choice);
-    kernel_choose(plan, &choice) ? winograd_select(plan, forms, choice.taken) : select_direct(plan, &shape);
+    if (is_depthwise)
+        window_select(plan);
+    else if (is_pointwise(&shape))
+        select_pointwise(plan, &shape);
+    else if (!winograd_select(plan, &shape))
+        select_direct(plan, &shape);
 }

@@ -37,10 +37,5 @@ void window_plan(kernel_plan *plan, const char *template_name);
 const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size columns, int64_t matrices);
 /* Picks the algorithm for an aotc.Conv. */
 void convolution_select(kernel_plan *plan);
-
-/* The forms of Winograd's convolution that were offered for one layer. */
-typedef struct winograd_forms winograd_forms;
-/* Offers the direct convolution, and then each such form that applies. */
-const winograd_forms *winograd_offer(const kernel_plan *plan, const window_shape *shape, kernel_choice *choice);
-/* Plans one of them, counted from 1. */
-void winograd_select(kernel_plan *plan, const winograd_forms *forms, int number);
+/* Chooses between the direct convolution and each form of Winograd's that applies. Plans it if it is one of those. */
+bool winograd_select(kernel_plan *plan, const window_shape *shape);

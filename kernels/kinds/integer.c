@@ -9,17 +9,12 @@ enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
 /* The bytes of one dot product: so many of each column are packed side by side. */
 enum { GROUP = 4 };
 
-static bool holds_bytes(const ir_value *value) {
-    return value->type.dtype == IR_INT8 || value->type.dtype == IR_UINT8;
-}
-
 /* A convolution's weights as a matrix, and where its columns go in the kernel's tables. */
 typedef struct {
     const int16_t *weights;
-    int64_t depth, columns;
-    int64_t padded_depth;
+    int64_t depth, columns, padded_depth;
     int64_t group_columns, padded_group_columns, padded_columns;
-    int32_t *zeros; /* what is added to each column's weights so that they fit a byte */
+    int32_t *zeros, *sums; /* what is added to each column's weights so that they fit a byte; their sum without it */
     bool has_zeros;
 } layer;
 
@@ -31,28 +26,17 @@ static int32_t *new_table(kernel_plan *plan, const layer *matrix) {
     return IR_NEW_ARRAY(plan->context, int32_t, matrix->padded_columns + KERNEL_PANEL);
 }
 
-static void read_array(kernel_plan *plan, const char *name, ir_dtype dtype, int64_t count, const void *data) {
-    ir_type type = ir_type_of(dtype, 1, &count);
-    kernel_read(plan, name, ir_constant(plan->context, &type, data), KERNEL_DENSE);
-}
-
-static void find_zeros(kernel_plan *plan, layer *matrix) {
-    int32_t *lowest = new_table(plan, matrix), *highest = new_table(plan, matrix);
-    for (const int16_t *row = matrix->weights; row < matrix->weights + matrix->depth * matrix->columns;
-         row += matrix->columns) {
-        for (int64_t column = 0; column < matrix->columns; column++) {
-            if (row == matrix->weights || row[column] < lowest[column]) lowest[column] = row[column];
-            if (row == matrix->weights || row[column] > highest[column]) highest[column] = row[column];
-        }
+static void survey_column(kernel_plan *plan, layer *matrix, int64_t column) {
+    int64_t lowest = INT16_MAX, highest = INT16_MIN, total = 0, place = place_of(matrix, column);
+    for (int64_t k = 0; k < matrix->depth; k++) {
+        int64_t weight = matrix->weights[k * matrix->columns + column];
+        lowest = ir_min(lowest, weight), highest = ir_max(highest, weight), total += weight;
     }
-    matrix->zeros = new_table(plan, matrix);
-    for (int64_t column = 0; column < matrix->columns; column++) {
-        if (highest[column] - lowest[column] > UINT8_MAX)
-            ir_node_fail(plan->context, plan->anchor, "the weights of a channel span more than 256 values");
-        if (lowest[column] >= INT8_MIN && highest[column] <= INT8_MAX) continue;
-        matrix->zeros[place_of(matrix, column)] = INT8_MIN - lowest[column];
-        matrix->has_zeros = true;
-    }
+    if (highest - lowest > UINT8_MAX)
+        ir_node_fail(plan->context, plan->anchor, "the weights of a channel span more than 256 values");
+    if (lowest < INT8_MIN || highest > INT8_MAX)
+        matrix->zeros[place] = (int32_t)(INT8_MIN - lowest), matrix->has_zeros = true;
+    matrix->sums[place] = (int32_t)(total - (matrix->padded_depth - matrix->depth) * matrix->zeros[place]);
 }
 
 static layer layer_of(kernel_plan *plan, int64_t groups, int64_t depth_step) {
@@ -63,7 +47,8 @@ static layer layer_of(kernel_plan *plan, int64_t groups, int64_t depth_step) {
     matrix.group_columns = matrix.columns / groups;
     matrix.padded_group_columns = ir_round_up(matrix.group_columns, KERNEL_PANEL);
     matrix.padded_columns = groups * matrix.padded_group_columns;
-    find_zeros(plan, &matrix);
+    matrix.zeros = new_table(plan, &matrix), matrix.sums = new_table(plan, &matrix);
+    for (int64_t column = 0; column < matrix.columns; column++) survey_column(plan, &matrix, column);
     return matrix;
 }
 
@@ -73,30 +58,20 @@ static void read_tables(kernel_plan *plan, const layer *matrix, int64_t excess, 
     ir_value *zero = ir_input(node, INPUT_ZERO);
     const int32_t *bias = ir_input(node, BIAS) ? ir_input(node, BIAS)->data : NULL;
     const int32_t *stated = ir_input(node, MULTIPLIERS) ? ir_input(node, MULTIPLIERS)->data : NULL;
-    int64_t *totals = IR_NEW_ARRAY(plan->context, int64_t, matrix->columns);
-    for (int64_t k = 0; k < matrix->depth; k++)
-        for (int64_t column = 0; column < matrix->columns; column++)
-            totals[column] += matrix->weights[k * matrix->columns + column];
-    int32_t *starts = new_table(plan, matrix), *sums = new_table(plan, matrix), *multipliers = new_table(plan, matrix);
+    int32_t *starts = new_table(plan, matrix), *multipliers = new_table(plan, matrix);
     for (int64_t column = 0; column < matrix->columns; column++) {
         int64_t place = place_of(matrix, column);
-        int64_t total = totals[column] - (matrix->padded_depth - matrix->depth) * matrix->zeros[place];
-        sums[place] = (int32_t)total;
-        starts[place] = (int32_t)((bias ? bias[column] : 0) - excess * total);
+        starts[place] = (int32_t)((bias ? bias[column] : 0) - excess * matrix->sums[place]);
         if (stated) multipliers[place] = stated[column];
     }
-    read_array(plan, "starts", IR_INT32, matrix->padded_columns, starts);
-    if (needs_sums) read_array(plan, "column_sums", IR_INT32, matrix->padded_columns, sums);
-    if (matrix->has_zeros) read_array(plan, "weight_zeros", IR_INT32, matrix->padded_columns, matrix->zeros);
-    if (stated) read_array(plan, "multipliers", IR_INT32, matrix->padded_columns, multipliers);
+    kernel_read_array(plan, "starts", IR_INT32, matrix->padded_columns, starts);
+    if (needs_sums) kernel_read_array(plan, "column_sums", IR_INT32, matrix->padded_columns, matrix->sums);
+    if (matrix->has_zeros) kernel_read_array(plan, "weight_zeros", IR_INT32, matrix->padded_columns, matrix->zeros);
+    if (stated) kernel_read_array(plan, "multipliers", IR_INT32, matrix->padded_columns, multipliers);
     if (zero->data)
         kernel_set_int(plan, "known_zero", ir_known_size(zero, 0).constant);
     else
         kernel_read(plan, "x_zero", zero, KERNEL_ANY_STRIDES);
-}
-
-static int64_t flops_of(const kernel_plan *plan, int64_t depth) {
-    return size_multiply(size_of(kernel_largest(plan->anchor->outputs[0])), size_of(2 * depth)).constant;
 }
 
 static void plan_integers(kernel_plan *plan) {
@@ -143,7 +118,7 @@ static void pack_panels(kernel_plan *plan, const layer *matrix) {
         }
     }
     memset(packed + bytes, 1, (size_t)ones);
-    read_array(plan, "w", IR_INT8, bytes + ones + !bytes, packed);
+    kernel_read_array(plan, "w", IR_INT8, bytes + ones + !bytes, packed);
 }
 
 /* Whether each row of the input is a patch as it stands. */
@@ -171,8 +146,9 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
     tile_problem problem = {size_of(matrix.padded_depth), size_of(matrix.group_columns), gathers ? 0 : matrix.depth};
     plan->template_name = "integer_product";
     plan->words = KERNEL_DOT_WORDS;
-    plan->detail = ir_copy(plan->context, &problem, sizeof problem), plan->fit = fit_product;
-    plan->flops = flops_of(plan, matrix.depth);
+    plan->detail = ir_copy(plan->context, &problem, sizeof problem);
+    plan->fit = fit_product;
+    plan->flops = kernel_product_flops(plan, size_of(matrix.depth));
     plan_integers(plan);
     window_read(plan, KERNEL_DENSE);
     if (!gathers) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
@@ -217,10 +193,10 @@ static void select_binary(kernel_plan *plan) {
             bits[bit / 8] |= (uint8_t)((*negative++ != 0) << bit % 8);
         }
     }
-    read_array(plan, "w", word_bits == 64 ? IR_UINT64 : IR_UINT32, columns * taps * tap_bits / word_bits, bits);
+    kernel_read_array(plan, "w", word_bits == 64 ? IR_UINT64 : IR_UINT32, columns * taps * tap_bits / word_bits, bits);
     kernel_set_int(plan, "word_bits", word_bits);
     plan->scratch_bytes = (size_high(ir_type_span(&shape.x->type, 0, shape.count + 1)) + taps) * tap_bits / 4;
-    plan->flops = flops_of(plan, taps * channels);
+    plan->flops = kernel_product_flops(plan, size_of(taps * channels));
     plan->has_tasks = false;
     plan->band_step = 0;
 }
@@ -244,9 +220,8 @@ static bool gives_floats(const ir_node *node) {
 }
 
 static bool pools_bytes(const ir_node *node) {
-    if (!ir_is(node, "aotc.MaxPool")) return false;
-    const ir_value *y = node->outputs[0];
-    return holds_bytes(y) && size_is_constant(y->type.dims[y->type.rank - 1]);
+    const ir_type *y = ir_is(node, "aotc.MaxPool") ? &node->outputs[0]->type : NULL;
+    return y && (y->dtype == IR_INT8 || y->dtype == IR_UINT8) && size_is_constant(y->dims[y->rank - 1]);
 }
 
 const kernel_kind kernel_integer_kinds[] = {

@@ -1,7 +1,7 @@
 /* The families of kernel kinds. Each list ends with a null `select`. */
 #pragma once
 
-#include "kernels/kernel.h"
+#include "kernels/band.h"
 
 extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolutions and pools */
 extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */

@@ -28,8 +28,9 @@ const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size colum
     product *self = IR_NEW(plan->context, product);
     *self = (product){{depth, columns, size_high(depth)}, matrices};
     plan->template_name = "product";
-    plan->detail = self, plan->fit = fit;
-    plan->flops = size_high(size_multiply(size_of(kernel_largest(plan->anchor->outputs[0]) * 2), depth));
+    plan->detail = self;
+    plan->fit = fit;
+    plan->flops = kernel_product_flops(plan, depth);
     tile_plan(plan, &self->tile);
     return &self->tile;
 }

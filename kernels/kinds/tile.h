@@ -2,6 +2,7 @@
  * The parameters set here are read by kernels/templates/tile.c.in and sweep.c.in. */
 #pragma once
 
+#include "kernels/band.h"
 #include "kernels/kinds/narrow.h"
 
 /* No tile is wider or taller. */

@@ -57,10 +57,9 @@ static const uint8_t *pair_rows(ir_context *context, const uint8_t *codes, int64
 /* Signed bytes, whose sums are scaled once, at the end. */
 static void pack_bytes(kernel_plan *plan, const tile_problem *problem, const tile_matrices *codes,
                        const float *scales) {
-    ir_type type = ir_type_of(IR_FLOAT32, 1, &codes->row_stride);
     kernel_read(plan, "w", pack(plan, codes, IR_INT8, problem->depth.constant, problem->columns.constant, false),
                 KERNEL_DENSE);
-    kernel_read(plan, "scales", ir_constant(plan->context, &type, scales), KERNEL_DENSE);
+    kernel_read_array(plan, "scales", IR_FLOAT32, codes->row_stride, scales);
 }
 
 /* The codes as signed bytes, if they are one block that needs no offsets in that form; else NULL. */

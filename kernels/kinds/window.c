@@ -11,13 +11,9 @@ window_shape window_shape_of(const kernel_plan *plan) {
     const ir_node *node = plan->anchor;
     const ir_type *x = &ir_input(node, 0)->type, *y = kernel_result_type(plan);
     ir_value *w = ir_input(node, 1);
-    window_shape shape = {ir_input(node, 0),
-                          w,
-                          x->rank - 2,
-                          .batch = y->dims[0],
-                          .channels = x->dims[x->rank - 1],
-                          .filters = y->dims[y->rank - 1],
-                          .groups = w ? ir_int(node, "group") : 1};
+    window_shape shape = {ir_input(node, 0), w, x->rank - 2, .batch = y->dims[0], .channels = x->dims[x->rank - 1]};
+    shape.filters = y->dims[y->rank - 1];
+    shape.groups = w ? ir_int(node, "group") : 1;
     for (int i = 0; i < shape.count; i++) {
         window_axis *axis = &shape.axes[i];
         *axis = (window_axis){i + 1, x->dims[i + 1], y->dims[i + 1], .stride = ir_int_at(node, "strides", i)};

@@ -110,8 +110,8 @@ static ir_size tile_count(const window_shape *shape, const winograd *form) {
 
 /* With spans of 1, this is the direct convolution. The weights come from memory, once. */
 static double cycles(const kernel_target *target, const window_shape *shape, const winograd *form) {
-    double depth = (double)size_high(shape->channels) / (double)shape->groups * segments_of(form);
-    double filters = (double)ir_round_up(size_high(shape->filters), target->lanes);
+    double depth = (double)shape->channels.constant * segments_of(form);
+    double filters = (double)ir_round_up(shape->filters.constant, target->lanes);
     double tiles = (double)size_high(tile_count(shape, form)), positions = positions_of(form);
     double arithmetic = tiles * positions * depth * filters / target->rate;
     double traffic = positions * depth * filters * 4 / target->core->memory_rate;
@@ -148,34 +148,25 @@ static bool is_sound(const winograd *form) {
            (int64_t)positions_of(form) * segments_of(form) <= MOST_WEIGHT_GROWTH * taps;
 }
 
-struct winograd_forms {
-    IR_LIST(winograd) list;
-};
-
-/* With a stride, a small gain on paper is lost in gathering the inputs. */
-const winograd_forms *winograd_offer(const kernel_plan *plan, const window_shape *shape, kernel_choice *choice) {
+/* NULL if the direct convolution is taken. With a stride, a small gain on paper is lost in gathering the inputs. */
+static winograd *choose(kernel_plan *plan, const window_shape *shape) {
     static const window_axis unit = {.output = {.constant = 1}, .taps = {.constant = 1}, .stride = 1, .dilation = 1};
-    ir_context *context = plan->context;
-    if (!applies(plan, shape)) {
-        double products = (double)kernel_largest(plan->anchor->outputs[0]) * (double)kernel_largest(shape->w);
-        kernel_offer(context, choice,
-                     products / (double)ir_max(size_high(shape->filters), 1) / plan->options->lead->rate, "direct");
-        return NULL;
-    }
-    winograd_forms *forms = IR_NEW(context, winograd_forms);
-    winograd_axes downs = ways_to_cut(context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
-    winograd_axes acrosses = ways_to_cut(context, &shape->axes[shape->count - 1]);
+    IR_LIST(winograd) forms = {0};
+    kernel_choice choice = {.subject = KERNEL_ALGORITHM};
+    winograd_axes downs = ways_to_cut(plan->context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
+    winograd_axes acrosses = ways_to_cut(plan->context, &shape->axes[shape->count - 1]);
+    winograd form = {.deep = cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1)};
     for (int i = 0; i < downs.count * acrosses.count; i++) {
-        winograd form = {cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1), downs.items[i / acrosses.count],
-                         acrosses.items[i % acrosses.count]};
+        form.down = downs.items[i / acrosses.count];
+        form.across = acrosses.items[i % acrosses.count];
         if (!is_sound(&form)) continue;
         double penalty = i && form.down.window.stride * form.across.window.stride > 1 ? 1.25 : 1;
-        IR_PUSH(context, forms->list, form);
-        kernel_offer(context, choice, penalty * cycles(plan->options->lead, shape, &form),
+        IR_PUSH(plan->context, forms, form);
+        kernel_offer(plan->context, &choice, penalty * cycles(plan->options->lead, shape, &form),
                      i ? "winograd_%d.%d_%d.%d" : "direct", outputs_of(&form.down), form.down.part,
                      outputs_of(&form.across), form.across.part);
     }
-    return forms;
+    return kernel_choose(plan, &choice) ? &forms.items[choice.taken] : NULL;
 }
 
 static void describe(kernel_plan *plan, const winograd *form) {
@@ -235,21 +226,23 @@ static void fit(kernel_plan *plan) {
     kernel_set_int(plan, "position_stride", position_stride);
 }
 
-void winograd_select(kernel_plan *plan, const winograd_forms *forms, int number) {
-    winograd *form = &forms->list.items[number];
-    window_shape shape = window_shape_of(plan);
-    tile_problem problem = problem_of(&shape, form);
-    int64_t filters = shape.filters.constant, count = problem.depth.constant * filters;
+bool winograd_select(kernel_plan *plan, const window_shape *shape) {
+    winograd *form = applies(plan, shape) ? choose(plan, shape) : NULL;
+    if (!form) return false;
+    tile_problem problem = problem_of(shape, form);
+    int64_t filters = shape->filters.constant, count = problem.depth.constant * filters;
     plan->template_name = "winograd";
-    plan->detail = form, plan->fit = fit;
-    plan->flops = size_high(size_multiply(tile_count(&shape, form), size_of(count * 2)));
+    plan->detail = form;
+    plan->fit = fit;
+    plan->flops = size_high(size_multiply(tile_count(shape, form), size_of(count * 2)));
     tile_plan(plan, &problem);
     window_read(plan, KERNEL_DENSE_ROWS);
-    plan->band_step = outputs_of(rows_of(form, &shape)) * phases_of(rows_of(form, &shape));
+    plan->band_step = outputs_of(rows_of(form, shape)) * phases_of(rows_of(form, shape));
     float *transformed =
-        transform_weights(plan->context, form, shape.w->data, (size_t)(shape.channels.constant * filters));
+        transform_weights(plan->context, form, shape->w->data, (size_t)(shape->channels.constant * filters));
     tile_pack(plan, &problem, &(tile_matrices){transformed, 1, 0, filters});
     ir_release(plan->context, transformed, (size_t)count * sizeof(float));
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     describe(plan, form);
+    return true;
 }
