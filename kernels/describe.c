@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ir/singular.h"
+
 typedef struct {
     ir_buffer *text;
     const kernel_plan *plan;
@@ -126,11 +128,20 @@ static void put_step_input(describer *out, const ir_graph *body, const ir_value 
     }
 }
 
+/* Marks a node that a template could compute more quickly by rounding otherwise, where it must not. */
+static void put_delicacy(describer *out, const ir_node *node) {
+    bool has_short_cut = ir_is_among(node, " Add aotc.AveragePool ");
+    IR_EACH_USE (use, node->outputs[0]) has_short_cut |= ir_is(node, "Mul") && ir_is_among(use->node, " Add Sub ");
+    if (has_short_cut && (out->plan->options->strict_math || ir_reaches_singularity(node->outputs[0])))
+        ir_buffer_append(out->text, "is_delicate=true,");
+}
+
 static void put_steps(describer *out, const ir_graph *body) {
     IR_EACH_NODE (node, body) {
         if (node == out->plan->anchor) continue;
         ir_buffer_printf(out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
         put_operator(out, node);
+        put_delicacy(out, node);
         ir_buffer_append(out->text, "inputs={");
         for (int i = 0; i < node->input_count; i++) put_step_input(out, body, ir_input(node, i));
         ir_buffer_append(out->text, "}},");
@@ -146,6 +157,7 @@ bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_targ
         put_string(&out, plan->template_text);
     }
     if (plan->anchor) put_operator(&out, plan->anchor);
+    if (plan->anchor && plan->anchor->output_count) put_delicacy(&out, plan->anchor);
     for (int i = 0; i < plan->parameters.count; i++) {
         const kernel_parameter *parameter = &plan->parameters.items[i];
         if (!target || !parameter->target || parameter->target == target) put_attribute(&out, &parameter->value);

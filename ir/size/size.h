@@ -85,5 +85,5 @@ int64_t size_evaluate(ir_size size, const int64_t *values);
 /* For people and the text form: "2*width + 1". */
 const char *size_text(ir_context *context, ir_size size);
 /* A C expression that can stand as any operand. `names` holds a C expression for each symbol, by index.
- * It may call rt_min, rt_max, rt_broadcast and rt_floor_divide. */
+ * It may call the functions of runtime_min/sizes.h, and is an int64_t if a part of it may need more than 32 bits. */
 const char *size_c_text(ir_context *context, ir_size size, const char *const *names);

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.operators import conformance
-from tests.support import refusal
+from tests.support import Case, check_all, refusal
 
 PARTS = 4
 
@@ -23,9 +23,14 @@ def test_all_pass(part):
     assert_passes(conformance.included()[part::PARTS])
 
 
-def test_listed_failures_do_fail():
-    names = list(conformance.listed_failures())
-    assert set(conformance.run(names)) == set(names)
+def test_at_most_one_in_two_hundred_is_listed_as_failing():
+    assert len(conformance.listed_failures()) <= len(conformance.included()) // 200
+
+
+def test_listed_failures_differ_from_the_stored_answer_and_agree_with_the_reference():
+    cases = [conformance.load_case(name) for name in conformance.listed_failures()]
+    assert set(conformance.run(case.name for case in cases)) == {case.name for case in cases}
+    check_all([Case(case.name, case.model, case.inputs) for case in cases], toolchain=conformance.AS_BUILT)
 
 
 @pytest.mark.parametrize(

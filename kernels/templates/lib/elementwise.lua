@@ -52,7 +52,6 @@ local forms = {
   Identity = "$1",
   Add = "vec_add($1, $2)",
   Sub = "vec_sub($1, $2)",
-  Mul = "vec_mul($1, $2)",
   Div = "vec_div($1, $2)",
   Max = "vec_maximum($1, $2)",
   Min = "vec_minimum($1, $2)",
@@ -93,6 +92,10 @@ local forms = {
 
 for _, name in ipairs { "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh" } do
   forms[name] = libm(name:lower())
+end
+
+function forms.Mul(step)
+  return step.is_delicate and is_float() and "vec_rounded(vec_mul($1, $2))" or "vec_mul($1, $2)"
 end
 
 function forms.Erf(step, arguments)

@@ -57,7 +57,7 @@ end
 -- If the epilogue starts by adding a side, takes that step over and returns the side: a sum can start from it.
 function take_addend()
   local first = steps[1]
-  if not first or first.op ~= "Add" or readers_of(0) ~= 1 then return nil end
+  if not first or first.op ~= "Add" or first.is_delicate or readers_of(0) ~= 1 then return nil end
   local other = first.inputs[1] == 0 and first.inputs[2] or first.inputs[2] == 0 and first.inputs[1]
   if type(other) ~= "string" then return nil end
   first.op, first.inputs = "Identity", { 0 }
