@@ -57,6 +57,7 @@ struct ir_op {
     /* In place of `evaluate`, for an operator with subgraphs. It makes the result tensors itself. */
     void (*execute)(ir_evaluator *evaluator, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs);
     const ir_library_function *library; /* in place of `evaluate` */
+    uint64_t singular_inputs; /* of a user's expression: a bit for each input that reaches a pole or a step in it */
 };
 
 /* NULL if there is none. */

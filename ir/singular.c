@@ -50,6 +50,7 @@ static effect effect_of_power(const ir_use *use) {
 
 static effect effect_of(const ir_use *use) {
     const ir_node *node = use->node;
+    if (ir_use_index(use) < 64 && node->op->singular_inputs >> ir_use_index(use) & 1) return STEP;
     if (ir_is(node, "Pow")) return effect_of_power(use);
     if (ir_is(node, "Div") && ir_use_index(use) == 1) return POLE;
     if (ir_is(node, "Mul") && ir_input(node, 0) == ir_input(node, 1)) return SQUARES;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "script/binding.h"
+
 #include "ir/singular.h"
 
 typedef struct {
@@ -142,6 +144,8 @@ static void put_steps(describer *out, const ir_graph *body) {
         ir_buffer_printf(out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
         put_operator(out, node);
         put_delicacy(out, node);
+        const script_operator *defined = script_operator_of(node->op);
+        if (defined) ir_buffer_printf(out->text, "terms={%s},", defined->expression);
         ir_buffer_append(out->text, "inputs={");
         for (int i = 0; i < node->input_count; i++) put_step_input(out, body, ir_input(node, i));
         ir_buffer_append(out->text, "}},");

@@ -111,6 +111,25 @@ local function in_order(result, definition)
   return list
 end
 
+local STEPS = core.words "vec_less vec_less_equal vec_equal vec_floor vec_ceil vec_round"
+local LIFTS = core.words "vec_exp vec_sigmoid vec_softplus"
+
+-- A bit for each input in which a small error can become a large one, as ir/singular.c finds for other operators.
+local function singular_inputs(steps, input_count)
+  local sources, signed, found = {}, {}, 0 -- by operand: the inputs that reach it, and those that no lift has passed
+  for i = 1, input_count do sources[i], signed[i] = 1 << (i - 1), 1 << (i - 1) end
+  for i, step in ipairs(steps) do
+    local all, unlifted = 0, 0
+    for position, operand in ipairs(step) do
+      all, unlifted = all | (sources[operand] or 0), unlifted | (signed[operand] or 0)
+      local is_pole = step.word == "vec_sqrt" or step.word == "vec_log" or step.word == "vec_div" and position == 2
+      found = found | (is_pole and signed[operand] or 0) | (public.find(STEPS, step.word) and all or 0)
+    end
+    sources[input_count + i], signed[input_count + i] = all, public.find(LIFTS, step.word) and 0 or unlifted
+  end
+  return found
+end
+
 local function operand_text(operand)
   return type(operand) == "table" and ("{%q}"):format(operand[1]) or ("%q"):format(operand)
 end
@@ -155,5 +174,6 @@ function core.define_elementwise(what, definition, text, file)
   check_kind(result, "v", "the expression's result")
   local steps = in_order(result, definition)
   definition.expression, definition.classes = described(steps), core.classes.Elementwise
+  definition.singular_inputs = singular_inputs(steps, #definition.input_specs)
   definition.expand = definition.expand or reference(steps, definition)
 end

@@ -165,6 +165,8 @@ static int register_operator(lua_State *lua) {
         defined->op.classes = IR_CLASS_ELEMENTWISE;
         defined->op.infer = infer_elementwise;
         defined->op.outputs = NULL;
+        lua_getfield(lua, 1, "singular_inputs");
+        defined->op.singular_inputs = (uint64_t)lua_tointeger(lua, -1);
     }
     ir_op_register(context, &defined->op);
     return 0;

@@ -161,8 +161,22 @@ function forms.Cast(step)
   return (is_float() or element == "uint64") and "(vec)$1" or "(vec)(int64_t)$1"
 end
 
+-- A user's expression. Its terms' operands are the positions of inputs and earlier terms, attributes, or numbers.
+local function users_form(step, arguments)
+  local values = {}
+  for i, argument in ipairs(arguments) do values[i] = held(argument) end
+  for _, term in ipairs(step.terms) do
+    local texts = {}
+    for i, operand in ipairs(term) do texts[i] = values[operand] or splat(step.attributes[operand] or operand[1]) end
+    local call = term.word .. "(" .. table.concat(texts, ", ") .. ")"
+    values[#values + 1] = (term.is_mask or term == step.terms[#step.terms]) and call or held(call)
+  end
+  return values[#values]
+end
+
 -- C text for one step, given that of its inputs.
 function elementwise(step, arguments)
+  if step.terms then return users_form(step, arguments) end
   local form = forms[step.op] or error("no kernel computes " .. step.op)
   if type(form) == "string" then return fill(form, arguments) end
   local text, is_filled = form(step, arguments)
