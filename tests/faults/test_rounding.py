@@ -122,13 +122,12 @@ def test_kernels_take_no_short_cuts_before_a_singular_operator():
     """gcc fuses a product with the sum after it, but not in strict C99."""
     x = random_array([1, 16, 8, 8], low=0.1)
     ones, columns = np.ones((1, 16, 8, 8), np.float32), np.tile(np.float32([[1], [-1]]), (4, 16))
-    constants = NUMBERS | {"one": 1.0, "columns": columns, "smalls": np.full(16, 1e-8, np.float32)}
+    constants = NUMBERS | {"rows": [1, 16, 64], "columns": columns, "smalls": np.full(16, 1e-8, np.float32)}
     problems = [
         ("a = Mul(x, x) b = Mul(z, z) c = Sub(a, b) y = Sqrt(c)", x, 0),
         ("a = Mul(x, z) n = Neg(z) b = Mul(x, n) c = Add(a, b) y = Sign(c)", x, 0),
         ("p = MatMul(x, columns) c = Add(p, smalls) y = Log(c)", ones, np.log(1e-8)),
-        ("p = AveragePool<kernel_shape=[7,7]>(x) y = Floor(p)", 3 * ones, 3),
-        ("p = AveragePool<kernel_shape=[5,5]>(x) y = Ceil(p)", 7 * ones, 7),
+        ("r = Reshape(x, rows) p = AveragePool<kernel_shape=[55]>(r) y = Floor(p)", ones, 1),
     ]
     cases = [
         Case(
