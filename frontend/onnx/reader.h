@@ -64,6 +64,8 @@ ir_graph *onnx_read_graph(onnx_reader *reader, const Onnx__Graph *source, onnx_s
                           const char *const *outputs);
 /* The same, with the outputs that the graph itself lists. */
 ir_graph *onnx_read_whole_graph(onnx_reader *reader, const Onnx__Graph *source, onnx_scope *outer);
+/* Gives the model a port for each input and output of its graph, which has been read from `source`. */
+void onnx_read_ports(onnx_reader *reader, const Onnx__Graph *source);
 
 /* Returns false for a kind of attribute that means nothing to inference. `owner` names its node in messages. */
 bool onnx_read_attribute(onnx_reader *reader, const Onnx__Attribute *source, onnx_scope *scope, ir_origin owner,

@@ -193,6 +193,10 @@ static void number_others(onnx_reader *reader, ir_node *node) {
         unite(reader, node, 0);
     } else if (ir_is(node, "ai.onnx.ml.OneHotEncoder")) {
         number_keys(reader, node, "cats");
+    } else if (ir_is(node, "ai.onnx.ml.DictVectorizer")) {
+        rename_attribute(reader->context, node, "string_vocabulary", "keys_strings");
+        rename_attribute(reader->context, node, "int64_vocabulary", "keys_int64s");
+        number_keys(reader, node, "keys");
     } else if (ir_is(node, "TfIdfVectorizer")) {
         number_keys(reader, node, "pool");
     } else if (!ir_is_among(node, " RegexFullMatch Shape Size StringConcat StringNormalizer StringSplit ")) {

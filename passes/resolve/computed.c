@@ -4,10 +4,6 @@
 #include "ir/eval/symbolic.h"
 #include "passes/resolve/resolver.h"
 
-static ir_value *integer(resolver *self, int64_t number) {
-    return resolve_size_scalar(self, size_of(number));
-}
-
 static ir_value *cast(resolver *self, ir_value *value, ir_dtype dtype) {
     return ir_build_cast(&self->builder, value, dtype);
 }
@@ -24,11 +20,11 @@ static ir_value *spelled_out(resolver *self, const ir_value *x, ir_value *shape)
     for (int axis = 0; axis < x->type.rank; axis++) own[axis] = x->type.dims[axis];
     shape = cast(self, shape, IR_INT64);
     if (!resolve_int(self, "allowzero", 0, !ir_is(self->node, "Reshape")))
-        shape = RESOLVE_BUILD(self, "Where", RESOLVE_BUILD(self, "Equal", shape, integer(self, 0)),
+        shape = RESOLVE_BUILD(self, "Where", RESOLVE_BUILD(self, "Equal", shape, resolve_integer(self, 0)),
                               ir_size_vector(self->context, list_length(shape), own), shape);
     ir_value *negated_count = resolve_size_scalar(self, size_negate(ir_type_count(&x->type)));
     ir_value *missing = RESOLVE_BUILD(self, "Div", negated_count, RESOLVE_BUILD(self, "ReduceProd", shape));
-    return RESOLVE_BUILD(self, "Where", RESOLVE_BUILD(self, "Equal", shape, integer(self, -1)), missing, shape);
+    return RESOLVE_BUILD(self, "Where", RESOLVE_BUILD(self, "Equal", shape, resolve_integer(self, -1)), missing, shape);
 }
 
 static const resolve_item *prepare_reshape(resolver *self, ir_value **inputs) {
@@ -84,8 +80,8 @@ static const resolve_item *prepare_range(resolver *self, ir_value **inputs) {
     ir_size length;
     if (!resolve_read_size(self, cast(self, RESOLVE_BUILD(self, "Relu", steps), IR_INT64), INFINITY, &length))
         return NULL;
-    ir_value *counts =
-        RESOLVE_BUILD(self, "Range", integer(self, 0), resolve_size_scalar(self, length), integer(self, 1));
+    ir_value *counts = RESOLVE_BUILD(self, "Range", resolve_integer(self, 0), resolve_size_scalar(self, length),
+                                     resolve_integer(self, 1));
     ir_value *distances = RESOLVE_BUILD(self, "Mul", cast(self, counts, dtype), inputs[DELTA]);
     return resolve_item_of(self, RESOLVE_BUILD(self, "Add", distances, inputs[START]));
 }

@@ -78,8 +78,7 @@ static const resolve_item **squeeze_rest(squeezer self) {
     }
     ir_size dimension = self.x->type.dims[self.axis];
     if (!is_doubtful(dimension)) return squeeze_axis(&self, size_is(dimension, 1));
-    ir_value *is_one =
-        RESOLVE_BUILD(sweep, "Equal", resolve_size_scalar(sweep, dimension), resolve_size_scalar(sweep, size_of(1)));
+    ir_value *is_one = RESOLVE_BUILD(sweep, "Equal", resolve_size_scalar(sweep, dimension), resolve_integer(sweep, 1));
     return resolve_choice(sweep, is_one, 1, squeeze_axis, &self, RESOLVE_OF_OPTIONS);
 }
 

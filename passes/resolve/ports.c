@@ -37,7 +37,7 @@ static void check_extents(resolver *self, const resolve_item *sequence) {
                                      RESOLVE_BUILD(self, "Greater", sequence->extents, upper));
     ir_value *count = RESOLVE_BUILD(self, "ReduceSum", ir_build_cast(&self->builder, strays, IR_INT64));
     count = ir_build_reshape(&self->builder, count, 0, NULL);
-    resolve_require(self, RESOLVE_BUILD(self, "Equal", count, resolve_size_scalar(self, size_of(0))), RT_ERROR_SIZE);
+    resolve_require(self, RESOLVE_BUILD(self, "Equal", count, resolve_integer(self, 0)), RT_ERROR_SIZE);
 }
 
 /* The elements may differ wherever the model does not fix a dimension. */

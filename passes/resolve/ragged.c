@@ -57,17 +57,14 @@ const resolve_item *resolve_pack(resolver *self, int count, const resolve_item *
     return ir_copy(self->context, &packed, sizeof packed);
 }
 
-static ir_value *integer(resolver *self, int64_t number) {
-    return resolve_size_scalar(self, size_of(number));
-}
-
 static ir_value *gather(resolver *self, ir_value *x, ir_value *indices, int axis) {
     ir_attribute along = ir_int_attribute(self->context, "axis", axis);
     return ir_build(&self->builder, "Gather", 2, (ir_value *[]){x, indices}, 1, &along);
 }
 
 static ir_value *count_up_to(resolver *self, ir_size count) {
-    return RESOLVE_BUILD(self, "Range", integer(self, 0), resolve_size_scalar(self, count), integer(self, 1));
+    return RESOLVE_BUILD(self, "Range", resolve_integer(self, 0), resolve_size_scalar(self, count),
+                         resolve_integer(self, 1));
 }
 
 /* The first `length` elements along an axis, where that is a tensor of one number. */
@@ -84,8 +81,8 @@ static void require_true(resolver *self, ir_value *condition) {
 ir_value *resolve_trim(resolver *self, const resolve_item *packed, ir_value *row, ir_value *position) {
     for (int axis = 0; axis < row->type.rank; axis++)
         if (is_ragged(packed->ragged_axes, axis))
-            row =
-                cut(self, row, axis, gather(self, gather(self, packed->extents, position, 0), integer(self, axis), 0));
+            row = cut(self, row, axis,
+                      gather(self, gather(self, packed->extents, position, 0), resolve_integer(self, axis), 0));
     return row;
 }
 
@@ -93,7 +90,7 @@ ir_value *resolve_even_rows(resolver *self, const resolve_item *sequence, int sp
     ir_value *rows = sequence->tensor;
     for (int axis = 0; axis < rows->type.rank - 1; axis++) {
         if (axis == spared_axis || !is_ragged(sequence->ragged_axes, axis)) continue;
-        ir_value *lengths = gather(self, sequence->extents, integer(self, axis), 1);
+        ir_value *lengths = gather(self, sequence->extents, resolve_integer(self, axis), 1);
         ir_value *longest = RESOLVE_BUILD(self, "ReduceMax", lengths);
         require_true(self, RESOLVE_BUILD(self, "GreaterOrEqual", RESOLVE_BUILD(self, "ReduceMin", lengths), longest));
         rows = cut(self, rows, axis + 1, longest);
@@ -105,7 +102,7 @@ ir_value *resolve_join_rows(resolver *self, const resolve_item *sequence, int ax
     ir_value *rows = resolve_even_rows(self, sequence, axis);
     ir_value *joined = resolve_merge_axes(self, resolve_move_axis(self, rows, 0, axis), axis);
     if (!is_ragged(sequence->ragged_axes, axis)) return joined;
-    ir_value *lengths = resolve_unsqueeze(self, gather(self, sequence->extents, integer(self, axis), 1), 1);
+    ir_value *lengths = resolve_unsqueeze(self, gather(self, sequence->extents, resolve_integer(self, axis), 1), 1);
     ir_value *is_real = RESOLVE_BUILD(self, "Less", count_up_to(self, rows->type.dims[axis + 1]), lengths);
     ir_value *places = RESOLVE_BUILD(self, "NonZero", resolve_merge_axes(self, is_real, 0));
     return gather(self, joined, resolve_merge_axes(self, places, 0), axis);
@@ -114,7 +111,7 @@ ir_value *resolve_join_rows(resolver *self, const resolve_item *sequence, int ax
 /* The extents of parts of x that have these lengths along one axis. */
 static ir_value *extents_of_parts(resolver *self, const ir_value *x, int axis, ir_value *lengths) {
     int rank = x->type.rank;
-    ir_value *is_cut = RESOLVE_BUILD(self, "Equal", count_up_to(self, size_of(rank)), integer(self, axis));
+    ir_value *is_cut = RESOLVE_BUILD(self, "Equal", count_up_to(self, size_of(rank)), resolve_integer(self, axis));
     return RESOLVE_BUILD(self, "Where", is_cut, resolve_unsqueeze(self, lengths, 1),
                          ir_size_vector(self->context, rank, x->type.dims));
 }
@@ -123,9 +120,10 @@ const resolve_item *resolve_split_unevenly(resolver *self, ir_value *x, int axis
     ir_size length = x->type.dims[axis];
     ir_value *total = resolve_size_scalar(self, length);
     require_true(self, RESOLVE_BUILD(self, "Equal", RESOLVE_BUILD(self, "ReduceSum", lengths), total));
-    require_true(self,
-                 RESOLVE_BUILD(self, "GreaterOrEqual", RESOLVE_BUILD(self, "ReduceMin", lengths), integer(self, 0)));
-    ir_value *starts = RESOLVE_BUILD(self, "Sub", RESOLVE_BUILD(self, "CumSum", lengths, integer(self, 0)), lengths);
+    require_true(self, RESOLVE_BUILD(self, "GreaterOrEqual", RESOLVE_BUILD(self, "ReduceMin", lengths),
+                                     resolve_integer(self, 0)));
+    ir_value *starts =
+        RESOLVE_BUILD(self, "Sub", RESOLVE_BUILD(self, "CumSum", lengths, resolve_integer(self, 0)), lengths);
     ir_value *places = RESOLVE_BUILD(self, "Add", resolve_unsqueeze(self, starts, 1), count_up_to(self, room));
     ir_value *source = resolve_pad(self, x, axis, size_add(length, size_of(1)));
     ir_value *rows = gather(self, source, RESOLVE_BUILD(self, "Min", places, total), axis);

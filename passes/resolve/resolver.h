@@ -95,6 +95,9 @@ ir_value *resolve_tensor(resolver *self, const resolve_item *item);
 /* The same for a tensor of one element of this type, which is returned with rank 0. */
 ir_value *resolve_scalar(resolver *self, const resolve_item *item, ir_dtype dtype, const char *role);
 ir_value *resolve_size_scalar(resolver *self, ir_size size);
+static inline ir_value *resolve_integer(resolver *self, int64_t number) {
+    return resolve_size_scalar(self, size_of(number));
+}
 ir_value *resolve_zeros(resolver *self, const ir_type *type);
 
 /* Attributes of the node at hand, checked for their kind. */

@@ -272,9 +272,8 @@ static const resolve_item *split_as_given(resolver *self, ir_value *x, int axis,
         return split_into_chunks(self, ir_build_slice(&self->builder, x, axis, size_of(0), total), axis, longest);
     }
     ir_value *lengths = ir_build_cast(&self->builder, split, IR_INT64);
-    ir_value *most =
-        RESOLVE_BUILD(self, "Clip", RESOLVE_BUILD(self, "ReduceMax", lengths), resolve_size_scalar(self, size_of(0)),
-                      resolve_size_scalar(self, size_max(length, size_of(1))));
+    ir_value *most = RESOLVE_BUILD(self, "Clip", RESOLVE_BUILD(self, "ReduceMax", lengths), resolve_integer(self, 0),
+                                   resolve_size_scalar(self, size_max(length, size_of(1))));
     if (!resolve_read_size(self, most, INFINITY, &longest)) RESOLVE_FAIL(self, "the parts are too long");
     return split->type.rank ? resolve_split_unevenly(self, x, axis, lengths, longest)
                             : split_into_chunks(self, x, axis, longest);

@@ -26,7 +26,7 @@ static const char *reason_to_refuse(const ir_node *node) {
     const char *name = node->op->name;
     if (ir_is_among(node, " RegexFullMatch StringConcat StringNormalizer StringSplit com.microsoft.Tokenizer "))
         return "it makes new strings";
-    if (ir_is_among(node, " ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer ")) return "maps are not supported";
+    if (ir_is(node, "ai.onnx.ml.CastMap")) return "only DictVectorizer can read a map";
     if (ir_is_among(node, " ImageDecoder ")) return "decode the image before the call";
     if (is_lowered(name)) return "it is aotc's own";
     if (strstr(name, ".training.")) return "training is not supported";

@@ -118,6 +118,16 @@ operator "ai.onnx.ml.OneHotEncoder" {
   end,
 }
 
+operator "ai.onnx.ml.DictVectorizer" {
+  doc = "Equal, Where and ReduceSum, on the keys and the values of a map.",
+  inputs = "keys values",
+  attributes = { keys_int64s = required "ints" },
+  expand = function(n)
+    local found = hits(n.keys:cast "int64", constant(n.keys_int64s, "int64"))
+    return ReduceSum { Where { found, Unsqueeze { n.values, { 1 } }, 0 }, { 0 } }
+  end,
+}
+
 -- The keys or the values of a LabelEncoder, and the default that goes with that kind of value.
 local function encoder_list(n, name)
   local tensor, integers, floats = n[name .. "_tensor"], n[name .. "_int64s"], n[name .. "_floats"]

@@ -5,8 +5,8 @@ import numpy as np
 import onnx
 import pytest
 from skl2onnx import to_onnx
-from skl2onnx.common.data_types import FloatTensorType, StringTensorType
-from sklearn import compose, linear_model, pipeline, preprocessing
+from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType
+from sklearn import compose, feature_extraction, linear_model, pipeline, preprocessing
 
 from tests import support
 from tests.operators import conformance
@@ -77,6 +77,18 @@ def test_a_pipeline_over_a_table_with_unseen_categories():
         assert_close(scores, np.float32(fitted.predict_proba(rows)))
     with pytest.raises(aotc.InputError, match='"town" cannot be read'):
         session.run(None, {"colour": [["red"]], "town": [[3]], "size": [[0.0]]})
+
+
+def test_dictionaries():
+    fitted = feature_extraction.DictVectorizer().fit([{"oak": 1.0, "ash": 2.0}, {"yew": 3.0}])
+    kind = DictionaryType(StringTensorType([1]), FloatTensorType([1]))
+    session = aotc.compile(to_onnx(fitted, initial_types=[("x", kind)]), dim={"x_length": "0..4"}, target="native")
+    for row in ({"yew": 5.0, "fir": 9.0, "ash": -1.5}, {}):
+        (got,) = session.run(None, {"x": list(row), "x_values": list(row.values())})
+        assert got.tolist() == fitted.transform([row]).toarray().tolist()
+    by_number = graph("(map(int64, double) x) => (y) { y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [7, 3]>(x) }")
+    session = aotc.compile(by_number, dim={"x_length": 2}, target="native")
+    assert session.run(None, {"x": [3, 4], "x_values": [0.5, 2.0]})[0].tolist() == [[0, 0.5]]
 
 
 def test_tokens():

@@ -36,6 +36,9 @@ function load_vector(pointer, count, stride)
   stride = stride or 1
   if lanes == 1 then return "vec_load(" .. pointer .. ")" end
   if stride == 0 then return "vec_broadcast(" .. pointer .. ")" end
+  if type(stride) == "userdata" and low(stride) == 0 and high(stride) == 1 then -- it may be broadcast
+    return ("(%s ? %s : %s)"):format(code(stride), load_vector(pointer, count), load_vector(pointer, count, 0))
+  end
   if stride ~= 1 then return ("vec_load_strided(%s, %s, %s)"):format(pointer, code(stride), code(count or lanes)) end
   if count and count ~= lanes then return string.format("vec_load_part(%s, %s)", pointer, code(count)) end
   return "vec_load(" .. pointer .. ")"
