@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tests.support import NATIVE, Program, Tensors, build, random_array
+from tests.support import Program, Tensors, build, random_array
 
 
 def varint(number: int) -> bytes:
@@ -62,7 +62,7 @@ class Net:
         return folder / "net.prototxt"
 
     def build(self, folder: Path, *flags: str) -> Program:
-        return build(self.write(folder), *flags, toolchain=NATIVE.but("-O0"))
+        return build(self.write(folder), *flags)
 
 
 def opencv(path: Path, inputs: Tensors, names: list[str]) -> Tensors:

@@ -1,6 +1,5 @@
 """Damaged prototxts and weights."""
 
-import random
 import re
 
 import pytest
@@ -9,6 +8,7 @@ from tests.caffe.nets import caffemodel
 from tests.caffe.test_detection import ssd_net, yolo_net
 from tests.caffe.test_layers import IN_OPENCV, net_of
 from tests.end_to_end.test_robustness import fault_with
+from tests.support import Dealer
 
 
 def damaged(chance):
@@ -31,6 +31,6 @@ def damaged(chance):
 @pytest.mark.parametrize("first", [0, *(pytest.param(at, marks=pytest.mark.wide) for at in range(30, 300, 30))])
 def test_damaged_files_end_in_a_message_or_in_valid_code(first, tmp_path):
     for seed in range(first, first + 30):
-        text, weights = damaged(random.Random(seed))
+        text, weights = damaged(Dealer(seed))
         (tmp_path / "model.caffemodel").write_bytes(weights)
         assert not fault_with(text, tmp_path), seed

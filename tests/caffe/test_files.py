@@ -4,7 +4,7 @@ import pytest
 
 from tests.caffe.nets import caffemodel, opencv
 from tests.caffe.tiny import PLAIN, WEIGHTS, code, write
-from tests.support import NATIVE, assert_close, build, generate, random_array, refusal
+from tests.support import assert_close, build, generate, random_array, refusal
 
 OLD = """input: 'data' input_dim: 1 input_dim: 2 input_dim: 4 input_dim: 4
 layers { name: 'conv' type: CONVOLUTION bottom: 'data' top: 'conv' blobs_lr: 1 weight_decay: 0
@@ -80,7 +80,7 @@ def test_layers_after_the_chosen_outputs_are_not_read(tmp_path):
 
 def test_a_blob_that_is_overwritten_in_place_names_its_last_value(tmp_path):
     path, inputs = write(tmp_path), {"data": random_array([2, 2, 5, 7])}
-    program = build(path, "--output", "conv", "--shape", "data=1..2,2,3..8,3..8", toolchain=NATIVE.but("-O0"))
+    program = build(path, "--output", "conv", "--shape", "data=1..2,2,3..8,3..8")
     write(tmp_path, PLAIN.partition('layer { name: "fc"')[0])
     assert_close(program.run(inputs)["conv"], opencv(path, inputs, ["relu"])["relu"])
 

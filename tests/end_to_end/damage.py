@@ -4,6 +4,8 @@ import random
 
 import onnx
 
+from tests.support import seed_for
+
 AWKWARD = [0, 1, -1, 2, 3, -2, 7, 11, 64, 255, 65536, 2**31 - 1, 2**31, -(2**31), 2**40, 2**63 - 1, -(2**63)]
 OPERATORS = sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain})
 
@@ -65,7 +67,7 @@ def damage_graph(graph: onnx.GraphProto, chance: random.Random) -> None:
 
 
 def damaged(model: onnx.ModelProto, seed: int) -> bytes:
-    chance = random.Random(seed)
+    chance = random.Random(seed_for(seed))
     if chance.random() < 0.4:
         return damage_bytes(model, chance)
     copy = onnx.ModelProto()

@@ -1,11 +1,11 @@
 """Seeded random problems for the product, convolution, window and map kernels, with extents round the tile edges."""
 
 import dataclasses
-import random
+import math
 
 import onnx
 
-from tests.support import graph, random_array
+from tests.support import Dealer, graph, random_array
 
 EDGES = (1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 23, 24, 25, 31, 33, 40, 48, 58, 65, 72)
 
@@ -30,6 +30,12 @@ def listed(values):
     return "[" + ",".join(map(str, values)) + "]"
 
 
+def scaled_weights(shape, terms):
+    """Their sums are near 1. Larger ones have rounding errors that are not small beside the Tanh of them."""
+    limit = (9 / terms) ** 0.5
+    return random_array(shape, low=-limit, high=limit)
+
+
 def window(kernel, operator, x, y, attributes, choose, weights=None, constant=True):
     """x and y are channels-first shapes. Channels-last ports put the guard pages right at the kernel's operands."""
     rank = len(x)
@@ -44,7 +50,7 @@ def window(kernel, operator, x, y, attributes, choose, weights=None, constant=Tr
         lines.append(f"r = Transpose<perm={listed(to_first)}>(side)" if is_last else "r = Identity(side)")
     constants = {"b": random_array([y[1]] + [1] * (rank - 2))}
     if weights and constant:
-        constants["w"] = random_array(weights)
+        constants["w"] = scaled_weights(weights, math.prod(weights[1:]))
     elif weights:
         ports.append(f"float{listed(weights)} w")
     settings = ", ".join(f"{name}={listed(v) if isinstance(v, list) else v}" for name, v in attributes.items())
@@ -163,7 +169,7 @@ def product(choose, ranged):
     ports = f"float{listed(x)} x, float{listed([*batch, rows, columns])} r"
     constants = {"b": random_array([1 if columns == "W" else columns])}
     if constant:
-        constants["w"] = random_array([*right, depth, columns])
+        constants["w"] = scaled_weights([*right, depth, columns], depth)
     else:
         ports += f", float{listed([*right, depth, columns])} w"
     swap = listed([*range(len(left)), len(left) + 1, len(left)])
@@ -195,5 +201,5 @@ MAKERS = (product, pointwise, convolution, winograd, winograd_in_segments, depth
 
 def problems(seed, count, ranged=False, makers=MAKERS):
     """`count` of each kind. Ranged ones have the dimensions H and W."""
-    choose = random.Random(seed)
+    choose = Dealer(seed)
     return [make(choose, ranged) for make in makers for _ in range(count)]

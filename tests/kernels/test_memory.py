@@ -4,9 +4,7 @@ import re
 
 import numpy as np
 
-from tests.support import NATIVE, check, generate, graph, random_array, refusal
-
-QUICK = NATIVE.but("-O0")
+from tests.support import check, generate, graph, random_array, refusal
 
 
 def kernels(generated):
@@ -21,7 +19,7 @@ def test_producers_write_into_a_concat_and_readers_take_slices():
     text = """(float[9,24] x, float[24,20] u, float[24,12] v) => (y) {
         a = MatMul(x, u) b = MatMul(x, v) c = Concat<axis=1>(a, b) d = Slice(c, first, last, axis) y = Softmax(d)
     }"""
-    program = check(graph(text, first=[3], last=[30], axis=[1]), "--no-rules", toolchain=QUICK)
+    program = check(graph(text, first=[3], last=[30], axis=[1]), "--no-rules")
     assert kernels(program) == ["product", "product", "softmax"]
 
 
@@ -29,17 +27,17 @@ def test_a_product_writes_in_the_order_that_a_reshape_needs():
     text = """(float[3,5,8] x, float[3,8,16] v) => (y) {
         a = MatMul(x, v) b = Transpose<perm=[1,0,2]>(a) c = Reshape(b, shape) y = MatMul(c, w)
     }"""
-    program = check(graph(text, shape=[5, 48], w=random_array([48, 16])), "--no-rules", toolchain=QUICK)
+    program = check(graph(text, shape=[5, 48], w=random_array([48, 16])), "--no-rules")
     assert kernels(program) == ["product", "product"]
 
 
 def test_an_output_that_is_an_input_or_is_repeated_is_copied():
-    check(graph("(float[5,3] x) => (y, z, v) { y = Identity(x) z = Relu(x) v = Identity(z) }"), toolchain=QUICK)
+    check(graph("(float[5,3] x) => (y, z, v) { y = Identity(x) z = Relu(x) v = Identity(z) }"))
 
 
 def test_a_result_overwrites_a_side_that_dies():
     text = "(float[64,64] x) => (y) { a = Softmax(x) b = MatMul(x, w) c = Add(a, b) y = Softmax(c) }"
-    program = check(graph(text, w=random_array([64, 64])), toolchain=QUICK)
+    program = check(graph(text, w=random_array([64, 64])))
     assert workspace(program.generated) < 1.1 * 64 * 64 * 4
 
 
@@ -53,7 +51,7 @@ def branches():
 
 def test_optimize_size_orders_nodes_for_least_memory():
     assert workspace(generate(branches(), "--no-rules")) > 4 * 32 * 256 * 4
-    program = check(branches(), "--no-rules", "--optimize", "size", toolchain=QUICK)
+    program = check(branches(), "--no-rules", "--optimize", "size")
     assert workspace(program.generated) < 1.1 * 32 * 256 * 4
 
 

@@ -1,7 +1,7 @@
 """Reductions, softmax, norms, attention and recurrent cells: at the edges of their tiles, on every target."""
 
-import random
 import re
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from tests.support import (
     NATIVE,
     SANITIZED,
     Case,
+    Dealer,
     assert_agree,
     build,
     check,
@@ -87,7 +88,7 @@ def reduction_case(chance, op):
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_reductions(toolchain, seed):
-    chance = random.Random(seed)
+    chance = Dealer(seed)
     check_kernel("reduce", [reduction_case(chance, op) for op in REDUCTIONS * 8], toolchain)
 
 
@@ -100,7 +101,7 @@ def softmax_case(chance, op):
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_softmax(toolchain, seed):
-    chance = random.Random(seed)
+    chance = Dealer(seed)
     check_kernel("softmax", [softmax_case(chance, op) for op in ("Softmax", "Softmax", "LogSoftmax") * 6], toolchain)
 
 
@@ -115,7 +116,7 @@ def norm_case(chance, op, operands):
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_norms(toolchain, seed):
-    chance = random.Random(seed)
+    chance = Dealer(seed)
     forms = [("LayerNormalization", "sb"), ("LayerNormalization", "s"), ("RMSNormalization", "s")]
     check_kernel("norm", [norm_case(chance, *form) for form in forms * 5], toolchain)
 
@@ -128,7 +129,7 @@ def test_rows_of_sizes_chosen_at_run_time(toolchain, seed):
     ]
     softmaxes = [case(x, f"y = Softmax<axis={axis}>(x)") for axis in (0, 2)]
     norms = [case([*x, tensor("s", ["N"])], "y = LayerNormalization(x, s, s)")]
-    sizes = [{"M": m, "N": n} for m, n in zip(random.Random(seed).sample(EDGES, len(EDGES)), EDGES)]
+    sizes = [{"M": m, "N": n} for m, n in zip(Dealer(seed).sample(EDGES, len(EDGES)), EDGES)]
     flags = "--dim", "M=1..130", "--dim", "N=1..130"
     check_kernel("(?:reduce|softmax|norm)", reductions + softmaxes + norms, toolchain, *flags, sizes=sizes)
 
@@ -190,7 +191,7 @@ def attention_case(queries, keys, depth, value_depth, mask=None, heads=2, transp
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_attention(toolchain, seed):
-    chance, cases = random.Random(seed), []
+    chance, cases = Dealer(seed), []
     for queries in (1, 2, 6, 7, 12, 17, 53):
         keys, depth, value_depth = (chance.choice(EDGES[1:-1]) for _ in range(3))
         mask = chance.choice([None, [2, 1, 1, keys], [queries, keys], [2, 2, queries, keys]])
@@ -200,7 +201,7 @@ def test_attention(toolchain, seed):
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_attention_of_sizes_chosen_at_run_time(toolchain, seed):
-    sizes = [{"M": m, "N": n} for m, n in zip(random.Random(seed).sample(EDGES, len(EDGES)), EDGES)]
+    sizes = [{"M": m, "N": n} for m, n in zip(Dealer(seed).sample(EDGES, len(EDGES)), EDGES)]
     cases = [attention_case("M", "N", 12, 20, ["M", "N"])]
     check_kernel("attention", cases, toolchain, "--dim", "M=1..130", "--dim", "N=1..130", sizes=sizes)
 
@@ -232,8 +233,8 @@ CELLS = [("RNN", ""), ("GRU", ""), ("GRU", ", linear_before_reset=1"), ("LSTM", 
 
 @pytest.mark.parametrize(("toolchain", "seed"), ROUNDS)
 def test_recurrent_cells(toolchain, seed):
-    chance, cases = random.Random(seed), []
-    for (op, attributes), direction in zip(CELLS * 2, chance.choices(("forward", "reverse", "bidirectional"), k=8)):
+    chance, cases = Dealer(seed), []
+    for (op, attributes), direction in zip(CELLS * 2, cycle(("forward", "reverse", "bidirectional"))):
         batch, size = chance.choice((1, 1, 2, 6, 7, 13)), chance.choice(EDGES[:-2])
         cases.append(recurrent_case(op, chance.choice((1, 3)), batch, size, direction, attributes, len(cases) < 4))
     check_kernel("recurrent", cases, toolchain)

@@ -50,7 +50,7 @@ def test_narrow_weights_are_smaller_and_close(weight_type, toolchain):
     weights = {name: random_array(shape, low=-0.3, high=0.3) for name, shape in SHAPES.items()}
     model = graph(LAYERS, one=[1], **weights)
     inputs = random_inputs(model, given={"tokens": random_array([7], np.int64, 0, 39)})
-    program = build(model, "--weight-type", weight_type, toolchain=toolchain.but("-O0"))
+    program = build(model, "--weight-type", weight_type, toolchain=toolchain)
     error, size = BOUNDS[weight_type]
     assert weight_bytes(program) < size * 1.1 * sum(array.nbytes for array in weights.values())
     actual = program.run(inputs)
@@ -60,7 +60,7 @@ def test_narrow_weights_are_smaller_and_close(weight_type, toolchain):
 
 def test_weights_too_large_for_float16_stay_as_they_are():
     model = graph("(float[3,40] x) => (y) { y = MatMul(x, w) }", w=random_array([40, 40], low=-1e6, high=1e6))
-    check_all([Case("large", model)], "--weight-type", "f16", toolchain=NATIVE.but("-O0"))
+    check_all([Case("large", model)], "--weight-type", "f16")
 
 
 def block_product(rows, depth, columns, bits, zero_points):
@@ -79,11 +79,11 @@ def block_product(rows, depth, columns, bits, zero_points):
 @pytest.mark.parametrize("toolchain", EVERY_TARGET, ids=str)
 def test_products_with_blocks(toolchain):
     shapes = [(1, 96, 70, 4, True), (13, 64, 24, 4, False), (5, 32, 33, 8, True), (3, 40, 16, 4, True)]
-    check_all([block_product(*shape) for shape in shapes], toolchain=toolchain.but("-O0"))
+    check_all([block_product(*shape) for shape in shapes], toolchain=toolchain)
 
 
 def test_blocks_stay_small():
-    program = build(block_product(1, 256, 64, 4, True).model, toolchain=NATIVE.but("-O0"))
+    program = build(block_product(1, 256, 64, 4, True).model)
     assert weight_bytes(program) <= 256 * 64 * 6 // 8
 
 
@@ -96,8 +96,8 @@ def four_bit_model(text):
 
 def test_four_bit_dequantize_stays_small():
     model = four_bit_model("w = DequantizeLinear<axis=0, block_size=32>(codes, s) y = MatMul(x, w)")
-    assert weight_bytes(check(model, toolchain=NATIVE.but("-O0"))) < 64 * 41
-    check(model, "--no-rules", toolchain=NATIVE.but("-O0"))
+    assert weight_bytes(check(model)) < 64 * 41
+    check(model, "--no-rules")
 
 
 def test_other_uses_of_four_bits_are_refused():

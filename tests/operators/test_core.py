@@ -3,16 +3,13 @@
 Each problem runs twice: with constant operands, so that the reference evaluator folds it, and with inputs, so that
 rules and kernels do the work."""
 
-import random
-
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from tests.support import EVERY_TARGET, NATIVE, Case, build, check_all, graph, random_array, reference, refusal
+from tests.support import EVERY_TARGET, Case, Dealer, build, check_all, graph, random_array, reference, refusal
 
-QUICK = NATIVE.but("-O0")
 INT64 = np.iinfo(np.int64)
 
 
@@ -159,7 +156,7 @@ def resize(draw):
 
 
 def cases(make, count, folded=False):
-    draw = random.Random(make.__name__)
+    draw = Dealer(make.__name__)
     return [as_case(number, make(draw), folded) for number in range(count)]
 
 
@@ -168,12 +165,12 @@ FAMILIES = [convolution, pool, cut, pad, gather, reduction, product, normalizati
 
 @pytest.mark.parametrize("make", FAMILIES)
 def test_evaluator(make):
-    check_all(cases(make, 120 if make is resize else 48, folded=True), toolchain=QUICK, size=120)
+    check_all(cases(make, 120 if make is resize else 48, folded=True), size=120)
 
 
 @pytest.mark.parametrize("make", FAMILIES)
 def test_generated_code(make):
-    check_all(cases(make, 48 if make in (resize, gather) else 16), toolchain=QUICK, size=48)
+    check_all(cases(make, 48 if make in (resize, gather) else 16), size=48)
 
 
 @pytest.mark.wide
@@ -202,14 +199,14 @@ def test_lookups_take_views_and_epilogues():
 
 
 def test_an_index_outside_its_table_is_a_status_or_a_refusal():
-    program = build(graph("(int64[2] i) => (y) { y = Gather(table, i) }", table=[5.0, 6.0, 7.0]), toolchain=QUICK)
+    program = build(graph("(int64[2] i) => (y) { y = Gather(table, i) }", table=[5.0, 6.0, 7.0]))
     assert [program.status({"i": ints(pair)}) for pair in ([2, -3], [0, 3], [-4, 0], [INT64.min, 0])] == [0, 5, 5, 5]
     assert "index 3 is outside a dimension of 3" in refusal(graph("(float[3] x) => (y) { y = Gather(x, i) }", i=[3]))
 
 
 def test_slice_with_run_time_ends():
     model = graph("(float[5,7] x, int64[2] s, int64[2] e, int64[2] by) => (y) { y = Slice(x, s, e, a, by) }", a=[1, 0])
-    program, draw = build(model, toolchain=QUICK), random.Random(0)
+    program, draw = build(model), Dealer(0)
     for _ in range(40):
         ends = [ints([draw.choice([*range(-8, 9), INT64.min, INT64.max]) for _ in range(2)]) for _ in range(2)]
         steps = ints([draw.choice([1, 2, -1, -3, 1 << 40]) for _ in range(2)])

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, generate, graph, random_array, random_inputs, reference
+from tests.support import assert_agree, build, generate, graph, random_array, random_inputs, reference
 
-QUICK = NATIVE.but("-O0")
 CONSTANTS = {
     "zero": 0, "one": 1, "two": 2, "three": 3, "first": [0], "second": [1], "pair": [2], "open": [-1],
     "end": [np.iinfo(np.int64).max], "start": [np.iinfo(np.int64).min], "minus_three": [-3],
@@ -47,7 +46,7 @@ BODIES = {
 @pytest.mark.parametrize("name", BODIES)
 def test_one_program_serves_the_range(name):
     model = graph(f"(float[N,6] x) => (y) {{ {PRELUDE} {BODIES[name]} }}", **CONSTANTS)
-    program = build(model, "--dim", "N=1..40", toolchain=QUICK)
+    program = build(model, "--dim", "N=1..40")
     for n in (1, 2, 3, 4, 9, 40):
         inputs = random_inputs(model, N=n)
         assert_agree(program.run(inputs), reference(model, inputs))
@@ -73,7 +72,7 @@ def test_a_step_proves_that_sizes_agree():
 
 def test_without_a_step_the_program_checks():
     model = pyramid()
-    program = build(model, "--dim", "W=5..64", toolchain=QUICK)
+    program = build(model, "--dim", "W=5..64")
     for width in range(5, 13):
         inputs = random_inputs(model, W=width)
         if width % 4 in (0, 3):
@@ -87,7 +86,7 @@ def test_inexact_float_arithmetic_is_done_at_run_time(factor):
     """In float32, 10 * 0.7 rounds up to 7; worked out exactly, it would be cut down to 6."""
     body = "a = Mul(real, factor) c = Cast<to = 7>(a) s = Unsqueeze(c, first) y = ConstantOfShape(s)"
     model = graph(f"(float[N,6] x) => (y) {{ {PRELUDE} {body} }}", factor=factor, **CONSTANTS)
-    program = build(model, "--dim", "N=1..40", toolchain=QUICK)
+    program = build(model, "--dim", "N=1..40")
     for count in (1, 9, 10, 11, 20, 30, 40):
         inputs = random_inputs(model, N=count)
         assert_agree(program.run(inputs), reference(model, inputs))

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.support import AOTC, aotc, build, generate, graph, random_array, reference, refusal
+from tests.support import AOTC, aotc, build, generate, graph, random_array, reference, refusal, seed_for
 
 SHAPE = (1, 3, 8, 8)
 
@@ -125,7 +125,7 @@ def test_the_report_finds_the_sensitive_layer(work):
 
 def test_methods_choose_their_ranges(tmp_path):
     work = Work(tmp_path, graph("(float[20000,1] x) => (y) { y = MatMul(x, w) }", w=[[1.0]]), flags=())
-    values = np.random.default_rng(0).laplace(size=(3, 20000, 1)).astype(np.float32) * np.float32(
+    values = np.random.default_rng(seed_for(0)).laplace(size=(3, 20000, 1)).astype(np.float32) * np.float32(
         [[[0.01]], [[1]], [[1]]]
     )
     values[2, 0] = 40

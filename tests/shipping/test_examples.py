@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.shipping.make import make_example
-from tests.support import ROOT
+from tests.support import ROOT, seed_for
 from tests.support.compiler import succeed
 from tests.support.oracle import reference_session
 
@@ -33,7 +33,7 @@ def spoken(text):
 
 
 def test_voice(tmp_path):
-    out, pause = built("voice"), np.random.default_rng(0).normal(0, 30, RATE)
+    out, pause = built("voice"), np.random.default_rng(seed_for(0)).normal(0, 30, RATE)
     parts = [
         pause,
         spoken("the quick brown fox jumps over the lazy dog"),

@@ -14,7 +14,7 @@ from .compiler import AOTC, ROOT, Generated, Model, aotc, generate, refusal
 from .graphs import graph, random_array, random_inputs
 from .oracle import Tensors, assert_agree, assert_close, reference
 from .program import Program, StatusError, build, check
-from .seed import SEED, chooser, seed_for
+from .seed import Dealer, seed_for
 from .toolchains import (
     ARMV7,
     AVX2,
@@ -31,7 +31,7 @@ from .toolchains import (
 
 __all__ = [
     "AOTC", "ARMV7", "AVX2", "AVX512", "DEFAULT", "EVERY_TARGET", "NATIVE", "NEON", "PORTABLE", "ROOT", "SANITIZED",
-    "SEED", "SSE2", "Case", "Generated", "Listed", "Model", "Program", "StatusError", "Tensors", "Toolchain", "aotc",
-    "assert_agree", "assert_close", "build", "check", "check_all", "chooser", "failures", "generate", "graph",
-    "listed_models", "random_array", "random_inputs", "reference", "refusal", "seed_for",
+    "SSE2", "Case", "Dealer", "Generated", "Listed", "Model", "Program", "StatusError", "Tensors", "Toolchain", "aotc",
+    "assert_agree", "assert_close", "build", "check", "check_all", "failures", "generate", "graph", "listed_models",
+    "random_array", "random_inputs", "reference", "refusal", "seed_for",
 ]  # fmt: skip

@@ -16,6 +16,7 @@ import onnx
 
 from .graphs import random_array, random_inputs
 from .oracle import COARSE_SLACK, FLOAT_SLACK, Tensors
+from .seed import seed_for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Listed:
 
 def page_of_text(height: int, width: int, seed: int = 0) -> np.ndarray:
     """Lines of dark, letter-like strokes on a light page, from -1 to 1: enough for a text detector to answer."""
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(seed_for(seed))
     page = np.full((height, width), 0.9)
     strokes = [np.s_[:, :2], np.s_[:, 7:], np.s_[:2, :], np.s_[6:8, :], np.s_[12:, :], np.s_[:, 4:6]]
     for top in range(8, height - 18, 40):

@@ -57,7 +57,7 @@ static void write_number(int64_t number) {
 static guarded allocate(size_t bytes, size_t gap) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), span = (bytes + gap + page - 1) / page * page;
     unsigned char *area = mmap(NULL, span + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    require(area != MAP_FAILED && mprotect(area + page, span, PROT_READ | PROT_WRITE) == 0, "out of memory");
+    require(area != MAP_FAILED && (!span || mprotect(area + page, span, PROT_READ | PROT_WRITE) == 0), "out of memory");
     memset(area + page, FILLER, span);
     unsigned char *guard = area + page + span;
     return (guarded){area + page, guard - gap - bytes, guard - gap, guard};

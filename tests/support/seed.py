@@ -3,8 +3,12 @@
 import os
 import random
 import zlib
+from collections.abc import Sequence
+from typing import TypeVar
 
 SEED = int(os.environ.get("SEED") or 0)
+
+Option = TypeVar("Option")
 
 
 def seed_for(label: object) -> int:
@@ -12,5 +16,15 @@ def seed_for(label: object) -> int:
     return zlib.crc32(str(label).encode(), SEED)
 
 
-def chooser(label: object) -> random.Random:
-    return random.Random(seed_for(label))
+class Dealer(random.Random):
+    """Random numbers for a label. `choice` deals a list out like a deck, so no case in it waits for a lucky seed."""
+
+    def __init__(self, label: object) -> None:
+        super().__init__(seed_for(label))
+        self.decks: dict[str, list[int]] = {}
+
+    def choice(self, options: Sequence[Option]) -> Option:  # type: ignore[override]
+        deck = self.decks.setdefault(repr(options), [])
+        if not deck:
+            deck += self.sample(range(len(options)), len(options))
+        return options[deck.pop()]

@@ -1,10 +1,8 @@
 """TensorFlow Lite's recurrent operators, control flow and variables, against LiteRT."""
 
-import random
-
 import numpy as np
 
-from tests.support import Generated, random_array, refusal
+from tests.support import Dealer, Generated, random_array, refusal
 from tests.tflite.litert import Graph, check, options
 
 RELU, TANH = 1, 4
@@ -181,7 +179,7 @@ def test_an_assignment_needs_a_value(tmp_path):
 
 
 def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
-    path, chance = controlled().save(tmp_path), random.Random(1)
+    path, chance = controlled().save(tmp_path), Dealer(1)
     whole = path.read_bytes()
     for _ in range(25):
         data = bytearray(whole[: chance.randrange(8, len(whole))] if chance.random() < 0.2 else whole)

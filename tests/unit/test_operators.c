@@ -13,6 +13,7 @@
 #include "ir/build.h"
 #include "ir/eval/eval.h"
 #include "ir/text/text.h"
+#include "tests/unit/support_seed.h"
 
 enum { MOST_INPUTS = 5, LONGEST = 9, MOST_EVALUATED_BYTES = 1 << 16, TRIALS = 1500 };
 
@@ -187,7 +188,7 @@ static void random_nodes_behave(void **state) {
         ir_context *context = ir_context_create(NULL);
         size_new_symbol(context, "n", 1, LONGEST, 1, SIZE_FROM_CALLER);
         int trials = op->classes & IR_CLASS_ELEMENTWISE ? TRIALS / 10 : TRIALS;
-        for (int i = 0; i < trials; i++) compared += try_node(context, op, (uint64_t)i * 0x9e3779b97f4a7c15U);
+        for (int i = 0; i < trials; i++) compared += try_node(context, op, seed_for((uint64_t)i));
         ir_context_destroy(context);
     }
     ir_context_destroy(table);

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "ir/size/size.h"
+#include "tests/unit/support_seed.h"
 
 static int create(void **state) {
     *state = ir_context_create(NULL);
@@ -182,9 +183,9 @@ static sample random_expression(trial *run, int depth) {
 
 static void random_expressions_agree_with_integers(void **state) {
     (void)state;
-    for (uint64_t seed = 1; seed <= 300; seed++) {
+    for (uint64_t number = 0; number < 300; number++) {
         ir_context *context = ir_context_create(NULL);
-        trial run = {.seed = seed};
+        trial run = {.seed = seed_for(number)};
         for (int i = 0; i < SYMBOLS; i++) {
             int64_t low = draw(&run, -3, 8), step = draw(&run, 0, 1) ? 1 : draw(&run, 2, 4), steps = draw(&run, 0, 9);
             run.symbols[i].size = symbol(context, "s", low, low + steps * step, step);
