@@ -1,6 +1,5 @@
 """The product, convolution, window and map kernels against the reference, on every target."""
 
-import os
 import re
 
 import numpy as np
@@ -23,8 +22,6 @@ from tests.support import (
 )
 from tests.support.batch import merge
 
-SEED = os.environ.get("SEED", "")
-
 
 def cases(found):
     return [Case(problem.name, problem.model) for problem in found]
@@ -32,35 +29,35 @@ def cases(found):
 
 @pytest.mark.parametrize("toolchain", EVERY_TARGET, ids=str)
 def test_fixed_sizes(toolchain):
-    check_all(cases(problems(f"{SEED}{toolchain}", 3)), toolchain=toolchain.but("-O0"))
+    check_all(cases(problems(toolchain, 3)), toolchain=toolchain.but("-O0"))
 
 
 @pytest.mark.wide
 @pytest.mark.parametrize("toolchain", [*EVERY_TARGET, SANITIZED], ids=str)
 def test_many_fixed_sizes(toolchain):
     count = 3 if toolchain.name in ("avx512", "sanitized") else 10
-    check_all(cases(problems(f"{SEED}many {toolchain}", count)), toolchain=toolchain)
+    check_all(cases(problems(f"many {toolchain}", count)), toolchain=toolchain)
 
 
 @pytest.mark.parametrize("flags", [("--optimize", "size"), ("--strict-math",), ("--threads", "3")], ids=" ".join)
 def test_options(flags):
-    check_all(cases(problems(f"{SEED}{flags}", 3)), *flags, toolchain=NATIVE.but("-O0"))
+    check_all(cases(problems(flags, 3)), *flags)
 
 
 @pytest.mark.parametrize(
     "toolchain", [NATIVE, *(pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET)], ids=str
 )
 def test_sizes_chosen_at_run_time(toolchain):
-    found = problems(f"{SEED}ranged {toolchain}", 3, ranged=True)
+    found = problems(f"ranged {toolchain}", 3, ranged=True)
     model, _ = merge(cases(found))
-    program = build(model, "--dim", "H=2..30", "--dim", "W=2..70", toolchain=toolchain.but("-O0"))
+    program = build(model, "--dim", "H=2..30", "--dim", "W=2..70", toolchain=toolchain)
     for height, width in ((2, 2), (3, 7), (5, 16), (12, 9), (23, 33), (30, 70)):
         inputs = random_inputs(model, H=height, W=width)
         assert_agree(program.run(inputs), reference(model, inputs))
 
 
 def test_each_problem_reaches_its_kernel():
-    found = problems(f"{SEED}kernels", 10)
+    found = problems("kernels", 10)
     source = generate(merge(cases(found))[0], "--target", "avx2", "--no-rules", "--choose", "runs=none").source
     steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+", "([^"]*)"', source)
     for index, problem in enumerate(found):
@@ -72,7 +69,7 @@ def test_each_problem_reaches_its_kernel():
 def test_products_of_other_types(name, dtype):
     text = f"({name}[7,5] x, {name}[37,3] z) => (y) {{ t = MatMul(x, w) u = Add(t, t) y = MatMul(u, z) }}"
     model = graph(text, w=random_array([5, 37], dtype, -9, 9))
-    check_all([Case(name, model)], toolchain=NATIVE.but("-O0"))
+    check_all([Case(name, model)])
 
 
 BLOCK = """(float[2,8,H,W] x) => (y) {
@@ -95,7 +92,7 @@ def test_a_block_runs_row_by_row(window, height, width, threads):
     weights = {name: random_array(shape) for name, shape in (shapes | {"bias": [8]}).items()}
     model = graph(BLOCK.replace("WINDOW", WINDOWS[window]), **weights)
     flags = ("--dim", f"H={height}", "--dim", f"W={width}", "--threads", threads)
-    program = build(model, *flags, toolchain=NATIVE.but("-O0"))
+    program = build(model, *flags)
     assert '"bands_' in program.source
     inputs = random_inputs(model, H=41, W=50)
     assert_agree(program.run(inputs), reference(model, inputs))
@@ -108,7 +105,7 @@ def test_a_stem_and_its_pool_run_row_by_row(size, threads):
         y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)
     }"""
     model = graph(text, w=random_array([20, 3, 5, 5]), b=random_array([20]))
-    program = build(model, "--dim", f"S={size}", "--threads", threads, toolchain=NATIVE.but("-O0"))
+    program = build(model, "--dim", f"S={size}", "--threads", threads)
     assert '"bands_' in program.source
     inputs = random_inputs(model, S=122)
     assert_agree(program.run(inputs), reference(model, inputs))

@@ -1,6 +1,5 @@
 """Quantised operators: within one step of ONNX Runtime, on the integer kernels, and the same bits on every target."""
 
-import random
 import re
 
 import numpy as np
@@ -15,6 +14,7 @@ from tests.support import (
     PORTABLE,
     SANITIZED,
     Case,
+    Dealer,
     assert_agree,
     build,
     check_all,
@@ -24,7 +24,6 @@ from tests.support import (
 )
 from tests.support.batch import merge
 
-QUICK = NATIVE.but("-O0")
 TYPES = {np.int8: "int8", np.uint8: "uint8"}
 CHANNELS = [1, 3, 4, 8, 13, 16, 19, 36]
 
@@ -151,21 +150,21 @@ FAMILIES = [convolution, product, dynamic, pool, elements]
 
 
 def cases(make, count):
-    draw = random.Random(make.__name__)
+    draw = Dealer(make.__name__)
     return [make(draw, number) for number in range(count)]
 
 
 @pytest.mark.parametrize("make", FAMILIES)
 def test_within_one_step_on_integer_kernels(make):
     chosen = cases(make, 40 if make is convolution else 16)
-    check_all(chosen, toolchain=QUICK, size=40)
+    check_all(chosen, size=40)
     kernels = set(re.findall(r'NET_STEP\(\d+, "([a-z_]+)_\d+"', generate(merge(chosen)[0]).source))
     assert any(name.startswith("integer_") for name in kernels)
     assert not kernels & {"product", "convolution", "depthwise", "winograd", "pool", "softmax"}
 
 
 def test_without_rules():
-    check_all([one for make in FAMILIES for one in cases(make, 3)], "--no-rules", toolchain=QUICK)
+    check_all([one for make in FAMILIES for one in cases(make, 3)], "--no-rules")
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +210,7 @@ def binary(draw, _number):
 
 def test_binary_layers_keep_their_weights_as_bits():
     chosen = cases(binary, 12)
-    check_all(chosen, toolchain=QUICK)
+    check_all(chosen)
     assert len(re.findall(r'NET_STEP\(\d+, "binary_', generate(merge(chosen)[0]).source)) == len(chosen)
     large = graph("(float[1,512] x) => (y) { s = Sign(x) y = MatMul(s, w) }", w=np.sign(random_array([512, 256])))
     assert f"weights:   {512 * 256 // 8} bytes" in generate(large).stderr
@@ -224,7 +223,7 @@ def test_extreme_bytes_do_not_saturate():
 
 
 def test_sizes_chosen_at_run_time():
-    draw = random.Random(0)
+    draw = Dealer(0)
     weights = weights_for(draw, [8, 8, 3], 0) | {"d": any_bytes(draw, [8, 1, 3], np.int8)}
     model = graph(
         """(int8[1,8,N] x) => (y) {
@@ -239,15 +238,15 @@ def test_sizes_chosen_at_run_time():
         }""",
         s=0.05, z=np.int8(3), small=0.002, **weights,
     )  # fmt: skip
-    ranged = build(model, "--dim", "N=1..40", toolchain=QUICK)
+    ranged = build(model, "--dim", "N=1..40")
     for length in (1, 6, 39):
         inputs = {"x": any_bytes(draw, [1, 8, length], np.int8)}
-        fixed = build(model, "--dim", f"N={length}", toolchain=QUICK)
+        fixed = build(model, "--dim", f"N={length}")
         np.testing.assert_array_equal(ranged.run(inputs)["y"], fixed.run(inputs)["y"])
 
 
 def test_microsoft_operators():
-    draw = random.Random(0)
+    draw = Dealer(0)
     unary = "(x, xs, xz, ys, yz)"
     bodies = [
         "y = com.microsoft.QLinearAdd(x, xs, xz, v, vs, vz, ys, yz)",
@@ -269,4 +268,4 @@ def test_microsoft_operators():
         small = random_array([6, 4], np.int8, -63, 63)  # with larger weights, these operators saturate in ONNX Runtime
         weights = {"w": small, "ws": 0.01, "wz": np.int8(0), "b": random_array([4])}
         chosen.append(case(draw, [[5, 6]], body, 0.05, bias=random_array([4], np.int32, -999, 999), **weights))
-    check_all(chosen, toolchain=QUICK)
+    check_all(chosen)

@@ -7,7 +7,6 @@ import pytest
 
 from tests.support import NATIVE, SANITIZED, Case, build, check_all, graph, random_array, random_inputs, reference
 
-QUICK = NATIVE.but("-O0")
 INDEX_STATUS, VALUE_STATUS = 5, 7
 
 
@@ -74,11 +73,11 @@ def test_fourier_transforms_of_every_kind_of_length():
     cases = list(fourier_cases())
     for number, case in enumerate(cases):
         case.name, case.compare = f"{number} {case.name}", precisely
-    check_all(cases, toolchain=QUICK, size=64)
+    check_all(cases, size=64)
 
 
 def test_sampling_and_ranking():
-    check_all([*sampling_cases(), *ranking_cases()], toolchain=QUICK, size=64)
+    check_all([*sampling_cases(), *ranking_cases()], size=64)
 
 
 @pytest.mark.wide
@@ -94,7 +93,7 @@ def test_wide_integers_stay_exact():
             single("uint64[3] x", "y", "CumSum(x, axis)", {"x": x}, {"y": sums}, axis=0),
             single("uint64[3] x", "y", "ArgMax(x)", {"x": x}, {"y": np.array([1])}),
         ],
-        toolchain=QUICK,
+        toolchain=NATIVE,
     )
 
 
@@ -112,7 +111,7 @@ def test_wide_integers_stay_exact():
 )
 def test_a_bad_index_gives_a_status(inputs, body, good, bad, status):
     model = graph(f"({inputs}) => (y) {{ {body} }}")
-    program = build(model, toolchain=QUICK)
+    program = build(model)
     given = random_inputs(model, given={"i": np.array(good)})
     np.testing.assert_allclose(program.run(given)["y"], reference(model, given)["y"], 1e-5)
     assert program.status(given | {"i": np.array(bad)}) == status
@@ -125,7 +124,7 @@ def test_coordinates_that_are_not_finite_read_nothing_astray():
         c = MaxRoiPool<pooled_shape=[2,2]>(x, q) }""", i=[0])  # fmt: skip
     wild = np.array([np.nan, np.inf, -np.inf, 3e38], np.float32)
     given = {"grid": wild.reshape(1, 1, 2, 2), "r": wild[None], "q": np.float32([[0, *wild]])}
-    assert build(model, toolchain=QUICK).status(random_inputs(model, given=given)) == 0
+    assert build(model).status(random_inputs(model, given=given)) == 0
 
 
 def test_random_operators_follow_their_distributions_and_seeds():
@@ -137,7 +136,7 @@ def test_random_operators_follow_their_distributions_and_seeds():
         m = RandomNormalLike<mean=1.0, scale=3.0>(p)
         b = Bernoulli(p)
         c = Multinomial<sample_size=20000>(scores) }""")
-    program = build(model, toolchain=QUICK)
+    program = build(model)
     y = program.run({"p": np.full(20000, 0.25, np.float32), "scores": np.log(np.float32([[1, 3, 6]]))})
     assert "another `seed`" in program.generated.stderr
     assert y["u"].min() >= 2 and y["u"].max() <= 4 and np.array_equal(y["u"], y["again"])
@@ -155,7 +154,7 @@ def test_half_precision_constants_fold_as_numbers():
         bits = BitCast<to = 4>(h)
     }"""
     h = np.array([[1, -2], [-3, 0.5]], np.float16)
-    results = build(graph(text, opset=26, h=h, zero=0, one=[1]), toolchain=QUICK).run({})
+    results = build(graph(text, opset=26, h=h, zero=0, one=[1])).run({})
     assert results["sums"].tolist() == [[1, -2], [-2, -1.5]]
     assert results["determinant"] == -5.5
     assert results["largest"].tolist() == [0, 1]

@@ -219,11 +219,15 @@ def weights_in_few_bits(g: Sketch, x: Value) -> Value:
     blocks, y = g.between(1, 3), as_tokens(x, g.pick(1, 2, 40))
     depth = g.nearly(blocks * block, blocks * block - 6)
     y = y.then("MatMul", g.weights(y.shape[2], depth) / 4).then("Tanh")
-    if g.chance():
+    if g.chance(0.4):
         codes = g.numbers.integers(0, 256, (columns, blocks, block // 2), np.uint8)
         zeros = g.pick(None, g.numbers.integers(0, 256, (columns, (blocks + 1) // 2), np.uint8))
         sizes = {"K": depth, "N": columns, "bits": 4, "block_size": block}
         y = y.then("com.microsoft.MatMulNBits", codes, g.weights(columns, blocks) / 20, zeros, **sizes)
+    elif g.chance():
+        codes = g.numbers.integers(-8, g.pick(8, 100), (depth, columns), np.int8)
+        scales = g.weights(blocks, columns) / 50
+        y = y.then("MatMul", g.node("DequantizeLinear", codes, scales, axis=0, block_size=block))
     else:
         parts = [byte_weights(g, [depth, columns], 1) for _ in range(g.pick(1, 1, 2))]
         matrices = [

@@ -13,14 +13,12 @@ FEW_WEIGHTS = 128  # stay float32, even when several layers' are merged and padd
 
 
 def narrow_rows(g: Sketch, rows: int, depth: int) -> np.ndarray:
-    """Sixteen evenly spaced bytes from 127 down, times a power of two. Each block of a row has both ends."""
-    levels = g.numbers.integers(0, 16, (rows, depth))
-    levels[:, 0::8], levels[:, 1::8] = 0, 15
-    blocks = depth // 32 if depth % 32 == 0 else 1
-    spacings, signs = (g.numbers.choice(options, (rows, blocks, 1)) for options in ([14, 15, 16], [-1, 1]))
-    codes = (127 - levels.reshape(rows, blocks, -1) * spacings) * signs
-    powers = g.numbers.integers(-1, 1, (rows, 1)) - round(math.log2(64 * depth**0.5))
-    return (codes.reshape(rows, depth) * 2.0**powers).astype(np.float32)
+    """Sixteen evenly spaced bytes from 127 down, times a power of two of either sign. Most are the first or the last,
+    so every block of a row has both, in whatever order a rule puts its weights."""
+    levels = g.numbers.choice(16, (rows, depth), p=[0.43, *[0.01] * 14, 0.43])
+    levels[:, 0] = 0
+    spacings, factors = (g.numbers.choice(options, (rows, 1)) for options in ([14, 15, 16], [-1, -0.5, 0.5, 1]))
+    return ((127 - levels * spacings) * factors / 2 ** round(math.log2(100 * depth**0.5))).astype(np.float32)
 
 
 def is_narrowed(g: Sketch, *shape: int) -> bool:
