@@ -1,14 +1,15 @@
 /* A run of bands as a function: a loop over its ticks, in which each stage is called when its next band is due. */
 #include <inttypes.h>
 
+#include "emit/marks.h"
 #include "emit/names.h"
-#include "emit/schedule.h"
 
 typedef struct {
     schedule out; /* the entry point's, with a text of its own */
     const kernel_plan *run;
     bool is_shared;
     int64_t round; /* the ticks after which every stage is at the start of a band */
+    schedule_run_marks marks;
 } run_writer;
 
 static const char *plus(ir_context *context, const char *text, int64_t number) {
@@ -26,9 +27,9 @@ static const char *row_in(ir_context *context, const kernel_operand *operand) {
     return operand->ring_rows ? ir_format(context, "rt_wrap(%s, %" PRId64 ")", row, operand->ring_rows) : row;
 }
 
-static void write_operand(const run_writer *self, ir_buffer *text, const kernel_operand *operand) {
+static void write_operand(run_writer *self, ir_buffer *text, const kernel_operand *operand) {
     const schedule *out = &self->out;
-    ir_buffer_append(text, schedule_pointer(out, &operand->view, operand->type.dtype));
+    ir_buffer_append(text, schedule_stage_operand(out, &self->marks, operand));
     if (operand->ring_rows && self->is_shared)
         ir_buffer_printf(text, " + part * %" PRId64,
                          operand->view.buffer->bytes / kernel_threads(self->run) / ir_dtype_bytes(operand->type.dtype));
@@ -140,15 +141,16 @@ static void write_part(const schedule *out, const char *name) {
 }
 
 const char *schedule_run(const schedule *out, const kernel_plan *run, const char *name) {
-    run_writer self = {*out, run, kernel_threads(run) > 1, 1};
+    run_writer self = {*out, run, kernel_threads(run) > 1, 1, {.run = name}};
     self.out.text = (ir_buffer){.context = out->context}, self.out.depth = 1;
     for (int i = 0; i < run->stages.count; i++)
         self.round = ir_common_multiple(self.round, run->stages.items[i]->band->period);
-    schedule_line(&self.out, "(void)kernels, (void)in, (void)out, (void)size, (void)weights;");
+    schedule_line(&self.out, "(void)kernels, (void)in, (void)out, (void)size, (void)weights, (void)workspace;");
     if (run->scratch)
-        schedule_line(&self.out, "char *const scratch = workspace + %" PRId64 "%s;", run->scratch->offset,
+        schedule_line(&self.out, "char *const scratch = %s%s;", schedule_stage_scratch(out, &self.marks, run->scratch),
                       self.is_shared ? ir_format(out->context, " + part * %" PRId64, kernel_scratch_stride(run)) : "");
     write_loops(&self);
+    schedule_declare_marks(out, &self.marks);
     ir_buffer_printf(
         &out->pool->runs,
         "/* %d kernels, depth first. */\n"
@@ -156,10 +158,13 @@ const char *schedule_run(const schedule *out, const kernel_plan *run, const char
         "const char *weights, char *workspace%s) {\n%s}\n\n",
         run->stages.count, name, out->links->stem, out->links->stem,
         self.is_shared ? ", ptrdiff_t part, ptrdiff_t parts" : "", ir_buffer_text(&self.out.text));
-    if (!self.is_shared) return ir_format(out->context, "net_%s(kernels, in, out, size, weights, workspace)", name);
-    out->pool->shares_runs = true;
-    write_part(out, name);
-    return ir_format(
-        out->context,
-        "net_share(in->pool, net_%s_part, kernels, size, RT_ARRAY(const void *, in, out, weights, workspace))", name);
+    if (self.is_shared) write_part(out, name);
+    out->pool->shares_runs |= self.is_shared;
+    const char *call = self.is_shared
+                           ? ir_format(out->context,
+                                       "net_share(in->pool, net_%s_part, kernels, size, RT_ARRAY(const void *, in, "
+                                       "out, weights, workspace))",
+                                       name)
+                           : ir_format(out->context, "net_%s(kernels, in, out, size, weights, workspace)", name);
+    return schedule_marked_run(out, &self.marks, call);
 }

@@ -38,6 +38,7 @@ typedef struct {
     emit_runtime_mode runtime;
     IR_LIST(emit_rename) renames;
     IR_LIST(emit_extension) extensions;
+    bool marks_operands; /* see emit_links */
 } emit_settings;
 
 typedef struct {

@@ -66,8 +66,8 @@ static emit_links links_of(const emit_entry *entry, const emit_interface *interf
     for (int i = 0; i < model->states.count; i++)
         inputs[model->states.items[i].input] = outputs[model->states.items[i].output] =
             ir_format(context, "in->state->%s", interface->states.items[i].field);
-    return (emit_links){entry->plan, entry->sandbox, emit_entry_prefix(interface, "net"),
-                        inputs,      outputs,        interface->symbol_fields};
+    return (emit_links){entry->plan, entry->sandbox,           emit_entry_prefix(interface, "net"), inputs,
+                        outputs,     interface->symbol_fields, entry->settings->marks_operands};
 }
 
 emit_module *emit_module_create(ir_context *context, const emit_entry *entries, int count) {

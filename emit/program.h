@@ -18,6 +18,9 @@ typedef struct {
     const char *const *inputs;  /* a C expression for each input's pointer: "in->image" */
     const char *const *outputs; /* likewise: "out->boxes" */
     const char *const *symbols; /* a C identifier for each symbol, by index: a ptrdiff_t field of net_sizes */
+    /* Puts each pointer of a step in NET_OPERAND(pointer, name, is_written, alignment, element_bytes, offset,
+     * buffer_bytes, rank, dimension, stride, ...). With a rank of -1 the kernel may touch all of the buffer. */
+    bool marks_operands;
 } emit_links;
 
 /* Kernels written over one vocabulary. */

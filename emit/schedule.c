@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "emit/marks.h"
 #include "emit/names.h"
 #include "emit/weights.h"
 
@@ -115,9 +116,9 @@ static const char *arguments_of(const schedule *out, const kernel_plan *plan) {
     ir_buffer text = {.context = out->context};
     for (int i = 0; i < plan->operands.count; i++) {
         const kernel_operand *operand = &plan->operands.items[i];
-        ir_buffer_printf(&text, "%s%s", i ? ", " : "", schedule_pointer(out, &operand->view, operand->type.dtype));
+        ir_buffer_printf(&text, "%s%s", i ? ", " : "", schedule_operand(out, plan, operand));
     }
-    if (plan->scratch) ir_buffer_printf(&text, ", workspace + %" PRId64, plan->scratch->offset);
+    if (plan->scratch) ir_buffer_printf(&text, ", %s", schedule_scratch(out, plan->scratch));
     return ir_buffer_text(&text);
 }
 

@@ -104,6 +104,10 @@ static bool report_setting(const emit_interface *interface, const driver_call *c
         ir_buffer_printf(log, ", %s = %" PRId64, symbol->name, call->sizes[symbol->index]);
         is_largest = is_largest && call->sizes[symbol->index] == symbol->high;
     }
+    for (int i = 0; i < interface->lengths.count; i++) {
+        const size_symbol *symbol = interface->lengths.items[i].symbol;
+        ir_buffer_printf(log, ", from %s = %" PRId64, symbol->name, call->sizes[symbol->index]);
+    }
     ir_buffer_append(log, "\n");
     return is_largest;
 }

@@ -21,8 +21,7 @@ typedef struct {
 } calibrate_settings;
 
 typedef struct {
-    const ir_model *model;
-    ir_paths paths;
+    driver_samples *samples;
     int stride; /* between the samples that are taken */
     int done, total;
     const char *current;
@@ -51,16 +50,8 @@ static ir_tensor *load_sample(void *user, int index) {
     progress *self = user;
     draw_bar(self);
     self->done++;
-    self->current = self->paths.items[(ptrdiff_t)index * self->stride];
-    return driver_read_sample(self->model, self->current);
-}
-
-/* A bad sample should not wait for its turn in a long run. */
-static void check_samples(const ir_model *model, ir_paths paths) {
-    for (int i = 0; i < paths.count; i++) {
-        ir_tensor *inputs = driver_read_sample(model, paths.items[i]);
-        for (int j = 0; j < model->inputs.count; j++) ir_tensor_release(model->context, &inputs[j]);
-    }
+    self->current = driver_sample_path(self->samples, index * self->stride);
+    return driver_read_sample(self->samples, index * self->stride);
 }
 
 typedef struct {
@@ -73,7 +64,7 @@ typedef struct {
 static void measure(void *argument) {
     calibration *self = argument;
     progress *bar = &self->progress;
-    int count = bar->paths.count, few = count < MOST_ERROR_SAMPLES ? count : MOST_ERROR_SAMPLES;
+    int count = driver_sample_count(bar->samples), few = count < MOST_ERROR_SAMPLES ? count : MOST_ERROR_SAMPLES;
     double percentile = self->settings->percentile > 0 ? self->settings->percentile : DEFAULT_PERCENTILE;
     bar->total = count + few;
     quantize_find_ranges(self->plan, (quantize_samples){count, load_sample, bar}, self->settings->method, percentile);
@@ -86,9 +77,9 @@ static void write_table(const calibration *self) {
     static const char *const methods[] = {"mse", "minmax", "percentile", "kl"};
     ir_context *context = self->run->context;
     ir_buffer text = {.context = context};
-    const char *remark =
-        ir_format(context, "Samples: %d. Method: %s.", self->progress.paths.count, methods[self->settings->method]);
-    quantize_write_table(&text, self->plan, self->progress.model->hash, remark);
+    const char *remark = ir_format(context, "Samples: %d. Method: %s.", driver_sample_count(self->progress.samples),
+                                   methods[self->settings->method]);
+    quantize_write_table(&text, self->plan, self->run->passes.model->hash, remark);
     driver_write_file(context, self->settings->table_path, text.data, text.length);
 }
 
@@ -113,15 +104,13 @@ static void calibrate(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     calibration self = {.settings = invocation->settings};
     check_settings(context, self.settings);
-    ir_paths paths = frontend_list_samples(context, self.settings->data_path);
     self.run = driver_start(context, &invocation->options, &invocation->report);
     driver_plan(self.run, QUANTIZE_STAGE);
     self.plan = quantize_plan_create(self.run->passes.model->graph);
-    self.progress = (progress){self.run->passes.model, paths, .stride = 1};
     if (self.plan->layers.count == 0)
         ir_fail(context, "the model has no convolution, product or table with float32 weights to quantise");
     invocation->report.culprit = NULL;
-    check_samples(self.progress.model, paths);
+    self.progress = (progress){driver_open_samples(self.run->passes.model, self.settings->data_path), .stride = 1};
     driver_check_output(context, self.settings->table_path);
     ir_status status = ir_protect(context, measure, &self);
     if (system_errors_go_to_terminal()) fputc('\n', stderr);
@@ -130,7 +119,8 @@ static void calibrate(cli_invocation *invocation) {
     write_table(&self);
     note_unreached_layers(self.plan);
     ir_buffer_printf(&invocation->report.log, "%s: %d layers and %d tensors, from %d samples\n",
-                     self.settings->table_path, self.plan->layers.count, self.plan->tensors.count, paths.count);
+                     self.settings->table_path, self.plan->layers.count, self.plan->tensors.count,
+                     driver_sample_count(self.progress.samples));
 }
 
 const cli_command cli_calibrate_command = {

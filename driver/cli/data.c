@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "driver/features/state.h"
 #include "driver/reference/samples.h"
 #include "driver/shapes/inputs.h"
 #include "ir/base/map.h"
@@ -33,8 +34,15 @@ static _Noreturn void refuse_array(const ir_model *model, const frontend_array *
         array->label, ir_buffer_text(&names));
 }
 
+static bool needs_data(const ir_model *model, const driver_options *options, int input) {
+    return !driver_is_state(model, input) && !driver_setting_named(options->constants, model->inputs.items[input].name);
+}
+
 /* With --output, the model's own outputs have lost their positions. */
-static void match_arrays(const ir_model *model, bool has_own_outputs, sample *matched) {
+static void match_arrays(const ir_model *model, const driver_options *options, sample *matched) {
+    bool has_own_outputs = options->outputs.count == 0;
+    int needy = 0;
+    for (int i = 0; i < model->inputs.count; i++) needy += needs_data(model, options, i);
     frontend_arrays arrays = frontend_read_arrays(model->context, matched->label);
     bool *is_used = IR_NEW_ARRAY(model->context, bool, arrays.count);
     for (int i = 0; i < model->outputs.count; i++) {
@@ -45,7 +53,8 @@ static void match_arrays(const ir_model *model, bool has_own_outputs, sample *ma
         is_used[array - arrays.items] = true;
     }
     for (int i = 0; i < model->inputs.count; i++) {
-        const frontend_array *array = driver_find_array(arrays, &model->inputs.items[i], i, model->inputs.count, false);
+        const frontend_array *array =
+            driver_find_array(arrays, &model->inputs.items[i], i, needs_data(model, options, i) ? needy : 0, false);
         if (!array) continue;
         ir_map_set(&matched->inputs, model->inputs.items[i].name, (void *)array);
         is_used[array - arrays.items] = true;
@@ -62,19 +71,14 @@ static void add_flagged_input(cli_data *data, const ir_model *model, driver_sett
         ir_map_set(&data->samples.items[i].inputs, setting.name, arrays.items);
 }
 
-static bool has_setting(driver_settings settings, const char *name) {
-    for (int i = 0; name && i < settings.count; i++)
-        if (strcmp(settings.items[i].name, name) == 0) return true;
-    return false;
-}
-
 static bool needs_shape(const driver_options *options, const ir_port *port) {
     bool is_open = port->rank < 0;
     for (int axis = 0; axis < port->rank; axis++) {
-        if (has_setting(options->dims, port->dims[axis].name)) return false;
+        if (driver_setting_named(options->dims, port->dims[axis].name)) return false;
         is_open = is_open || port->dims[axis].size < 0;
     }
-    return is_open && !has_setting(options->shapes, port->name) && !has_setting(options->constants, port->name);
+    return is_open && !driver_setting_named(options->shapes, port->name) &&
+           !driver_setting_named(options->constants, port->name);
 }
 
 /* A dimension in which the samples differ becomes a range. NULL if none has this input. */
@@ -106,14 +110,15 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
     driver_options *options = &invocation->options;
     cli_data *data = IR_NEW(context, cli_data);
     if (options->operands.count < 2 && !inputs.count) return data;
-    const ir_model *model = cli_read_model(invocation);
+    ir_model *model = cli_read_model(invocation);
+    driver_pair_ports(model, options);
     sample blank = {"the data", {.context = context}, {.context = context}};
     for (int i = 1; i < options->operands.count; i++) {
         ir_paths paths = frontend_list_samples(context, options->operands.items[i]);
         for (int j = 0; j < paths.count; j++) {
             sample found = blank;
             found.label = paths.items[j];
-            match_arrays(model, options->outputs.count == 0, &found);
+            match_arrays(model, options, &found);
             IR_PUSH(context, data->samples, found);
         }
     }
@@ -129,17 +134,6 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
 
 int cli_data_count(const cli_data *data) {
     return data->samples.count;
-}
-
-/* NumPy's default types are the widest, so any conversion is made that changes no more than a float's precision. */
-static ir_tensor converted(ir_context *context, const frontend_array *array, const ir_port *port, ir_dtype dtype) {
-    if (array->tensor.type.dtype == dtype) return array->tensor;
-    ir_tensor tensor = ir_tensor_cast(context, &array->tensor, dtype);
-    for (int64_t i = 0, count = ir_dtype_is_float(dtype) ? 0 : ir_tensor_count(&tensor); i < count; i++)
-        if (ir_tensor_get(&tensor, i) != ir_tensor_get(&array->tensor, i))
-            ir_fail(context, "%s holds %.17g, and \"%s\" is %s", array->label, ir_tensor_get(&array->tensor, i),
-                    port->name, ir_dtype_name(dtype));
-    return tensor;
 }
 
 static void take_sizes(ir_context *context, const frontend_array *array, const ir_type *type, int64_t *sizes) {
@@ -163,20 +157,22 @@ void cli_data_fill(const cli_data *data, int index, const ir_model *model, drive
         const ir_port *port = &model->inputs.items[i];
         const ir_type *type = &model->graph->inputs.items[i]->type;
         const frontend_array *array = ir_map_get(&source->inputs, port->name);
-        if (driver_is_state(model, i)) {
-            if (array) ir_fail(context, "%s: \"%s\" is a state, and starts as after a reset", array->label, port->name);
-        } else if (array) {
+        if (array) {
             take_sizes(context, array, type, call->sizes);
-            call->inputs[i] = converted(context, array, port, type->dtype);
-        } else {
+            call->inputs[i] = driver_convert_array(context, array, port, type->dtype);
+        } else if (!driver_is_state(model, i)) {
             missing = port->name;
         }
     }
+    for (int i = 0; i < model->inputs.count; i++)
+        if (call->inputs[i].data)
+            driver_solve_sizes(&model->graph->inputs.items[i]->type, &call->inputs[i], call->sizes);
     for (int i = 0; i < model->outputs.count; i++) {
         const ir_port *port = &model->outputs.items[i];
         const frontend_array *array = ir_map_get(&source->outputs, port->name);
         if (array && missing)
             ir_fail(context, "%s has an expected output, but no input \"%s\"", source->label, missing);
-        if (array) call->outputs[i] = converted(context, array, port, ir_input(model->graph->sink, i)->type.dtype);
+        if (array)
+            call->outputs[i] = driver_convert_array(context, array, port, ir_input(model->graph->sink, i)->type.dtype);
     }
 }

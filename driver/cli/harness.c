@@ -12,7 +12,7 @@
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"
 
-static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h",
+static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h", "guards.h",
                                          "harness.c", PROGRAM, "request", "answer"};
 
 static const char *path_of(const cli_harness *harness, const char *name) {
@@ -25,23 +25,28 @@ static const char *make_folder(ir_context *context, const char *keep) {
     return system_is_absolute(keep) ? keep : ir_format(context, "./%s", keep);
 }
 
-cli_harness *cli_harness_start(cli_invocation *invocation) {
+cli_harness *cli_harness_create(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     driver_options *options = &invocation->options;
     if (options->output_path || options->name)
         ir_fail_usage(context, "this command takes no -o or --name\n  --keep FOLDER leaves the generated files");
     cli_harness *harness = IR_NEW(context, cli_harness);
     *harness = (cli_harness){context, .settings = invocation->settings};
-    cli_data *data = cli_data_read(invocation, harness->settings->inputs);
     harness->folder = make_folder(context, harness->settings->keep);
     options->output_path = path_of(harness, "net.c");
     harness->run = driver_start(context, options, &invocation->report);
+    return harness;
+}
+
+cli_harness *cli_harness_start(cli_invocation *invocation) {
+    cli_data *data = cli_data_read(invocation, ((const cli_harness_settings *)invocation->settings)->inputs);
+    cli_harness *harness = cli_harness_create(invocation);
     driver_plan(harness->run, driver_reference_pass(harness->run));
     invocation->report.culprit = NULL;
     for (int i = 0; i < cli_data_count(data); i++) {
         driver_call call = cli_harness_blank_call(harness, NULL);
         cli_data_fill(data, i, harness->run->passes.model, &call);
-        IR_PUSH(context, harness->calls, call);
+        IR_PUSH(harness->context, harness->calls, call);
     }
     return harness;
 }
@@ -111,18 +116,39 @@ static void bind_outputs(ir_buffer *out, const emit_interface *interface) {
     }
 }
 
+/* Of an array that grows, only the length is restored. */
+static void bind_state(ir_buffer *out, const emit_module *module) {
+    ir_buffer_append(out, "#define HARNESS_HAS_STATE\n#define HARNESS_READ_STATE");
+    for (int i = 0; i < module->state.count; i++)
+        ir_buffer_printf(out, " \\\n    read_state_field(&in->state->%s);", module->state.items[i].name);
+    ir_buffer_append(out, "\n#define HARNESS_RESTORE_STATE");
+    for (int i = 0; i < module->state.count; i++) {
+        const char *name = module->state.items[i].name;
+        if (!module->state.items[i].grows)
+            ir_buffer_printf(out, " \\\n    memcpy(&in->state->%s, &first_state->%s, sizeof first_state->%s);", name,
+                             name, name);
+    }
+    ir_buffer_append(out, "\n");
+}
+
+static void copy_source(const cli_harness *harness, const char *name) {
+    const embedded_file *source =
+        embedded_find(embedded_scripts, ir_format(harness->context, "driver/cli/%s.in", name));
+    write_file(harness, name, source->text, source->length);
+}
+
 static void write_sources(const cli_harness *harness) {
     const emit_interface *interface = harness->run->interface;
     ir_buffer binding = {.context = harness->context};
     ir_buffer_printf(&binding, "#define HARNESS_PORTS %d\n",
                      interface->model->inputs.count + interface->model->outputs.count);
-    if (interface->states.count) ir_buffer_append(&binding, "#define HARNESS_HAS_STATE\n");
+    if (interface->states.count) bind_state(&binding, interface->module);
     bind_call(&binding, interface);
     bind_outputs(&binding, interface);
     ir_buffer_append(&binding, "\n");
     write_file(harness, "binding.h", binding.data, binding.length);
-    const embedded_file *source = embedded_find(embedded_scripts, "driver/cli/harness.c.in");
-    write_file(harness, "harness.c", source->text, source->length);
+    copy_source(harness, "harness.c");
+    copy_source(harness, "guards.h");
 }
 
 static const char *word_for(const cli_harness *harness, const char *name) {
@@ -139,6 +165,7 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
     static const char *const switches[] = {"", "-DHARNESS_TRACES", "-DHARNESS_TIMES"};
     driver_run *run = harness->run;
     run->report->culprit = run->options->model_path;
+    run->settings.marks_operands = kind == CLI_HARNESS_TRACES;
     driver_plan(run, NULL);
     driver_emit(run);
     driver_write(run->options, run->files);
@@ -150,6 +177,7 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
         system_quoted(context, harness->folder), word_for(harness, "harness.c"), word_for(harness, PROGRAM),
         piece(context, "LDFLAGS", ""), piece(context, "LDLIBS", ""), run->kernels.threads > 1 ? " -pthread" : "");
     system_ending ending = system_run_command(context, command);
+    harness->lacks_compiler = !ending.has_started;
     if (ending.failure)
         ir_fail(context,
                 "the C compiler, %s, %s\n  CC, CFLAGS, LDFLAGS and LDLIBS choose how it builds; --keep FOLDER leaves "
@@ -161,9 +189,32 @@ static void put_word(ir_buffer *request, int64_t word) {
     ir_buffer_write(request, (const char *)&word, sizeof word);
 }
 
-cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, cli_words extra) {
-    ir_context *context = harness->context;
-    const emit_interface *interface = harness->run->interface;
+static void put_runs(ir_buffer *request, const void *data, int64_t count, int64_t bytes, int64_t stride) {
+    put_word(request, count);
+    put_word(request, bytes);
+    put_word(request, stride);
+    ir_buffer_write(request, data, (size_t)(count * bytes));
+}
+
+/* In the order of the state's fields. */
+static void put_state(ir_buffer *request, const emit_interface *interface, const driver_call *call) {
+    for (int i = 0; i < interface->lengths.count; i++)
+        put_runs(request, &call->sizes[interface->lengths.items[i].symbol->index], 1, sizeof(int64_t), 0);
+    for (int i = 0; i < interface->states.count; i++) {
+        const ir_state *state = &interface->model->states.items[i];
+        const ir_tensor *data = &call->inputs[state->input];
+        int axis = state->axis < 0 ? 0 : state->axis;
+        int64_t element = ir_dtype_bytes(data->type.dtype), stride = 0;
+        if (state->axis >= 0)
+            stride = size_high(interface->states.items[i].type->dims[axis]) *
+                     ir_tensor_span(data, axis + 1, data->type.rank);
+        put_runs(request, data->data, ir_tensor_span(data, 0, axis),
+                 element * ir_tensor_span(data, axis, data->type.rank), element * stride);
+    }
+}
+
+static ir_buffer request_for(const emit_interface *interface, const driver_call *call, cli_words extra) {
+    ir_context *context = interface->context;
     ir_buffer request = {.context = context};
     for (int i = 0; i < interface->sizes.count; i++) put_word(&request, call->sizes[interface->sizes.items[i]->index]);
     for (int i = 0; i < interface->inputs.count; i++) {
@@ -174,7 +225,14 @@ cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, 
         put_word(&request, (int64_t)ir_tensor_bytes(data));
         ir_buffer_write(&request, data->data, ir_tensor_bytes(data));
     }
+    put_state(&request, interface, call);
     for (int i = 0; i < extra.count; i++) put_word(&request, extra.items[i]);
+    return request;
+}
+
+cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, cli_words extra) {
+    ir_context *context = harness->context;
+    ir_buffer request = request_for(harness->run->interface, call, extra);
     write_file(harness, "request", ir_buffer_text(&request), request.length);
     system_remove_file(path_of(harness, "answer")); /* an earlier one may still be mapped */
     write_file(harness, "answer", "", 0);

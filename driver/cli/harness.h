@@ -33,9 +33,13 @@ typedef struct {
     driver_run *run;
     const char *folder;
     IR_LIST(driver_call) calls; /* those that the user gave data for; some of their inputs may lack it */
+    bool lacks_compiler;        /* set when building fails for that reason */
 } cli_harness;
 
-/* Reads the user's data, and compiles the model as far as the reference. Shapes that are missing come from the data. */
+/* Makes the folder, and starts the compilation. */
+cli_harness *cli_harness_create(cli_invocation *invocation);
+/* The same, but it reads the user's data, and compiles the model as far as the reference. Shapes that are missing come
+ * from the data. */
 cli_harness *cli_harness_start(cli_invocation *invocation);
 /* A call with no data, at the sizes that the flags give. */
 driver_call cli_harness_blank_call(const cli_harness *harness, const char *label);

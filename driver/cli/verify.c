@@ -1,8 +1,10 @@
 /* aotc verify: the generated code, as the user's compiler builds it, against the reference. */
+#include "driver/cli/verify.h"
+
 #include <inttypes.h>
 #include <math.h>
 
-#include "driver/cli/trace.h"
+#include "driver/cli/guards.h"
 #include "emit/names.h"
 #include "kernels/kernel.h"
 
@@ -19,16 +21,16 @@ typedef struct {
     const ir_tensor **references; /* by call: the evaluator's outputs, or NULL */
 } verifier;
 
-static void add_random_calls(verifier *self) {
-    cli_harness *harness = self->harness;
+void cli_add_seeded_calls(cli_harness *harness) {
+    const ir_model *model = harness->run->passes.model;
     driver_call largest = cli_harness_blank_call(harness, "seeded input"),
                 small = cli_harness_blank_call(harness, "seeded input");
-    driver_call_complete(&largest, self->model, INT64_MAX, (uint64_t)harness->settings->seed);
-    driver_call_complete(&small, self->model, SMALL_SIZE, (uint64_t)harness->settings->seed);
-    IR_PUSH(self->context, harness->calls, largest);
-    for (int i = 0; i < self->model->inputs.count; i++) {
+    driver_call_complete(&largest, model, INT64_MAX, (uint64_t)harness->settings->seed);
+    driver_call_complete(&small, model, SMALL_SIZE, (uint64_t)harness->settings->seed);
+    IR_PUSH(harness->context, harness->calls, largest);
+    for (int i = 0; i < model->inputs.count; i++) {
         if (ir_same_type(&largest.inputs[i].type, &small.inputs[i].type)) continue;
-        IR_PUSH(self->context, harness->calls, small);
+        IR_PUSH(harness->context, harness->calls, small);
         return;
     }
 }
@@ -111,8 +113,8 @@ static void blame_rules_or_rounding(void *argument) {
                          "  --check-rules names a rule that changes the answer.\n");
 }
 
-/* `outputs` is NULL if the program gave none. */
-static void diagnose(verifier *self, const ir_tensor *outputs) {
+static void diagnose(verifier *self, const cli_answer *answer) {
+    const ir_tensor *outputs = answer->outputs;
     const ir_tensor *reference = self->references[self->call - self->harness->calls.items];
     if (outputs && reference && compare_outputs(self, reference, outputs, NULL)) {
         ir_buffer_append(self->log,
@@ -124,6 +126,9 @@ static void diagnose(verifier *self, const ir_tensor *outputs) {
     if (verdict.culprit) {
         name_step(self, "The first kernel that departs", verdict.culprit);
         ir_buffer_printf(self->log, "  %s\n", verdict.reason);
+    } else if (answer->crash) {
+        ir_buffer_append(self->log, "No kernel crashes or leaves its operands when each is watched.\n"
+                                    "  The fault may lie with the C compiler, its flags or the runner: try others.\n");
     } else if (verdict.unchecked) {
         ir_buffer_printf(self->log,
                          "Each kernel is right for its own inputs, but for %d that the reference cannot follow.\n",
@@ -134,44 +139,64 @@ static void diagnose(verifier *self, const ir_tensor *outputs) {
     }
 }
 
-static bool verify_call(verifier *self) {
+/* `target` may be NULL. */
+static void name_call(const verifier *self, const char *target) {
     const emit_interface *interface = self->harness->run->interface;
-    cli_answer answer = cli_harness_run(self->harness, self->call, (cli_words){&(int64_t){0}, 1, 1});
-    const char *problem = cli_harness_read_result(self->harness, &answer);
     ir_buffer_append(self->log, self->call->label);
     for (int i = 0; i < interface->sizes.count; i++)
         ir_buffer_printf(self->log, ", %s = %" PRId64, interface->sizes.items[i]->name,
                          self->call->sizes[interface->sizes.items[i]->index]);
-    ir_buffer_printf(self->log, "%s%s:\n", answer.target ? ", on " : "", answer.target ? answer.target : "");
+    ir_buffer_printf(self->log, "%s%s:\n", target ? ", on " : "", target ? target : "");
+}
+
+static bool stays_in_bounds(const verifier *self) {
+    cli_trace_verdict verdict = cli_guard(self->harness, self->call);
+    if (!verdict.culprit) return true;
+    name_call(self, NULL);
+    ir_buffer_append(self->log, "  WRONG: a kernel crashes, or touches memory that is not its own\n");
+    name_step(self, "The first kernel that departs", verdict.culprit);
+    ir_buffer_printf(self->log, "  %s\n", verdict.reason);
+    return false;
+}
+
+static bool verify_call(verifier *self) {
+    if (!stays_in_bounds(self)) return false;
+    cli_answer answer = cli_harness_run(self->harness, self->call, (cli_words){&(int64_t){0}, 1, 1});
+    const char *problem = cli_harness_read_result(self->harness, &answer);
+    name_call(self, answer.target);
     if (problem) ir_buffer_printf(self->log, "  WRONG: %s\n", problem);
     if (answer.self_test_status)
         ir_buffer_printf(self->log, "  WRONG: net_self_test returned %d\n", answer.self_test_status);
     if (!problem && compare_outputs(self, self->call->outputs, answer.outputs, self->log))
         return !answer.self_test_status;
     if (answer.target && strcmp(answer.target, "none") == 0) return false;
-    diagnose(self, answer.outputs);
+    diagnose(self, &answer);
     return false;
 }
 
-static void verify(cli_invocation *invocation) {
-    ir_context *context = invocation->context;
-    const cli_harness_settings *settings = invocation->settings;
-    cli_harness *harness = cli_harness_start(invocation);
+bool cli_verify_calls(cli_harness *harness, ir_buffer *log) {
     const ir_model *model = harness->run->passes.model;
-    verifier self = {context, harness, model, driver_slacks(harness->run), .log = &invocation->report.log};
-    if (!harness->calls.count) add_random_calls(&self);
-    self.references = IR_NEW_ARRAY(context, const ir_tensor *, harness->calls.count);
+    verifier self = {harness->context, harness, model, driver_slacks(harness->run), .log = log};
+    self.references = IR_NEW_ARRAY(self.context, const ir_tensor *, harness->calls.count);
     for (int i = 0; i < harness->calls.count; i++) {
         self.call = &harness->calls.items[i];
-        driver_call_complete(self.call, model, INT64_MAX, (uint64_t)settings->seed);
+        driver_call_complete(self.call, model, INT64_MAX, (uint64_t)harness->settings->seed);
         find_answers(&self);
     }
     cli_harness_build(harness, CLI_HARNESS_TRACES);
-    for (int i = 0; i < harness->calls.count && !invocation->has_failed; i++) {
+    for (int i = 0; i < harness->calls.count; i++) {
         self.call = &harness->calls.items[i];
-        invocation->has_failed = !verify_call(&self);
+        if (!verify_call(&self)) return false;
     }
-    if (!invocation->has_failed) ir_buffer_append(self.log, "The generated code agrees with the reference.\n");
+    return true;
+}
+
+static void verify(cli_invocation *invocation) {
+    cli_harness *harness = cli_harness_start(invocation);
+    if (!harness->calls.count) cli_add_seeded_calls(harness);
+    invocation->has_failed = !cli_verify_calls(harness, &invocation->report.log);
+    if (!invocation->has_failed)
+        ir_buffer_append(&invocation->report.log, "The generated code agrees with the reference.\n");
 }
 
 static const driver_flag flags[] = {

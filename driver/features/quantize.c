@@ -7,8 +7,6 @@
 
 typedef struct {
     const char *table_path, *data_path;
-    const ir_model *model;
-    ir_paths samples;
 } quantize_settings;
 
 static const driver_flag flags[] = {
@@ -25,22 +23,22 @@ static void check_flags(driver_run *run, void *user) {
     ir_depend_on(run->context, settings->table_path); /* even if the compilation stops before it is read */
 }
 
-static ir_tensor *load_sample(void *user, int index) {
-    const quantize_settings *settings = user;
-    return driver_read_sample(settings->model, settings->samples.items[index]);
+static ir_tensor *load_sample(void *samples, int index) {
+    return driver_read_sample(samples, index);
 }
 
 static void quantize(driver_run *run, void *user) {
-    quantize_settings *settings = user;
+    const quantize_settings *settings = user;
     const char *culprit = run->report->culprit;
-    const ir_model *model = settings->model = run->passes.model;
+    const ir_model *model = run->passes.model;
     quantize_plan *plan = quantize_plan_create(model->graph);
     run->report->culprit = NULL;
     frontend_bytes table = frontend_map_file(run->context, settings->table_path, settings->table_path);
     quantize_read_table(plan, model->hash, settings->table_path, (const char *)table.data, table.length);
     if (settings->data_path) {
-        settings->samples = frontend_list_samples(run->context, settings->data_path);
-        quantize_measure_errors(&run->passes, plan, (quantize_samples){settings->samples.count, load_sample, settings});
+        driver_samples *samples = driver_open_samples(model, settings->data_path);
+        quantize_measure_errors(&run->passes, plan,
+                                (quantize_samples){driver_sample_count(samples), load_sample, samples});
     }
     run->report->culprit = culprit;
     quantize_insert(&run->passes, plan);

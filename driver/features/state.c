@@ -1,4 +1,6 @@
 /* --state: pairs of an output and the input that it feeds in the next call. */
+#include "driver/features/state.h"
+
 #include "driver/options/feature.h"
 #include "driver/shapes/inputs.h"
 #include "ir/base/pattern.h"
@@ -22,9 +24,7 @@ static _Noreturn void refuse_pattern(const ir_model *model, const char *pattern)
                   ir_buffer_text(&names), model->outputs.count > MOST_LISTED ? ", ..." : "");
 }
 
-static void pair_ports(driver_run *run, void *settings) {
-    const driver_settings *pairs = settings;
-    ir_model *model = run->passes.model;
+static void add_states(ir_model *model, const driver_settings *pairs) {
     for (const driver_setting *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
         int earlier = model->states.count;
         for (int output = 0; output < model->outputs.count; output++) {
@@ -33,6 +33,10 @@ static void pair_ports(driver_run *run, void *settings) {
         }
         if (model->states.count == earlier) refuse_pattern(model, pair->name);
     }
+}
+
+static void pair_ports(driver_run *run, void *settings) {
+    add_states(run->passes.model, settings);
 }
 
 /* One output may go to the inputs of several entry points. */
@@ -51,3 +55,9 @@ static const driver_flag state_flags[] = {
 
 const driver_feature state_feature = {
     .flags = state_flags, .settings_size = sizeof(driver_settings), .pass = "state", .edit = pair_ports};
+
+void driver_pair_ports(ir_model *model, const driver_options *options) {
+    for (int i = 0; options->feature_settings && driver_feature_at(i); i++)
+        if (driver_feature_at(i) == &state_feature && options->feature_settings[i])
+            add_states(model, options->feature_settings[i]);
+}

@@ -60,9 +60,6 @@ static void plan_entry(const driver_module *module, const driver_entry *entry, c
 
 static const emit_files *compile_entries(ir_context *context, const driver_options *options, driver_report *report) {
     driver_module module = {context, options, .report = report};
-    for (int i = 0; i < options->operands.count; i++)
-        if (ir_ends_with(options->operands.items[i], ".c"))
-            ir_fail_usage(context, "\"%s\" is named as a model\n  -o names the output", options->operands.items[i]);
     for (int i = 0; i < options->operands.count; i++) add_entry(&module, options->operands.items[i]);
     driver_route_flags(&module);
     driver_run **runs = IR_NEW_ARRAY(context, driver_run *, module.entries.count);

@@ -63,7 +63,9 @@ static void empty_growing_states(driver_call *call, const ir_model *model) {
     for (int i = 0; i < model->states.count; i++) {
         const ir_state *state = &model->states.items[i];
         if (state->axis < 0) continue;
-        call->sizes[size_as_symbol(model->graph->inputs.items[state->input]->type.dims[state->axis])->index] = 0;
+        int64_t *length =
+            &call->sizes[size_as_symbol(model->graph->inputs.items[state->input]->type.dims[state->axis])->index];
+        if (*length < 0) *length = 0;
     }
 }
 
@@ -77,7 +79,7 @@ void driver_call_complete(driver_call *call, const ir_model *model, int64_t want
         for (int axis = 0; axis < type.rank; axis++)
             type.dims[axis] = size_of(size_evaluate(type.dims[axis], call->sizes));
         ir_tensor *input = &call->inputs[i];
-        if (driver_is_state(model, i)) *input = ir_tensor_create(context, &type);
+        if (!input->data && driver_is_state(model, i)) *input = ir_tensor_create(context, &type);
         if (!input->data) *input = driver_random_input(context, &seed, model->graph->inputs.items[i], &type);
         if (!ir_same_type(&input->type, &type))
             ir_fail(context, "%s: input \"%s\" is %s, where the model takes %s", call->label,

@@ -18,7 +18,7 @@ typedef struct {
 
 driver_call driver_call_create(const ir_model *model, const char *label);
 /* Chooses the sizes that are still open, from `wanted` up (INT64_MAX for the largest), and gives each input that has no
- * data seeded numbers. A state is as after a reset. */
+ * data seeded numbers. Such a state is zeros, and empty unless its length is set. */
 void driver_call_complete(driver_call *call, const ir_model *model, int64_t wanted, uint64_t seed);
 /* A tensor of numbers that suit this input: floats in -1..1, all 8-bit integers, indices within their table, and else 0
  * and 1. */

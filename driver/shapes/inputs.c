@@ -9,6 +9,7 @@
 #include "frontend/npy.h"
 #include "ir/base/strings.h"
 #include "ir/base/suggest.h"
+#include "ir/build.h"
 #include "ir/tensor.h"
 
 static const char *list_inputs(const ir_model *model) {
@@ -130,9 +131,22 @@ static const char *implied_shape(ir_context *context, const ir_port *port, ir_ty
     return ir_buffer_text(&text);
 }
 
+/* One value for an input whose shape is chosen at run time. */
+static ir_value *spread(ir_graph *graph, const ir_value *input, const ir_tensor *value) {
+    enum { OPSET = 13 };
+    ir_context *context = graph->context;
+    ir_value *inputs[] = {ir_constant(context, &(ir_type){.dtype = input->type.dtype}, value->data),
+                          ir_size_vector(context, input->type.rank, input->type.dims)};
+    ir_node *node = ir_node_create(context, ir_op_foreign(context, "Expand", OPSET), 2, inputs, 1);
+    node->origin = (ir_origin){input->name, "Expand"};
+    ir_node_insert(node, graph->first);
+    return node->outputs[0];
+}
+
 static ir_value *constant_for(ir_context *context, const ir_value *input, const ir_tensor *values) {
     const ir_type *type = &input->type;
     int64_t count = ir_tensor_count(values);
+    if (count == 1 && !ir_type_is_static(type)) return spread(input->input_of, input, values);
     if (!ir_type_is_static(type) || (count != 1 && count != ir_type_count(type).constant))
         ir_fail_usage(context, "--const %s: %" PRId64 " value%s cannot fill %s", input->name, count,
                       count == 1 ? "" : "s", ir_type_text(context, type));

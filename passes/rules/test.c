@@ -10,10 +10,6 @@ enum { LARGEST_SIZE = 16, TRIALS = 3 };
 static const int64_t trial_sizes[TRIALS] = {LARGEST_SIZE, 6, 1};
 
 typedef struct {
-    double low, high;
-} value_range;
-
-typedef struct {
     ir_context *context;
     rule_set *rules;
     rule *subject;
@@ -21,10 +17,11 @@ typedef struct {
     int position;      /* in that list, from 1 */
 
     ir_graph *graph;
-    IR_LIST(value_range) ranges; /* of the graph's inputs */
+    IR_LIST(rule_range) ranges; /* of the graph's inputs */
     IR_LIST(ir_size) symbols;
     ir_map symbols_by_name;
     uint64_t seed;
+    rule_example_test further;
 } test_case;
 
 static void replace_names_by_symbols(lua_State *lua, test_case *self, int dims) {
@@ -50,7 +47,7 @@ static int make_example_tensor(lua_State *lua) {
     bool is_input = lua_toboolean(lua, 1);
     if (is_input && lua_istable(lua, 3)) replace_names_by_symbols(lua, self, 3);
     ir_type type = script_to_type(lua, 2, 3);
-    value_range range = {luaL_checknumber(lua, 4), luaL_checknumber(lua, 5)};
+    rule_range range = {luaL_checknumber(lua, 4), luaL_checknumber(lua, 5)};
     script_charge(lua, SCRIPT_OBJECT_COST + size_high(ir_type_count(&type)));
     if (is_input) {
         script_push_value(lua, ir_graph_add_input(self->graph, ir_format(context, "x%d", self->ranges.count), &type));
@@ -137,15 +134,46 @@ static _Noreturn void report_silence(const test_case *self) {
     ir_fail(self->context, "the rule does not fire: %s", nearest ? nearest->reason : "no node has its root's operator");
 }
 
+static void build_case(test_case *self, pass_state *state) {
+    self->graph = state->model->graph;
+    ir_builder builder = {self->context, self->graph->sink, {0}};
+    script_protect_building(state->script, &builder, build_graph, self);
+    pass_clean(state);
+}
+
+const rule_range *rules_build_example(pass_state *state, const rule_example *example) {
+    rule_set *rules = state->rules;
+    rule *subject = rules->rules.items;
+    while (strcmp(subject->name, example->rule) != 0) subject++;
+    test_case *test = IR_NEW(state->context, test_case);
+    *test = (test_case){
+        state->context, rules, subject, "examples", example->position, .symbols_by_name.context = state->context};
+    build_case(test, state);
+    apply_rule(test, state);
+    rules->explained = NULL;
+    return test->ranges.items;
+}
+
+static void note_users_code(ir_node *node, void *user) {
+    rule_example *example = user;
+    const script_operator *defined = script_operator_of(node->op);
+    example->has_template |= defined && defined->kernel;
+    example->has_call |= defined && node->op->library;
+}
+
+static void test_further(const test_case *self) {
+    rule_example example = {self->subject->name, .position = self->position};
+    ir_graph_walk(self->graph, note_users_code, &example);
+    const char *fault = self->further.run(self->further.user, &example);
+    if (fault) ir_fail(self->context, "%s", fault);
+}
+
 static void run_case(void *argument) {
     test_case *self = argument;
     ir_context *context = self->context;
-    self->graph = ir_graph_create(context);
-    ir_model model = {.context = context, .graph = self->graph};
+    ir_model model = {.context = context, .graph = ir_graph_create(context)};
     pass_state state = {.context = context, .model = &model, .script = self->rules->sandbox, .rules = self->rules};
-    ir_builder builder = {context, self->graph->sink, {0}};
-    script_protect_building(state.script, &builder, build_graph, self);
-    pass_clean(&state);
+    build_case(self, &state);
     if (strcmp(self->field, "misses") == 0) {
         if (apply_rule(self, &state)) ir_fail(context, "the rule fires");
         return;
@@ -157,6 +185,7 @@ static void run_case(void *argument) {
     if (!apply_rule(self, &state)) report_silence(self);
     for (int i = 0; i < TRIALS; i++)
         if (before[i].outputs) compare(self, &before[i]);
+    test_further(self);
 }
 
 typedef struct {
@@ -176,7 +205,8 @@ typedef struct {
     int cases, failures;
 } tally;
 
-static void run_cases(rule_set *rules, rule *subject, const char *field, tally *total, ir_buffer *out) {
+static void run_cases(rule_set *rules, rule *subject, const char *field, rule_example_test further, tally *total,
+                      ir_buffer *out) {
     ir_context *context = rules->context;
     bool are_examples = strcmp(field, "examples") == 0;
     case_count cases = {subject, field, 0};
@@ -187,7 +217,8 @@ static void run_cases(rule_set *rules, rule *subject, const char *field, tally *
     }
     for (int position = 1; position <= cases.count; position++) {
         test_case *test = IR_NEW(context, test_case);
-        *test = (test_case){context, rules, subject, field, position, .symbols_by_name = {.context = context}};
+        *test = (test_case){context,           rules, subject, field, position, .symbols_by_name = {.context = context},
+                            .further = further};
         ir_status status = ir_protect(context, run_case, test);
         if (status == IR_ERROR_MEMORY) ir_rethrow(context);
         total->cases++;
@@ -198,15 +229,15 @@ static void run_cases(rule_set *rules, rule *subject, const char *field, tally *
     }
 }
 
-bool rules_test(rule_set *rules, const char *only, ir_buffer *out) {
+bool rules_test(rule_set *rules, const char *only, rule_example_test further, ir_buffer *out) {
     tally examples = {0}, misses = {0};
     int tested = 0;
     for (int i = 0; i < rules->rules.count; i++) {
         rule *subject = &rules->rules.items[i];
         if (rules->options.paths.count && !subject->is_users) continue;
         if (only && !strstr(subject->name, only) && !strstr(subject->location, only)) continue;
-        run_cases(rules, subject, "examples", &examples, out);
-        run_cases(rules, subject, "misses", &misses, out);
+        run_cases(rules, subject, "examples", further, &examples, out);
+        run_cases(rules, subject, "misses", further, &misses, out);
         tested++;
     }
     int failures = examples.failures + misses.failures;

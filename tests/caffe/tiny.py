@@ -26,4 +26,6 @@ def write(folder, text=PLAIN, weights=None, name="tiny.caffemodel", encoding="ut
 def code(path, *flags):
     """The generated code, without what names the source."""
     source = generate(path, "--target", "portable", *flags).source
-    return re.sub(r'(?s:/\*.*?\*/)|"[0-9a-f]{16}"|"[^"\n]* -> float32[^"\n]*"', "", source)
+    source = re.sub(r'"\n +"', "", source)  # a long string is broken into several
+    names = r'(?s:/\*.*?\*/)|FINGERPRINT != \w+|"[0-9a-f]{16}"|"[^"\n]* -> float32[^"\n]*"'
+    return re.sub(names, "", source).split()

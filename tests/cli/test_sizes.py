@@ -179,3 +179,14 @@ def test_bad_constants(tmp_path):
         (tmp_path / "absent.npy", 1, "No such file"),
     ]:
         assert message in refusal(model, "--const", f"k={value}", status=status)
+
+
+def test_one_constant_value_fills_a_ranged_input():
+    model = graph(
+        """(float[1,n] x, int64[1,n] mask, bool[n] keep) => (y) {
+            m = Cast<to=1>(mask) s = Mul(x, m) y = Where(keep, s, x) }"""
+    )
+    program = build(model, "--dim", "n=1..9", "--const", "mask=3", "--const", "keep=true")
+    for length in (1, 5, 9):
+        x = random_array([1, length])
+        assert np.array_equal(program.run({"x": x})["y"], 3 * x)

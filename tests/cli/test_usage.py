@@ -46,7 +46,7 @@ def test_version():
     [
         ("", "no model was named"),
         ("model.onnx", "no output was named"),
-        ("model.onnx net.c", "-o names the output"),
+        ("model.onnx net.c", "no output was named"),
         ("model.onnx -o", "-o needs a value"),
         ("model.onnx --name --no-rules -o net.c", "--name needs a value"),
         ("model.onnx -o net", "ends in .c"),

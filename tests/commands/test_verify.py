@@ -9,6 +9,7 @@ import pytest
 from tests.support import ROOT, aotc, assert_close, graph, random_array, reference
 
 L1_RULES = (ROOT / "examples" / "rules" / "l1_normalize.lua").read_text()
+WHOLE_LAST_VECTOR = L1_RULES.replace('%     y:store("quotient", at, count)', "vec_store(${y:at(at)}, quotient);")
 NETWORK = graph(
     """(float[n,19] x, float[19] b) => (y, z) {
         h = MatMul(x, w)  a = Abs(h)  s = ReduceSum(a, axes)  q = Div(h, s)
@@ -189,3 +190,117 @@ def test_bench_reports_latency_and_every_kernel():
     kernel_count = int(re.search(r"(\d+) kernels out", command("inspect", "--dim", "n=1..8"))[1])
     assert sorted(int(step) for step, _ in rows) == list(range(kernel_count))
     assert sum(float(share) for _, share in rows) == pytest.approx(100, abs=1)
+
+
+def test_a_bare_array_goes_to_the_one_input_that_needs_data():
+    text = "(float[3] past, float[3] x, float k) => (y, now) { now = Add(past, x) y = Mul(now, k) }"
+    onnx.save(graph(text), "model.onnx")
+    np.save("x.npy", [1, 2, 3])
+    command("run", "x.npy", "--state", "now=past", "--const", "k=2", "-o", "out")
+    assert np.load("out/y.npy").tolist() == [2, 4, 6]
+
+
+def test_a_state_that_grows_starts_from_the_data():
+    text = """(float[2,1,3] x, int64[t1] rows, float[2,t,3] past) => (y, now) {
+        now = Concat<axis=1>(past, x) y = Gather<axis=1>(now, rows) }"""
+    model = graph(text)
+    onnx.save(model, "model.onnx")
+    flags = ("--dim", "t=0..8", "--dim", "t1=t+1", "--state", "now=past")
+    inputs = {"x": random_array([2, 1, 3]), "rows": np.array([3, 0, 2, 1]), "past": random_array([2, 3, 3])}
+    np.savez("all.npz", **inputs)
+    command("run", "all.npz", *flags, "-o", "out")
+    assert_close(np.load("out/y.npy"), reference(model, inputs)["y"])
+    assert "agrees" in command("verify", "all.npz", *flags)
+    for length in (0, 3):
+        np.savez("call.npz", x=inputs["x"], rows=np.arange(length + 1))
+        assert f"from t = {length}\n" in command("bench", "call.npz", *flags, "--seconds", "0.01")
+
+
+def with_kernel(folder, statements, graph_text="h = Neg(x) g = Exp(h) t = Transpose(g) y = MatMul(t, h)", fields=""):
+    """Verifies a model whose Exp is this C, after the right answer has been stored."""
+    onnx.save(graph(f"(float[3,5] x) => (y) {{ {graph_text} }}"), "model.onnx")
+    (folder / "mine.lua").write_text(f"""
+        operator "Mine" {{ inputs = "x", expand = function(n) return Exp {{ n.x }} end, {fields}
+          kernel = [[
+            % for i = 0, 2 do for j = 0, 4 do
+              y[${{i * y.strides[1] + j * y.strides[2]}}] = expf(x[${{i * x.strides[1] + j * x.strides[2]}}]);
+            % end end
+            {statements}
+          ]] }}
+        rule "r" {{ match = Exp {{ "x" }}, rewrite = function(m) return Mine {{ m.x }} end }}""")
+    return aotc("verify", "model.onnx", "--target", "portable", "--rules", "mine.lua").stdout
+
+
+@pytest.mark.parametrize(
+    "statements, reason",
+    [
+        ("y[15] = 0;", 'it reaches past the end of "y"'),
+        ("y[16] = 0;", 'it reaches past the end of "y"'),
+        ("y[4000] = 0;", 'it reaches past the end of "y"'),
+        ("y[-1] = 0;", 'it writes before the start of "y"'),
+        ("y[0] += 0 * *(volatile const float *)&x[15];", 'it reaches past the end of "x", which it is given to read'),
+        ("(void)*(volatile const float *)&x[-1];", 'it reaches before the start of "x"'),
+        ("((float *)x)[2] = 7;", 'it writes into "x", which it is given to read'),
+        ("scratch[64] = 1;", 'it reaches past the end of "scratch"'),
+        ("*(volatile int *)8 = 1;", "the program ended by signal 11"),
+    ],
+)
+def test_a_kernel_that_leaves_its_operands_in_the_workspace_is_named(folder, statements, reason):
+    report = with_kernel(folder, statements, fields="scratch = function() return 64 end,")
+    assert re.search(rf"departs: step 1, net_custom_\d \(Mine\)\n.*\n  {reason}", report), report
+
+
+def test_a_kernel_that_writes_into_its_neighbours_part_of_a_buffer_is_named(folder):
+    joined = "g = Exp(x) h = Neg(x) y = Concat<axis=1>(g, h)"
+    assert "agrees" in with_kernel(folder, "", joined, "strided = true,")
+    assert 'it writes between the elements of "y"' in with_kernel(folder, "y[5] = 0;", joined, "strided = true,")
+
+
+def test_a_template_that_stores_a_whole_last_vector(folder):
+    (folder / "mine.lua").write_text(WHOLE_LAST_VECTOR)
+    done = aotc("verify", "model.onnx", "--dim", "n=4", "--target", "native", "--rules", "mine.lua")
+    assert done.returncode == 1 and re.search(r'\(L1Normalize\)\n.*\n  it reaches past the end of "y"', done.stdout)
+
+
+def test_overruns_are_found_where_pages_cannot_be_protected(folder, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-O0 -U__unix__")
+    assert 'it writes past the end of "y"' in with_kernel(folder, "y[15] = 0;")
+
+
+@pytest.mark.parametrize(
+    "rules, fault",
+    [
+        (
+            WHOLE_LAST_VECTOR,
+            r'is wrong:\n.*\n.*\n.*, width = 7:\n.*\n.*\(L1Normalize\)\n.*\n +it reaches past the end of "y"',
+        ),
+        (L1_RULES.replace("vec_abs(", "("), r'is wrong:\n.*\n +"y1" float32\[3,16\]: WRONG: element'),
+        (L1_RULES.replace("vec sums =", "vector sums ="), "cannot be run:\n  the C compiler"),
+    ],
+    ids=["overrun", "answer", "syntax"],
+)
+def test_rules_test_runs_templates(folder, rules, fault):
+    (folder / "mine.lua").write_text(rules)
+    done = aotc("rules", "--test", "mine.lua")
+    assert done.returncode == 1 and "failures: 1" in done.stdout
+    assert re.search(f'rule "fuse_l1_normalize", example 1: its generated code {fault}', done.stdout), done.stdout
+
+
+def test_rules_test_builds_only_templates_unless_asked(folder, monkeypatch):
+    softplus, l1_normalize = (ROOT / "examples" / "rules" / f"{name}.lua" for name in ("softplus", "l1_normalize"))
+    assert aotc("rules", "--test", "--build-all", softplus, l1_normalize).returncode == 0
+    monkeypatch.setenv("CC", "false")
+    assert aotc("rules", "--test", softplus).returncode == 0
+    assert aotc("rules", "--test", "--build-all", softplus).returncode == 1
+    monkeypatch.setenv("CC", "./absent")
+    done = aotc("rules", "--test", l1_normalize)
+    assert done.returncode == 0 and "no template was run" in done.stderr
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_run_of_bands_is_guarded_as_a_whole(folder, threads):
+    text = "(float[1,8,h,64] x) => (y) { a = Conv<pads=[1,1,1,1]>(x, w) b = Relu(a) y = Conv<pads=[1,1,1,1]>(b, v) }"
+    onnx.save(graph(text, w=random_array([32, 8, 3, 3]), v=random_array([8, 32, 3, 3])), "model.onnx")
+    flags = ("--dim", "h=5..64", "--optimize", "size", "--threads", threads, "--keep", "kept")
+    assert "agrees" in command("verify", *flags)
+    assert re.search(r"net_bands_\d+_buffers\[0\] =", (folder / "kept" / "net.c").read_text())

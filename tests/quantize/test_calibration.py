@@ -192,6 +192,35 @@ def test_every_format_gives_the_same_table(work, save):
     assert work.calibrate() == expected
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path, samples: np.save(path, np.concatenate(samples)),
+        lambda path, samples: np.savez(path, x=np.stack(samples).astype(np.float64), labels=np.arange(6)),
+        lambda path, samples: [np.save(f"{path}{i}", np.concatenate(samples[i : i + 3])) for i in (0, 3)],
+    ],
+    ids=["along the batch", "stacked, in float64", "in batches"],
+)
+def test_many_samples_in_one_array(work, save):
+    expected = work.add_samples(6).calibrate()
+    samples = [np.load(path) for path in sorted(work.data.iterdir())]
+    for path in list(work.data.iterdir()):
+        path.unlink()
+    save(work.data / "all", samples)
+    assert work.calibrate() == expected
+
+
+def test_stacks_of_several_inputs_and_a_state(tmp_path):
+    text = """(float[1,4] x, float[1,4] b, float k, float[1,4] past) => (y, now) {
+        s = Sum(x, b, past) now = Mul(s, k) y = MatMul(now, w) }"""
+    work = Work(tmp_path, graph(text, w=random_array([4, 64])), flags=("--state", "now=past"))
+    np.savez(work.data / "all", x=np.ones([5, 4]), b=np.ones([4, 4]), k=2)
+    assert 'holds 5 samples, but "b" in' in work.failure()
+    np.savez(work.data / "all", x=np.ones([5, 4]), b=np.arange(20).reshape(5, 1, 4), k=2)
+    table = work.calibrate("--method", "minmax")
+    assert "Samples: 5." in table and ranges(table)["now"] == (0, 40)
+
+
 def test_lookups_branches_and_several_inputs(tmp_path):
     model = graph(
         """(int64[N] words, bool wide) => (y) {
@@ -221,13 +250,13 @@ def test_lookups_branches_and_several_inputs(tmp_path):
     [
         (np.zeros((3, 8, 8), np.float32), 'bad.npy is float32[3,8,8], but input "x" is float32[1,3,8,8]'),
         (np.zeros((1, 3, 9, 8), np.float32), "bad.npy is float32[1,3,9,8]"),
-        (np.zeros(SHAPE), "bad.npy is float64[1,3,8,8]"),
+        (np.zeros((2, 1, 3, 9, 8)), "bad.npy is float64[2,1,3,9,8]"),
         (
             np.where(np.arange(192).reshape(SHAPE) == 17, np.nan, 0).astype(np.float32),
             "bad.npy holds a NaN, at element 17",
         ),
     ],
-    ids=["rank", "shape", "type", "nan"],
+    ids=["rank", "shape", "stacked", "nan"],
 )
 def test_a_bad_sample_is_named(work, sample, message):
     np.save(work.add_samples().data / "bad.npy", sample)

@@ -47,7 +47,7 @@ static void names_cannot_leave_a_comment_or_a_string(void **state) {
 
 static const char *renamed(ir_context *context, const char *text, const char *prefix) {
     ir_buffer out = {.context = context};
-    emit_renamed(&out, (emit_span){text, strlen(text)}, (emit_renaming){prefix, "avx2"});
+    emit_renamed(&out, (emit_span){text, strlen(text)}, (emit_renaming){prefix, "avx2", NULL});
     return ir_buffer_text(&out);
 }
 
@@ -69,8 +69,8 @@ static void only_the_parts_in_use_are_copied(void **state) {
     emit_runtime *section = emit_runtime_for_section(shared, &(emit_section){.target = kernel_portable_target()});
     emit_runtime_use(section, (emit_span){kernel, strlen(kernel)});
     ir_buffer out = {.context = *state};
-    emit_runtime_write(&out, shared, (emit_renaming){"my", NULL});
-    emit_runtime_write(&out, section, (emit_renaming){"my", "c"});
+    emit_runtime_write(&out, shared, (emit_renaming){"my", NULL, NULL});
+    emit_runtime_write(&out, section, (emit_renaming){"my", "c", NULL});
     assert_contains(out.data, "#define MY_RT_INLINE");
     assert_contains(out.data, "ptrdiff_t my_rt_min(");
     assert_contains(out.data, "my_c_vec my_c_load_part(");
