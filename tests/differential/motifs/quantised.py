@@ -241,9 +241,11 @@ def weights_in_few_bits(g: Sketch, x: Value) -> Value:
 def binary_layer(g: Sketch, x: Value) -> Value:
     require(not g.setup.narrows_weights and not g.depth and is_fixed(x.shape[1]))
     channels, count = g.pick(16, 33, 64, 100), g.pick(*EDGES)
-    signs = x.then("Conv", g.weights(channels, x.shape[1], 1, 1)).then(g.pick("Relu", "Identity")).then("Sign")
+    y = x.then("Conv", g.weights(channels, x.shape[1], 1, 1)).then(g.pick("Relu", "Identity"))
     if g.chance(0.3):
-        return epilogue(g, signs.transpose(0, 2, 3, 1).then("MatMul", np.sign(g.weights(channels, count))) * 0.1)
+        rows = y.transpose(0, 2, 3, 1).then("Sign")
+        return epilogue(g, rows.then("MatMul", np.sign(g.weights(channels, count))) * 0.1)
+    signs = y.then("Sign")
     attributes = window(g, signs, (1, 2, 3))
     w = np.sign(g.weights(count, channels, *attributes["kernel_shape"])) * g.weights(count, 1, 1, 1) / 8
     return epilogue(g, signs.then("Conv", w, g.weights(count), **attributes))
