@@ -125,8 +125,8 @@ def test_verify_builds_and_runs_through_the_shell(tmp_path):
     """Debian has no C compiler that runs on Windows, so CC copies a program that was cross-compiled beforehand."""
     words = ["verify", shutil.copy(ROOT / "examples/digits/digits.onnx", tmp_path), "--target", "sse2"]
     mingw = "x86_64-w64-mingw32-gcc"
-    execute(["env", "CC=false", AOTC, *words, "--keep", "kept"], tmp_path)
-    succeed([mingw, "-O2", "kept/harness.c", "-o", "built.exe"], tmp_path)
+    execute(["env", f"CC={mingw}", AOTC, *words, "--keep", "kept", "--runner", "false"], tmp_path)
+    shutil.copy(tmp_path / "kept/harness.exe", tmp_path / "built.exe")
     succeed([mingw, "-municode", "-x", "c", "-", "-o", "my cc.exe"], tmp_path, COPIER.encode())
     scratch = tmp_path / f"keep {AWKWARD}"
     for flags in ([], ["--keep", on_drive(scratch)]):
