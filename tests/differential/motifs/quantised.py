@@ -94,6 +94,13 @@ class Bytes(Floats):
         codes = self.g.integers(shape, self.dtype, limits.min, limits.max)
         return self.dequantised(Quantised(codes, scale, self.zero(self.g.between(90, 160))))
 
+    def turned_input(self, *shape: int) -> Value:
+        """One that is read across its rows, between its dequantisation and its reader."""
+        straight = self.input(*shape[::-1])
+        turned = straight.then("Transpose")
+        self.sources[turned] = self.sources[straight]  # only its scale is asked for
+        return turned
+
     def activated(self, x: Value) -> Value:
         return x.then("Relu") if self.g.chance(0.3) else x
 
@@ -183,7 +190,7 @@ def moved_or_combined(numbers: Bytes, x: Value) -> tuple[Value, Value | None]:
         lambda: (x.then("Gather", g.integers([3], np.int64, 0, x.shape[axis] - 1), axis=axis), x),
         lambda: (g.node("Concat", x, numbers.input(*x.shape), axis=axis), None),
         lambda: (x.then(op, numbers.input(*(g.pick(1, size, size) for size in x.shape))), None),
-        lambda: (x.then(op, numbers.input(*x.shape[::-1]).then("Transpose")), None),
+        lambda: (x.then(op, numbers.turned_input(*x.shape)), None),
         lambda: (numbers.function(numbers.function(x)), None),
     )()
 
@@ -215,21 +222,21 @@ def dynamically_quantised(g: Sketch, x: Value) -> Value:
 def weights_in_few_bits(g: Sketch, x: Value) -> Value:
     """Floats times weights in blocks of 4 bits, or in bytes, perhaps in parts that are joined."""
     require(not g.setup.narrows_weights)
-    block, columns = g.pick(16, 32), g.pick(*EDGES)
+    block, columns = g.pick(16, 32), g.pick(*EDGES, 16, 17, 33, 48)
     blocks, y = g.between(1, 3), as_tokens(x, g.pick(1, 2, 40))
     depth = g.nearly(blocks * block, blocks * block - 6)
     y = y.then("MatMul", g.weights(y.shape[2], depth) / 4).then("Tanh")
-    if g.chance(0.4):
+    if g.chance(0.3):
         codes = g.numbers.integers(0, 256, (columns, blocks, block // 2), np.uint8)
         zeros = g.pick(None, g.numbers.integers(0, 256, (columns, (blocks + 1) // 2), np.uint8))
         sizes = {"K": depth, "N": columns, "bits": 4, "block_size": block}
         y = y.then("com.microsoft.MatMulNBits", codes, g.weights(columns, blocks) / 20, zeros, **sizes)
-    elif g.chance():
+    elif g.chance(0.25):
         codes = g.numbers.integers(-8, g.pick(8, 100), (depth, columns), np.int8)
         scales = g.weights(blocks, columns) / 50
         y = y.then("MatMul", g.node("DequantizeLinear", codes, scales, axis=0, block_size=block))
     else:
-        parts = [byte_weights(g, [depth, columns], 1) for _ in range(g.pick(1, 1, 2))]
+        parts = [byte_weights(g, [depth, columns], 1) for _ in range(g.between(1, 2))]
         matrices = [
             g.node("DequantizeLinear", w, g.weights(columns) / 99, np.full(columns, z), axis=1) for w, z in parts
         ]
