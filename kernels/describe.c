@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "script/binding.h"
-
 #include "ir/singular.h"
+#include "script/binding.h"
 
 typedef struct {
     ir_buffer *text;
@@ -14,11 +13,9 @@ typedef struct {
     bool has_sizes;
 } describer;
 
+/* Lua's hexadecimal integers wrap round, so this writes the lowest one too. */
 static void put_integer(describer *out, int64_t number) {
-    if (number == INT64_MIN)
-        ir_buffer_append(out->text, "math.mininteger,");
-    else
-        ir_buffer_printf(out->text, "%" PRId64 ",", number);
+    ir_buffer_printf(out->text, "%#" PRIx64 ",", (uint64_t)number);
 }
 
 static void put_float(describer *out, double number) {
@@ -28,14 +25,11 @@ static void put_float(describer *out, double number) {
         ir_buffer_append(out->text, isnan(number) ? "0/0," : number > 0 ? "1/0," : "-1/0,");
 }
 
-static void put_string(describer *out, const char *string) {
-    ir_buffer_append(out->text, "\"");
+static void put_string(describer *out, const char *before, const char *string, const char *after) {
+    ir_buffer_printf(out->text, "%s\"", before);
     for (const unsigned char *c = (const unsigned char *)string; *c; c++)
-        if (*c < ' ' || *c == '"' || *c == '\\')
-            ir_buffer_printf(out->text, "\\%03d", *c);
-        else
-            ir_buffer_write(out->text, (const char *)c, 1);
-    ir_buffer_append(out->text, "\",");
+        ir_buffer_printf(out->text, *c < ' ' || *c == '"' || *c == '\\' ? "\\%03d" : "%c", *c);
+    ir_buffer_printf(out->text, "\"%s", after);
 }
 
 static void put_size(describer *out, ir_size size) {
@@ -54,23 +48,15 @@ static void put_size(describer *out, ir_size size) {
     out->has_sizes = true;
 }
 
-static void put_key(describer *out, const char *name) {
-    ir_buffer_append(out->text, "[");
-    put_string(out, name);
-    out->text->length--; /* the comma */
-    ir_buffer_append(out->text, "]=");
-}
-
 static void put_attribute(describer *out, const ir_attribute *attribute) {
     ir_attribute_kind kind = attribute->kind;
     if (kind == IR_TENSOR || kind == IR_GRAPH) return;
     bool is_list = kind != IR_INT && kind != IR_FLOAT && kind != IR_STRING && attribute->count != KERNEL_ONE_SIZE;
-    put_key(out, attribute->name);
-    if (is_list) ir_buffer_append(out->text, "{");
+    put_string(out, "[", attribute->name, is_list ? "]={" : "]=");
     for (int i = 0; i < (is_list ? attribute->count : 1); i++) {
         if (kind == IR_INT || kind == IR_INTS) put_integer(out, attribute->ints[i]);
         if (kind == IR_FLOAT || kind == IR_FLOATS) put_float(out, attribute->floats[i]);
-        if (kind == IR_STRING || kind == IR_STRINGS) put_string(out, attribute->strings[i]);
+        if (kind == IR_STRING || kind == IR_STRINGS) put_string(out, "", attribute->strings[i], ",");
         if (kind == IR_SIZES) put_size(out, attribute->sizes[i]);
     }
     if (is_list) ir_buffer_append(out->text, "},");
@@ -78,9 +64,7 @@ static void put_attribute(describer *out, const ir_attribute *attribute) {
 
 /* The operator, its stated attributes, and the defaults of those that are not lists. */
 static void put_operator(describer *out, const ir_node *node) {
-    ir_buffer_append(out->text, "op=");
-    put_string(out, node->op->name);
-    ir_buffer_append(out->text, "attributes={");
+    put_string(out, "op=", node->op->name, ",attributes={");
     for (const ir_attribute_spec *spec = node->op->attributes; spec && spec->name; spec++) {
         const ir_attribute *stated = ir_find_attribute(node, spec->name);
         int64_t whole = spec->kind == IR_INT && !stated ? ir_int(node, spec->name) : 0;
@@ -118,7 +102,7 @@ static void put_step_input(describer *out, const ir_graph *body, const ir_value 
     if (!value) {
         ir_buffer_append(out->text, "false,");
     } else if (side) {
-        put_string(out, side->name);
+        put_string(out, "", side->name, ",");
     } else if (value->data) {
         ir_buffer_append(out->text, "{");
         put_float(out, ir_constant_number(value, 0));
@@ -156,10 +140,7 @@ bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_targ
     describer out = {text, plan, sizes, false};
     ir_buffer_printf(text, "{template=\"%s\",element=\"%s\",threads=%d,", plan->template_name,
                      ir_dtype_name(plan->element), kernel_threads(plan));
-    if (plan->template_text) {
-        ir_buffer_append(text, "template_text=");
-        put_string(&out, plan->template_text);
-    }
+    if (plan->template_text) put_string(&out, "template_text=", plan->template_text, ",");
     if (plan->anchor) put_operator(&out, plan->anchor);
     if (plan->anchor && plan->anchor->output_count) put_delicacy(&out, plan->anchor);
     for (int i = 0; i < plan->parameters.count; i++) {

@@ -98,10 +98,10 @@ typedef struct kernel_plan {
 } kernel_plan;
 
 typedef struct {
-    const char *op;
+    const char *ops; /* as ir_is_among takes them */
     void (*select)(kernel_plan *plan);
     bool takes_epilogue;                /* it has one result, which the template stores through y:store */
-    bool (*takes)(const ir_node *node); /* in place of `op` */
+    bool (*takes)(const ir_node *node); /* in place of those */
 } kernel_kind;
 
 /* NULL if no kernel computes this node. */

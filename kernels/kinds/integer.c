@@ -226,12 +226,10 @@ static bool pools_bytes(const ir_node *node) {
 
 const kernel_kind kernel_integer_kinds[] = {
     {.takes = gives_floats, .select = select_convolution, .takes_epilogue = true},
-    {.op = "aotc.IntegerConv", .select = select_convolution},
-    {.op = "aotc.BinaryConv", .select = select_binary, .takes_epilogue = true},
+    {.ops = " aotc.IntegerConv ", .select = select_convolution},
+    {.ops = " aotc.BinaryConv ", .select = select_binary, .takes_epilogue = true},
     {.takes = pools_bytes, .select = select_max_pool},
-    {.op = "aotc.Dequantize", .select = select_map, .takes_epilogue = true},
-    {.op = "aotc.Quantize", .select = select_map},
-    {.op = "aotc.IntegerArithmetic", .select = select_map},
-    {.op = "aotc.Lookup", .select = select_map},
+    {.ops = " aotc.Dequantize ", .select = select_map, .takes_epilogue = true},
+    {.ops = " aotc.Quantize aotc.IntegerArithmetic aotc.Lookup ", .select = select_map},
     {0},
 };

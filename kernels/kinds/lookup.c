@@ -110,8 +110,8 @@ static bool is_call(const ir_node *node) {
 
 const kernel_kind kernel_lookup_kinds[] = {
     {.takes = gathers_floats, .select = select_gather, .takes_epilogue = true},
-    {.op = "Gather", .select = select_gather},
-    {.op = "aotc.Interpolate", .select = select_interpolate, .takes_epilogue = true},
+    {.ops = " Gather ", .select = select_gather},
+    {.ops = " aotc.Interpolate ", .select = select_interpolate, .takes_epilogue = true},
     {.takes = is_call, .select = select_call},
     {0},
 };

@@ -69,10 +69,9 @@ static void select_block_matmul(kernel_plan *plan) {
 }
 
 const kernel_kind kernel_product_kinds[] = {
-    {.op = "aotc.BlockMatMul", .select = select_block_matmul, .takes_epilogue = true},
-    {.op = "MatMul", .select = select_matmul, .takes_epilogue = true},
-    {.op = "aotc.Conv", .select = convolution_select, .takes_epilogue = true},
-    {.op = "aotc.MaxPool", .select = window_select, .takes_epilogue = true},
-    {.op = "aotc.AveragePool", .select = window_select, .takes_epilogue = true},
+    {.ops = " aotc.BlockMatMul ", .select = select_block_matmul, .takes_epilogue = true},
+    {.ops = " MatMul ", .select = select_matmul, .takes_epilogue = true},
+    {.ops = " aotc.Conv ", .select = convolution_select, .takes_epilogue = true},
+    {.ops = " aotc.MaxPool aotc.AveragePool ", .select = window_select, .takes_epilogue = true},
     {0},
 };

@@ -133,18 +133,11 @@ static void select_image(kernel_plan *plan) {
 }
 
 const kernel_kind kernel_row_kinds[] = {
-    {"ReduceSum", select_reduce, .takes_epilogue = true},
-    {"ReduceMean", select_reduce, .takes_epilogue = true},
-    {"ReduceProd", select_reduce, .takes_epilogue = true},
-    {"ReduceMax", select_reduce, .takes_epilogue = true},
-    {"ReduceMin", select_reduce, .takes_epilogue = true},
-    {"Softmax", select_softmax, .takes_epilogue = true},
-    {"LogSoftmax", select_softmax, .takes_epilogue = true},
-    {"LayerNormalization", select_norm, .takes_epilogue = true},
-    {"RMSNormalization", select_norm, .takes_epilogue = true},
-    {"aotc.L2Normalization", select_norm, .takes_epilogue = true},
-    {"aotc.Attention", select_attention, .takes_epilogue = true},
-    {"aotc.Image", select_image, .takes_epilogue = true},
+    {" ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ", select_reduce, .takes_epilogue = true},
+    {" Softmax LogSoftmax ", select_softmax, .takes_epilogue = true},
+    {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
+    {" aotc.Attention ", select_attention, .takes_epilogue = true},
+    {" aotc.Image ", select_image, .takes_epilogue = true},
     {.takes = takes_recurrent, .select = select_recurrent},
     {0},
 };

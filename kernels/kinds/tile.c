@@ -36,16 +36,12 @@ static int64_t height_for(const tile_model *model, int64_t vectors) {
     return height;
 }
 
-static void set_heights(kernel_plan *plan, const tile_model *model) {
-    int64_t heights[MOST_VECTORS];
-    for (int i = 0; i < MOST_VECTORS; i++) heights[i] = height_for(model, i + 1);
-    kernel_set_for(plan, model->target, ir_ints_attribute(plan->context, "heights", MOST_VECTORS, heights));
-}
-
 void tile_offer_heights(kernel_plan *plan) {
     for (int i = 0; i < plan->targets.count; i++) {
         tile_model model = model_of(plan, plan->targets.items[i]);
-        set_heights(plan, &model);
+        int64_t heights[MOST_VECTORS];
+        for (int j = 0; j < MOST_VECTORS; j++) heights[j] = height_for(&model, j + 1);
+        kernel_set_for(plan, model.target, ir_ints_attribute(plan->context, "heights", MOST_VECTORS, heights));
     }
 }
 
@@ -89,12 +85,12 @@ tile_outcome tile_choose(kernel_plan *plan, const tile_problem *problem, int64_t
     tile_outcome outcome = {0};
     int64_t columns = size_high(problem->columns);
     rows = ir_max(rows, 1);
+    tile_offer_heights(plan);
     for (int i = 0; i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
         tile_model model = model_of(plan, target);
         int64_t vectors = choose_vectors(plan, &model, columns, rows),
                 height = ir_min(height_for(&model, vectors), rows);
-        set_heights(plan, &model);
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "vectors", vectors));
         kernel_set_for(plan, target,
                        ir_int_attribute(plan->context, "tail_columns", tail_columns(&model, vectors, columns, rows)));

@@ -27,13 +27,11 @@ local function each_lane(pattern, arguments)
 end
 
 local function scalar(pattern)
-  return function(_, arguments) return each_lane(pattern, arguments), true end
+  return function(_, arguments) return each_lane(pattern, arguments) end
 end
 
 local function libm(name, inputs)
-  return function(_, arguments)
-    return each_lane(name .. (element == "float32" and "f(" or "(") .. (inputs or "$1") .. ")", arguments), true
-  end
+  return function(...) return scalar(name .. (element == "float32" and "f(" or "(") .. (inputs or "$1") .. ")")(...) end
 end
 
 local function truth(mask) return "vec_select(" .. mask .. ", vec_splat(1), vec_zero())" end
@@ -55,22 +53,8 @@ local forms = {
   Div = "vec_div($1, $2)",
   Max = "vec_maximum($1, $2)",
   Min = "vec_minimum($1, $2)",
-  Neg = "vec_neg($1)",
-  Abs = "vec_abs($1)",
-  Sqrt = "vec_sqrt($1)",
   Reciprocal = "vec_div(vec_splat(1), $1)",
-  Floor = "vec_floor($1)",
-  Ceil = "vec_ceil($1)",
-  Round = "vec_round($1)",
   Sign = "vec_select(vec_less(vec_zero(), $1), vec_splat(1), " .. negative_part("vec_neg(vec_splat(1))") .. ")",
-  Exp = "vec_exp($1)",
-  Log = "vec_log($1)",
-  Sin = "vec_sin($1)",
-  Cos = "vec_cos($1)",
-  Tanh = "vec_tanh($1)",
-  Sigmoid = "vec_sigmoid($1)",
-  Softplus = "vec_softplus($1)",
-  Mish = "vec_mish($1)",
   Relu = "vec_max(vec_zero(), $1)",
   PRelu = negative_part("vec_mul($1, $2)"),
   Equal = truth("vec_equal($1, $2)"),
@@ -90,18 +74,15 @@ local forms = {
   BitwiseNot = scalar "~$1",
 }
 
-for _, name in ipairs { "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh" } do
-  forms[name] = libm(name:lower())
-end
+local WORDS = "Neg Abs Sqrt Floor Ceil Round Exp Log Sin Cos Tanh Sigmoid Softplus Mish"
+for name in WORDS:gmatch "%a+" do forms[name] = "vec_" .. name:lower() .. "($1)" end
+for name in ("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"):gmatch "%a+" do forms[name] = libm(name:lower()) end
 
 function forms.Mul(step)
   return step.is_delicate and is_float() and "vec_rounded(vec_mul($1, $2))" or "vec_mul($1, $2)"
 end
 
-function forms.Erf(step, arguments)
-  if is_float() then return "vec_erf($1)" end
-  return libm("erf")(step, arguments)
-end
+function forms.Erf(_, arguments) return is_float() and "vec_erf($1)" or each_lane("erf($1)", arguments) end
 
 function forms.Clip(_, arguments)
   local pattern = arguments[2] and "vec_max($2, $1)" or "$1"
@@ -129,7 +110,7 @@ function forms.Gelu(step) return step.attributes.approximate == "tanh" and "vec_
 
 function forms.IsInf(step, arguments)
   local positive, negative = step.attributes.detect_positive, step.attributes.detect_negative
-  return each_lane(string.format("isinf($1) && ($1 > 0 ? %d : %d)", positive, negative), arguments), true
+  return each_lane(string.format("isinf($1) && ($1 > 0 ? %d : %d)", positive, negative), arguments)
 end
 
 function forms.Pow(step, arguments)
@@ -143,7 +124,7 @@ function forms.Pow(step, arguments)
 end
 
 function forms.Mod(step, arguments)
-  if is_float() and step.attributes.fmod == 0 then return each_lane("rt_real_modulo($1, $2)", arguments), true end
+  if is_float() and step.attributes.fmod == 0 then return each_lane("rt_real_modulo($1, $2)", arguments) end
   if is_float() then return libm("fmod", "$1, $2")(step, arguments) end
   if element:sub(1, 1) == "u" then return "(vec)rt_unsigned_remainder($1, $2)" end
   return "(vec)rt_remainder($1, $2, " .. (step.attributes.fmod == 0 and 1 or 0) .. ")"
@@ -178,9 +159,7 @@ end
 function elementwise(step, arguments)
   if step.terms then return users_form(step, arguments) end
   local form = forms[step.op] or error("no kernel computes " .. step.op)
-  if type(form) == "string" then return fill(form, arguments) end
-  local text, is_filled = form(step, arguments)
-  return is_filled and text or fill(text, arguments)
+  return fill(type(form) == "string" and form or form(step, arguments), arguments)
 end
 
 local COSTS = {

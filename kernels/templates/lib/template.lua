@@ -101,7 +101,7 @@ local lay_out = compile(source "lib/layout.lua", "=layout.lua", _ENV)()
 
 return function(description, size_numbered, lanes, registers)
   local sizes = setmetatable({}, { __index = size_numbered })
-  kernel = compile("return " .. description, "a kernel's description", { sizes = sizes, math = math })()
+  kernel = compile("return " .. description, "a kernel's description", { sizes = sizes })()
   globals.lanes, globals.registers = lanes, registers
   lines, named_sizes, fresh_count = {}, {}, 0
   local parameters = globals.bind_operands(kernel)
