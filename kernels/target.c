@@ -14,6 +14,9 @@ static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_r
 #define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
 
 // clang-format off
+#define NEON .lanes = 4, .registers = 32, .rate = 8, .has_fma = true, .core = &application_core, .rank = 1, \
+    .hoists_loads = true, .has_shorts = true
+
 static const kernel_target avx512 = {
     "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512, .dot = {{1, 2, 4}, 1, 128}, .rank = 2};
 static const kernel_target avx512vnni = {
@@ -27,9 +30,10 @@ static const kernel_target avxvnni = {
 static const kernel_target sse2 = {
     "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0}, .rank = 3};
-static const kernel_target neon = {
-    "neon", BUILDS_IF(RT_HAS_NEON), .lanes = 4, .registers = 32, .rate = 8, .has_fma = true, .hoists_loads = true,
-    .core = &application_core, .dot = {{2, 2, 0}, 1, 0}, .rank = 1};
+static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = {{2, 2, 0}, 1, 0}};
+static const kernel_target neondot = {
+    "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON, .dot = {{1, 1, 0}, 1, 0, 4},
+    .parent = &neon, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0}, .rank = 4};
@@ -40,7 +44,8 @@ static const kernel_target portable = {
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2, &neon, &wasm, &portable};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2,    &sse2,
+                                               &neondot,    &neon,   &wasm,    &portable};
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     kernel_registers registers;
     int patch_bytes, patch_bias; /* as VEC_PATCH_BYTES and VEC_PATCH_BIAS, at their most */
+    int patch_groups;            /* if one load of a patch serves several dot products: see vec_patch_group */
 } kernel_dot;
 
 /* What the cost models count on, on any core worth tuning for. */
@@ -40,6 +41,7 @@ typedef struct kernel_target {
     double rate;       /* float multiply-adds a cycle */
     bool has_fma;      /* else a product needs a register of its own */
     bool hoists_loads; /* compilers move all of a step's loads to its top, so each needs a register */
+    bool has_shorts;   /* its words for bytes can take two vectors at a time: see vec_short */
     kernel_dot dot;
     const kernel_core *core;
     int rank; /* of the targets in a file, the lowest decides the algorithms and the weights' layout */

@@ -78,6 +78,12 @@ static void plan_integers(kernel_plan *plan) {
     kernel_set_int(plan, "is_compact", plan->options->optimize_size);
     plan->element = IR_FLOAT32;
     plan->has_tasks = true;
+    for (int i = 0; i < plan->options->targets.count; i++) {
+        const kernel_target *target = plan->options->targets.items[i];
+        const int64_t patch[] = {target->dot.patch_bytes, target->dot.patch_bias, target->dot.patch_groups};
+        kernel_set_for(plan, target, ir_ints_attribute(plan->context, "patch_form", IR_COUNT(patch), patch));
+        kernel_set_for(plan, target, ir_int_attribute(plan->context, "has_shorts", target->has_shorts));
+    }
 }
 
 static void select_max_pool(kernel_plan *plan) {
@@ -153,11 +159,8 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
     window_read(plan, KERNEL_DENSE);
     if (!gathers) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
-    for (int i = 0; i < plan->options->targets.count; i++) {
-        const kernel_target *target = plan->options->targets.items[i];
-        kernel_set_for(plan, target, ir_int_attribute(plan->context, "patch_bias", target->dot.patch_bias));
-        needs_sums |= target->dot.patch_bias != 0;
-    }
+    for (int i = 0; i < plan->options->targets.count; i++)
+        needs_sums |= plan->options->targets.items[i]->dot.patch_bias != 0;
     pack_panels(plan, &matrix);
     int64_t offset = shape->x->type.dtype == IR_UINT8 ? 128 : 0; /* which the kernel takes off each input */
     read_tables(plan, &matrix, zero->data ? ir_known_size(zero, 0).constant - offset : 0, needs_sums);

@@ -30,9 +30,11 @@ typedef int32x4_t vec_int;
 #define VEC_FUSED 0
 #endif
 
-#define VEC_INLINE RT_INLINE
+#define VEC_TARGET
 
-#define VEC_KERNEL RT_FUNCTION RT_NOINLINE
+#define VEC_INLINE RT_INLINE VEC_TARGET
+
+#define VEC_KERNEL RT_FUNCTION RT_NOINLINE VEC_TARGET
 
 /* For the instructions that ARMv7 lacks. */
 VEC_INLINE vec vec_each_lane(float (*function)(float), vec v) {

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.support import AVX2, AVX512, build, generate, graph, random_array, random_inputs, reference
-from tests.support.toolchains import AVXVNNI, cpu_has
+from tests.support import AVX2, AVX512, NEON, build, generate, graph, random_array, random_inputs, reference
+from tests.support.binding import parse_info
+from tests.support.compiler import succeed
+from tests.support.toolchains import AVXVNNI, X86, cpu_has
 
 
 def integer_layers():
@@ -13,6 +15,12 @@ def integer_layers():
     }"""
     weights = {"w": random_array([21, 7, 3, 3], np.uint8, 0, 255), "b": random_array([37, 40], np.int8, -128, 127)}
     return graph(text, zero=np.uint8(3), **weights)
+
+
+def assert_exact(program, model, inputs):
+    actual = program.run(inputs)
+    for name, expected in reference(model, inputs).items():
+        np.testing.assert_array_equal(actual[name], expected)
 
 
 @pytest.mark.skipif(not cpu_has("avx2"), reason="only AVX-VNNI's own instruction is emulated")
@@ -30,9 +38,31 @@ def test_each_dot_product_is_exact(toolchain, variant):
     model = integer_layers()
     program, inputs = build(model, toolchain=toolchain), random_inputs(model)
     assert program.info.target == variant
-    actual = program.run(inputs)
-    for name, expected in reference(model, inputs).items():
-        np.testing.assert_array_equal(actual[name], expected)
+    assert_exact(program, model, inputs)
+
+
+@pytest.mark.skipif(not X86, reason="it needs qemu")
+@pytest.mark.parametrize(
+    "toolchain",
+    [
+        NEON,
+        *(
+            pytest.param(each, marks=pytest.mark.wide)
+            for each in (
+                NEON.but("-mcpu=cortex-a53+crypto", "-O3", "-flto"),
+                NEON.but("--target=aarch64-linux-gnu", compiler="clang"),
+            )
+        ),
+    ],
+    ids=str,
+)
+def test_one_arm_binary_finds_the_dot_product(toolchain):
+    model = integer_layers()
+    program, inputs = build(model, toolchain=toolchain), random_inputs(model)
+    for cpu, variant in {"cortex-a53": "neon", "cortex-a76": "neondot", "max": "neondot"}.items():
+        program.command[:-1] = ["qemu-aarch64", "-cpu", cpu]
+        assert parse_info(succeed([*program.command, "describe"]).decode()).target == variant
+        assert_exact(program, model, inputs)
 
 
 def test_a_model_without_dot_products_pays_nothing_for_them():

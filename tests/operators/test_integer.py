@@ -23,6 +23,7 @@ from tests.support import (
     random_array,
 )
 from tests.support.batch import merge
+from tests.support.toolchains import OLD_NEON
 
 TYPES = {np.int8: "int8", np.uint8: "uint8"}
 CHANNELS = [1, 3, 4, 8, 13, 16, 19, 36]
@@ -177,7 +178,9 @@ def sample():
 VARIANTS = [
     *((toolchain.but("-O0"), ()) for toolchain in EVERY_TARGET[1:]),
     (AVX512.but("-O0", "-DNET_RT_USES_VNNI=0"), ()),
-    (NEON.but("-O0", "-march=armv8.2-a+dotprod"), ()),
+    (NEON, ()),
+    (OLD_NEON, ()),
+    (NEON.but("-Os", "-march=armv8.2-a+dotprod", target="any"), ("--optimize", "size")),
     (ARMV7.but("-O0"), ()),
     (ARMV7.but(target="portable"), ("--optimize", "size")),  # the DSP extension
     (NATIVE.but("-O2"), ("--threads", "2")),

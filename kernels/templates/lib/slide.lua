@@ -1,5 +1,6 @@
 -- Where the tiles of window.c.in read and write. Its argument has the words: a `type`, start(position, count),
 -- load(pointer, count) and store(sums, position, axis, count); and `combine`, or `multiply` and weight(taps, c, count).
+-- Words that take several whole vectors at a time have their own `lanes`, and the type of an `operand`.
 local words, x, y = ..., takes "x y"
 local window, channels = include "lib/window", y.dims[y.rank]
 local tiled, slide = window.tiled, { tiled = window.tiled }
@@ -43,10 +44,11 @@ end
 -- Runs body(at) for each vector of channels. The last overlaps the one before, so that all are whole.
 function slide.each_vector(row, output, width, body)
   local function draw(c, count) body(tile_at(row, output, width, c, count)) end
-  if low(channels) < lanes or channels % lanes == 0 then return each_vector("c", channels, draw) end
-  loop("vector", divide_up(channels, lanes), function(vector)
-    local c = fresh "c"
-    line("const ptrdiff_t ", c, " = rt_min(", times(vector, lanes), ", ", channels - lanes, ");")
+  local step = words.lanes or lanes
+  if step == lanes and (low(channels) < lanes or channels % lanes == 0) then return each_vector("c", channels, draw) end
+  loop("vector", divide_up(channels, step), function(vector)
+    local c, first = fresh "c", times(vector, step)
+    line("const ptrdiff_t ", c, " = ", channels % step == 0 and first or at_most(first, channels - step), ";")
     draw(c)
   end)
 end

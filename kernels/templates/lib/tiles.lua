@@ -6,7 +6,7 @@
 --   left, right       its operands, as functions of a row or a vector, and of k, count and part
 --   operands(indices) in their place: returns those two, for the outer loops' indices
 --   start(row, i)     a sum's first value; optional for floats
---   parts             optional: the multiplications that one turn has room for
+--   parts, last_parts optional: the multiplications that one turn has room for, and a last one that is short
 --   most_unrolled     optional: a loop of so few turns is written out
 --   overlaps          the rows of left overlap, and gcc would carry their elements from turn to turn through the stack
 --   ahead, ahead_step optional: a C address to prefetch from, and its step at each turn
@@ -45,7 +45,7 @@ function tiles.each_depth(p, sums, along_depth, multiply)
     local left, right = p.left, p.right
     if p.operands then left, right = p.operands(indices) end
     local function step(k, set, count)
-      for part = 0, (p.parts or 1) - 1 do
+      for part = 0, (count and p.last_parts or p.parts or 1) - 1 do
         local function operand(load) return function(index) return load(index, k, count, part) end end
         multiply(p, sums, set * p.height, operand(left), operand(right))
       end

@@ -1,16 +1,7 @@
-/* The dot product of bytes in NEON, with and without the dot product. */
+/* The dot product of bytes in NEON. It has one instruction for it only if the compiler's flags say so. */
 #pragma once
 
 #include "runtime_min/vector/bytes/neon.h"
-
-enum { VEC_PATCH_BYTES = 1, VEC_PATCH_BIAS = 0 };
-
-VEC_INLINE void vec_prepare(char *patch, const char *bytes, ptrdiff_t n, int flip) {
-    ptrdiff_t whole = n & ~(ptrdiff_t)15;
-    for (ptrdiff_t i = 0; i < whole; i += 16)
-        vst1q_u8((uint8_t *)patch + i, veorq_u8(vld1q_u8((const uint8_t *)bytes + i), vdupq_n_u8((uint8_t)flip)));
-    rt_flip_bytes(patch + whole, bytes + whole, n - whole, flip);
-}
 
 #ifdef __ARM_FEATURE_DOTPROD
 typedef int8x16_t vec_weights;
