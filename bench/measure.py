@@ -36,13 +36,13 @@ class Result:
     bandwidth: float = 0  # of reading a buffer as large as the weights and the workspace
 
 
-def check_answer(answer: Tensors, task: Task) -> None:
+def check_answer(answer: Tensors, expected: Tensors, model: Listed) -> None:
     """TFLite's own kernels round in several ways, so 8-bit outputs may be some steps apart, and a model that holds
     8-bit tensors gets the looser tolerance."""
-    if task.model.path.suffix != ".tflite":
-        return assert_agree(answer, task.expected, task.model.slack)
-    types = [tensor["dtype"] for tensor in open_model(task.model.path).get_tensor_details()]
-    assert_within_steps(answer, task.expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else FLOAT_SLACK)
+    if model.path.suffix != ".tflite":
+        return assert_agree(answer, expected, model.slack)
+    types = [tensor["dtype"] for tensor in open_model(model.path).get_tensor_details()]
+    assert_within_steps(answer, expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else FLOAT_SLACK)
 
 
 def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> dict[str, Engine]:
@@ -52,7 +52,7 @@ def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> 
         try:
             engine = make()
             answer, stage = engine.answer(), "wrong answer"
-            check_answer(answer, engine.task)
+            check_answer(answer, engine.task.expected, engine.task.model)
             engines[label] = engine
         except AssertionError as error:
             result.faults[label] = f"{stage}: {' '.join(str(error).split())[:200]}"

@@ -1,6 +1,6 @@
 # The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
 
-.PHONY: bench test-zoo test-hub test-examples example-models
+.PHONY: bench bench-arm test-zoo test-hub test-examples example-models
 
 ZOO ?= build/zoo
 HUB ?= build/hub
@@ -18,6 +18,14 @@ bench: ## Time the zoo and the models in MODELS beside ONNX Runtime and OpenVINO
 	@$(MAKE) --no-print-directory $(PARALLEL) $(BUILD)/aotc python-bench
 	@$(MAKE) --no-print-directory $(ZOO)/models.tsv
 	AOTC=$(BUILD)/aotc $(PYTHON) -m bench --models $(ZOO):$(MODELS) $(BENCH)
+
+build/arm/ready: bench/arm/setup.sh tools/requirements/test.txt | python
+	PYTHON=$(abspath $(dir $(PYTHON)))/python bench/arm/setup.sh $(@D) tools/requirements/test.txt
+	@touch $@
+
+bench-arm: test-packages $(BUILD)/aotc build/arm/ready ## Count the models in MODELS on emulated Arm cores, beside the peers
+	@tools/packages.sh install arm
+	AOTC=$(BUILD)/aotc $(PYTHON) -m bench.arm --models '$(MODELS)' $(BENCH)
 
 test-zoo: override MODELS = $(ZOO)
 test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv ## Test seven torchvision classifiers

@@ -1,7 +1,7 @@
 #!/bin/sh
 # packages.sh check|install GROUP...
 # Finds the system packages that the groups need and this machine lacks. `check` names them and fails; `install`
-# says what it is doing and installs them with apt-get. Groups: build, python, test, platforms, windows, examples, browser, lint, fuzz.
+# says what it is doing and installs them with apt-get. Groups: build, python, test, platforms, windows, examples, arm, browser, lint, fuzz.
 set -eu
 
 has_command() { command -v "$1" >/dev/null 2>&1; }
@@ -66,6 +66,9 @@ missing_from() {
         need gcc-mingw-w64-x86-64-win32 has_command x86_64-w64-mingw32-gcc
         need libz-mingw-w64-dev test -e /usr/x86_64-w64-mingw32/lib/libz.a
         need dpkg-dev has_command dpkg-source
+        ;;
+    arm)
+        need llvm-22 has_command llvm-mca-22
         ;;
     browser)
         need chromium has_command chromium
