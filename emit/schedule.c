@@ -93,19 +93,17 @@ static void describe_range(const size_symbol *symbol, void *description) {
 
 /* Each entry point has symbols of its own, so a size is told by its text and their ranges. */
 schedule_function *schedule_function_for(schedule *out, kernel_plan *plan) {
-    ir_buffer description = {.context = out->context};
-    kernel_size_list sizes = {.numbers.context = out->context};
-    bool takes_sizes = kernel_describe(&description, plan, NULL, &sizes);
-    for (int i = 0; i < sizes.list.count; i++) {
-        ir_buffer_printf(&description, "\n%s", schedule_size(out, sizes.list.items[i]));
-        size_visit_symbols(sizes.list.items[i], describe_range, &description);
+    kernel_description key = kernel_describe(plan, NULL);
+    for (int i = 0; i < key.sizes.count; i++) {
+        ir_buffer_printf(&key.text, "\n%s", schedule_size(out, key.sizes.items[i]));
+        size_visit_symbols(key.sizes.items[i], describe_range, &key.text);
     }
     schedule_pool *pool = out->pool;
-    void **slot = ir_map_slot(&pool->by_description, description.data, description.length);
+    void **slot = ir_map_slot(&pool->by_description, key.text.data, key.text.length);
     if (!*slot) {
         const char *name = ir_format(out->context, "%s_%d", plan->template_name, pool->functions.count + 1);
         schedule_function *function = *slot = IR_NEW(out->context, schedule_function);
-        *function = (schedule_function){name, plan, out->templates, .takes_sizes = takes_sizes};
+        *function = (schedule_function){name, plan, out->templates, .takes_sizes = key.sizes.count > 0};
         IR_PUSH(out->context, pool->functions, function);
     }
     IR_PUSH(out->context, ((schedule_function *)*slot)->sources, source_of(out, plan));

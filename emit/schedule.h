@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emit/program.h"
+#include "ir/base/map.h"
 #include "kernels/band.h"
 #include "kernels/memory_plan.h"
 #include "kernels/template.h"

@@ -6,49 +6,36 @@
 #include "ir/singular.h"
 #include "script/binding.h"
 
-typedef struct {
-    ir_buffer *text;
-    const kernel_plan *plan;
-    kernel_size_list *sizes;
-    bool has_sizes;
-} describer;
-
 /* Lua's hexadecimal integers wrap round, so this writes the lowest one too. */
-static void put_integer(describer *out, int64_t number) {
-    ir_buffer_printf(out->text, "%#" PRIx64 ",", (uint64_t)number);
+static void put_integer(kernel_description *out, int64_t number) {
+    ir_buffer_printf(&out->text, "%#" PRIx64 ",", (uint64_t)number);
 }
 
-static void put_float(describer *out, double number) {
+static void put_float(kernel_description *out, double number) {
     if (isfinite(number))
-        ir_buffer_printf(out->text, "%a,", number);
+        ir_buffer_printf(&out->text, "%a,", number);
     else
-        ir_buffer_append(out->text, isnan(number) ? "0/0," : number > 0 ? "1/0," : "-1/0,");
+        ir_buffer_append(&out->text, isnan(number) ? "0/0," : number > 0 ? "1/0," : "-1/0,");
 }
 
-static void put_string(describer *out, const char *before, const char *string, const char *after) {
-    ir_buffer_printf(out->text, "%s\"", before);
+static void put_string(kernel_description *out, const char *before, const char *string, const char *after) {
+    ir_buffer_printf(&out->text, "%s\"", before);
     for (const unsigned char *c = (const unsigned char *)string; *c; c++)
-        ir_buffer_printf(out->text, *c < ' ' || *c == '"' || *c == '\\' ? "\\%03d" : "%c", *c);
-    ir_buffer_printf(out->text, "\"%s", after);
+        ir_buffer_printf(&out->text, *c < ' ' || *c == '"' || *c == '\\' ? "\\%03d" : "%c", *c);
+    ir_buffer_printf(&out->text, "\"%s", after);
 }
 
-static void put_size(describer *out, ir_size size) {
-    if (size_is_constant(size)) {
+static void put_size(kernel_description *out, ir_size size) {
+    int number = 0;
+    while (number < out->sizes.count && !size_equal(out->sizes.items[number], size)) number++;
+    if (number == out->sizes.count && !size_is_constant(size)) IR_PUSH(out->plan->context, out->sizes, size);
+    if (size_is_constant(size))
         put_integer(out, size.constant);
-        return;
-    }
-    ir_context *context = out->plan->context;
-    int *number = ir_map_find(&out->sizes->numbers, &size, sizeof size);
-    if (!number) {
-        IR_PUSH(context, out->sizes->list, size);
-        number = ir_copy(context, &out->sizes->list.count, sizeof *number);
-        *ir_map_slot(&out->sizes->numbers, ir_copy(context, &size, sizeof size), sizeof size) = number;
-    }
-    ir_buffer_printf(out->text, "sizes[%d],", *number);
-    out->has_sizes = true;
+    else
+        ir_buffer_printf(&out->text, "sizes[%d],", number + 1);
 }
 
-static void put_attribute(describer *out, const ir_attribute *attribute) {
+static void put_attribute(kernel_description *out, const ir_attribute *attribute) {
     ir_attribute_kind kind = attribute->kind;
     if (kind == IR_TENSOR || kind == IR_GRAPH) return;
     bool is_list = kind != IR_INT && kind != IR_FLOAT && kind != IR_STRING && attribute->count != KERNEL_ONE_SIZE;
@@ -59,11 +46,11 @@ static void put_attribute(describer *out, const ir_attribute *attribute) {
         if (kind == IR_STRING || kind == IR_STRINGS) put_string(out, "", attribute->strings[i], ",");
         if (kind == IR_SIZES) put_size(out, attribute->sizes[i]);
     }
-    if (is_list) ir_buffer_append(out->text, "},");
+    if (is_list) ir_buffer_append(&out->text, "},");
 }
 
 /* The operator, its stated attributes, and the defaults of those that are not lists. */
-static void put_operator(describer *out, const ir_node *node) {
+static void put_operator(kernel_description *out, const ir_node *node) {
     put_string(out, "op=", node->op->name, ",attributes={");
     for (const ir_attribute_spec *spec = node->op->attributes; spec && spec->name; spec++) {
         const ir_attribute *stated = ir_find_attribute(node, spec->name);
@@ -77,36 +64,36 @@ static void put_operator(describer *out, const ir_node *node) {
         else if (spec->kind == IR_STRING && spec->text)
             put_attribute(out, &(ir_attribute){spec->name, IR_STRING, 1, .strings = &spec->text});
     }
-    ir_buffer_append(out->text, "},");
+    ir_buffer_append(&out->text, "},");
 }
 
-static void put_operand(describer *out, const kernel_operand *operand) {
+static void put_operand(kernel_description *out, const kernel_operand *operand) {
     const ir_type *type = &operand->type;
-    ir_buffer_printf(out->text, "{name=\"%s\",dtype=\"%s\",ctype=\"%s\",is_result=%s,is_side=%s,dims={", operand->name,
+    ir_buffer_printf(&out->text, "{name=\"%s\",dtype=\"%s\",ctype=\"%s\",is_result=%s,is_side=%s,dims={", operand->name,
                      ir_dtype_name(type->dtype), ir_dtype_c_name(type->dtype), operand->is_result ? "true" : "false",
                      operand->is_side ? "true" : "false");
     for (int axis = 0; axis < type->rank; axis++) put_size(out, type->dims[axis]);
-    ir_buffer_append(out->text, "},strides={");
+    ir_buffer_append(&out->text, "},strides={");
     for (int axis = 0; axis < type->rank; axis++)
         put_size(out, size_is(type->dims[axis], 1) ? size_of(0) : operand->view.strides[axis]);
-    ir_buffer_append(out->text, "},");
+    ir_buffer_append(&out->text, "},");
     if (operand->ring_rows && operand->reach.wraps)
-        ir_buffer_printf(out->text, "ring_rows=%" PRId64 ",ring_shift=%" PRId64, operand->ring_rows,
+        ir_buffer_printf(&out->text, "ring_rows=%" PRId64 ",ring_shift=%" PRId64, operand->ring_rows,
                          operand->ring_shift);
-    ir_buffer_append(out->text, "},");
+    ir_buffer_append(&out->text, "},");
 }
 
 /* A side's name, a literal, or the number of the step that makes it, where 0 is the anchor. */
-static void put_step_input(describer *out, const ir_graph *body, const ir_value *value) {
+static void put_step_input(kernel_description *out, const ir_graph *body, const ir_value *value) {
     const kernel_operand *side = value ? kernel_side(out->plan, value) : NULL;
     if (!value) {
-        ir_buffer_append(out->text, "false,");
+        ir_buffer_append(&out->text, "false,");
     } else if (side) {
         put_string(out, "", side->name, ",");
     } else if (value->data) {
-        ir_buffer_append(out->text, "{");
+        ir_buffer_append(&out->text, "{");
         put_float(out, ir_constant_number(value, 0));
-        ir_buffer_printf(out->text, "dtype=\"%s\"},", ir_dtype_name(value->type.dtype));
+        ir_buffer_printf(&out->text, "dtype=\"%s\"},", ir_dtype_name(value->type.dtype));
     } else {
         int step = out->plan->anchor ? 0 : 1;
         for (const ir_node *node = body->first; node != value->producer; node = node->next) step++;
@@ -115,30 +102,30 @@ static void put_step_input(describer *out, const ir_graph *body, const ir_value 
 }
 
 /* Marks a node that a template could compute more quickly by rounding otherwise, where it must not. */
-static void put_delicacy(describer *out, const ir_node *node) {
+static void put_delicacy(kernel_description *out, const ir_node *node) {
     bool has_short_cut = ir_is_among(node, " Add aotc.AveragePool ");
     IR_EACH_USE (use, node->outputs[0]) has_short_cut |= ir_is(node, "Mul") && ir_is_among(use->node, " Add Sub ");
     if (has_short_cut && (out->plan->options->strict_math || ir_reaches_singularity(node->outputs[0])))
-        ir_buffer_append(out->text, "is_delicate=true,");
+        ir_buffer_append(&out->text, "is_delicate=true,");
 }
 
-static void put_steps(describer *out, const ir_graph *body) {
+static void put_steps(kernel_description *out, const ir_graph *body) {
     IR_EACH_NODE (node, body) {
         if (node == out->plan->anchor) continue;
-        ir_buffer_printf(out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
+        ir_buffer_printf(&out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
         put_operator(out, node);
         put_delicacy(out, node);
         const script_operator *defined = script_operator_of(node->op);
-        if (defined) ir_buffer_printf(out->text, "terms={%s},", defined->expression);
-        ir_buffer_append(out->text, "inputs={");
+        if (defined) ir_buffer_printf(&out->text, "terms={%s},", defined->expression);
+        ir_buffer_append(&out->text, "inputs={");
         for (int i = 0; i < node->input_count; i++) put_step_input(out, body, ir_input(node, i));
-        ir_buffer_append(out->text, "}},");
+        ir_buffer_append(&out->text, "}},");
     }
 }
 
-bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_target *target, kernel_size_list *sizes) {
-    describer out = {text, plan, sizes, false};
-    ir_buffer_printf(text, "{template=\"%s\",element=\"%s\",threads=%d,", plan->template_name,
+kernel_description kernel_describe(const kernel_plan *plan, const kernel_target *target) {
+    kernel_description out = {plan, .text.context = plan->context};
+    ir_buffer_printf(&out.text, "{template=\"%s\",element=\"%s\",threads=%d,", plan->template_name,
                      ir_dtype_name(plan->element), kernel_threads(plan));
     if (plan->template_text) put_string(&out, "template_text=", plan->template_text, ",");
     if (plan->anchor) put_operator(&out, plan->anchor);
@@ -147,10 +134,10 @@ bool kernel_describe(ir_buffer *text, const kernel_plan *plan, const kernel_targ
         const kernel_parameter *parameter = &plan->parameters.items[i];
         if (!target || !parameter->target || parameter->target == target) put_attribute(&out, &parameter->value);
     }
-    ir_buffer_append(text, "operands={");
+    ir_buffer_append(&out.text, "operands={");
     for (int i = 0; i < plan->operands.count; i++) put_operand(&out, &plan->operands.items[i]);
-    ir_buffer_append(text, "},steps={");
+    ir_buffer_append(&out.text, "},steps={");
     if (ir_is(plan->node, "aotc.Fused")) put_steps(&out, ir_subgraph(plan->node, "body"));
-    ir_buffer_append(text, "}}");
-    return out.has_sizes;
+    ir_buffer_append(&out.text, "}}");
+    return out;
 }

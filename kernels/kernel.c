@@ -12,7 +12,7 @@ const kernel_kind *kernel_kind_of(const ir_node *node) {
                                                   kernel_row_kinds, kernel_lookup_kinds};
     for (int i = 0; i < IR_COUNT(families); i++)
         for (const kernel_kind *kind = families[i]; kind->select; kind++)
-            if (kind->ops ? ir_is_among(node, kind->ops) : kind->takes(node)) return kind;
+            if ((!kind->ops || ir_is_among(node, kind->ops)) && (!kind->takes || kind->takes(node))) return kind;
     return NULL;
 }
 

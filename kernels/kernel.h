@@ -101,7 +101,7 @@ typedef struct {
     const char *ops; /* as ir_is_among takes them */
     void (*select)(kernel_plan *plan);
     bool takes_epilogue;                /* it has one result, which the template stores through y:store */
-    bool (*takes)(const ir_node *node); /* in place of those */
+    bool (*takes)(const ir_node *node); /* a further condition, or the only one */
 } kernel_kind;
 
 /* NULL if no kernel computes this node. */

@@ -34,7 +34,7 @@ static void load_library(lua_State *lua, void *argument) {
 
 kernel_templates *kernel_templates_create(ir_context *context, script *sandbox, const char *const *fields) {
     kernel_templates *templates = IR_NEW(context, kernel_templates);
-    *templates = (kernel_templates){context, sandbox, fields, .sizes.numbers.context = context};
+    *templates = (kernel_templates){context, sandbox, fields, LUA_NOREF};
     script_protect(sandbox, load_library, templates);
     return templates;
 }
@@ -43,22 +43,18 @@ typedef struct {
     kernel_templates *templates;
     ir_buffer *out;
     const kernel_target *target;
-    ir_buffer description;
+    kernel_description description;
 } rendering;
-
-/* The __index of a description's `sizes`. */
-static int size_numbered(lua_State *lua) {
-    const kernel_templates *templates = lua_touserdata(lua, lua_upvalueindex(1));
-    script_push_size(lua, templates->sizes.list.items[lua_tointeger(lua, 2) - 1]);
-    return 1;
-}
 
 static void render(lua_State *lua, void *argument) {
     rendering *job = argument;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, job->templates->render);
-    lua_pushlstring(lua, job->description.data, job->description.length);
-    lua_pushlightuserdata(lua, job->templates);
-    lua_pushcclosure(lua, size_numbered, 1);
+    lua_pushlstring(lua, job->description.text.data, job->description.text.length);
+    lua_newtable(lua);
+    for (int i = 0; i < job->description.sizes.count; i++) {
+        script_push_size(lua, job->description.sizes.items[i]);
+        lua_rawseti(lua, -2, i + 1);
+    }
     lua_pushinteger(lua, job->target->lanes);
     lua_pushinteger(lua, job->target->registers);
     lua_call(lua, 4, 1);
@@ -67,7 +63,5 @@ static void render(lua_State *lua, void *argument) {
 
 void kernel_template_render(kernel_templates *templates, ir_buffer *out, kernel_plan *plan,
                             const kernel_target *target) {
-    rendering job = {templates, out, target, {.context = templates->context}};
-    kernel_describe(&job.description, plan, target, &templates->sizes);
-    script_protect(templates->sandbox, render, &job);
+    script_protect(templates->sandbox, render, &(rendering){templates, out, target, kernel_describe(plan, target)});
 }

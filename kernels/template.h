@@ -8,8 +8,7 @@ typedef struct {
     ir_context *context;
     script *sandbox;
     const char *const *fields; /* for each symbol, the C lvalue that holds it: "size->width" */
-    kernel_size_list sizes;
-    int render; /* the Lua function, in the registry */
+    int render;                /* the Lua function, in the registry */
 } kernel_templates;
 
 kernel_templates *kernel_templates_create(ir_context *context, script *sandbox, const char *const *fields);

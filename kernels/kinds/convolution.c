@@ -77,19 +77,11 @@ static void select_direct(kernel_plan *plan, const window_shape *shape) {
     read_weights(plan, shape, problem);
 }
 
-static bool is_pointwise(const window_shape *shape) {
-    for (int i = 0; i < shape->count; i++)
-        if (!size_is(shape->axes[i].taps, 1)) return false;
-    return shape->groups == 1 && !shape->is_padded;
-}
-
 void convolution_select(kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
-    bool is_depthwise =
-        shape.groups > 1 && size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
-    if (is_depthwise)
+    if (shape.groups > 1 && shape.is_depthwise)
         window_select(plan);
-    else if (is_pointwise(&shape))
+    else if (shape.is_pointwise)
         select_pointwise(plan, &shape);
     else if (!winograd_select(plan, &shape))
         select_direct(plan, &shape);

@@ -18,6 +18,7 @@ typedef struct {
     ir_size batch, channels, filters;
     int64_t groups;
     bool is_padded; /* some window of the whole result reaches outside the input */
+    bool is_depthwise, is_pointwise;
 } window_shape;
 
 /* In a band, the batch and the first axis's outputs are the band's. */

@@ -1,6 +1,5 @@
 /* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
  * float unless an operand is one. */
-#include "ir/tensor.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
 
@@ -127,13 +126,6 @@ static void pack_panels(kernel_plan *plan, const layer *matrix) {
     kernel_read_array(plan, "w", IR_INT8, bytes + ones + !bytes, packed);
 }
 
-/* Whether each row of the input is a patch as it stands. */
-static bool is_pointwise(const window_shape *shape, const layer *matrix) {
-    for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
-        if (!size_is(axis->taps, 1) || axis->stride != 1 || !size_equal(axis->input, axis->output)) return false;
-    return shape->groups == 1 && matrix->depth == matrix->padded_depth;
-}
-
 /* Scratch holds one tile's patches, and before them perhaps the bytes that they were gathered from. */
 static void fit_product(kernel_plan *plan) {
     const tile_problem *problem = plan->detail;
@@ -148,7 +140,10 @@ static void fit_product(kernel_plan *plan) {
 static void select_product(kernel_plan *plan, const window_shape *shape) {
     const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO);
     layer matrix = layer_of(plan, shape->groups, GROUP);
-    bool gathers = !is_pointwise(shape, &matrix), needs_sums = !zero->data;
+    /* Otherwise each row of the input is a patch as it stands. */
+    bool gathers = !shape->is_pointwise || matrix.depth != matrix.padded_depth, needs_sums = !zero->data;
+    for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
+        gathers |= axis->stride != 1 || !size_equal(axis->input, axis->output);
     tile_problem problem = {size_of(matrix.padded_depth), size_of(matrix.group_columns), gathers ? 0 : matrix.depth};
     plan->template_name = "integer_product";
     plan->words = KERNEL_DOT_WORDS;
@@ -172,9 +167,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
 
 static void select_convolution(kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
-    bool is_depthwise =
-        shape.count > 0 && size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
-    (is_depthwise ? select_depthwise : select_product)(plan, &shape);
+    (shape.count > 0 && shape.is_depthwise ? select_depthwise : select_product)(plan, &shape);
 }
 
 /* Each column's weights become bits, in whole words for each tap. The scratch memory takes two words for each word of
@@ -218,20 +211,16 @@ static void select_map(kernel_plan *plan) {
     plan->flops = 8 * kernel_largest(plan->anchor->outputs[0]);
 }
 
-static bool gives_floats(const ir_node *node) {
-    return ir_is(node, "aotc.IntegerConv") && node->outputs[0]->type.dtype == IR_FLOAT32;
-}
-
 static bool pools_bytes(const ir_node *node) {
-    const ir_type *y = ir_is(node, "aotc.MaxPool") ? &node->outputs[0]->type : NULL;
-    return y && (y->dtype == IR_INT8 || y->dtype == IR_UINT8) && size_is_constant(y->dims[y->rank - 1]);
+    const ir_type *y = &node->outputs[0]->type;
+    return (y->dtype == IR_INT8 || y->dtype == IR_UINT8) && size_is_constant(y->dims[y->rank - 1]);
 }
 
 const kernel_kind kernel_integer_kinds[] = {
-    {.takes = gives_floats, .select = select_convolution, .takes_epilogue = true},
+    {.ops = " aotc.IntegerConv ", .takes = kernel_gives_floats, .select = select_convolution, .takes_epilogue = true},
     {.ops = " aotc.IntegerConv ", .select = select_convolution},
     {.ops = " aotc.BinaryConv ", .select = select_binary, .takes_epilogue = true},
-    {.takes = pools_bytes, .select = select_max_pool},
+    {.ops = " aotc.MaxPool ", .takes = pools_bytes, .select = select_max_pool},
     {.ops = " aotc.Dequantize ", .select = select_map, .takes_epilogue = true},
     {.ops = " aotc.Quantize aotc.IntegerArithmetic aotc.Lookup ", .select = select_map},
     {0},

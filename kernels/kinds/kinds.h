@@ -3,6 +3,10 @@
 
 #include "kernels/band.h"
 
+static inline bool kernel_gives_floats(const ir_node *node) {
+    return node->outputs[0]->type.dtype == IR_FLOAT32;
+}
+
 extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolutions and pools */
 extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */
 extern const kernel_kind kernel_lookup_kinds[];  /* gathers, interpolation and library calls */

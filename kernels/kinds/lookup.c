@@ -1,18 +1,13 @@
 /* Kernels that look elements up in tables, and the call of a plain C function. */
 #include "ir/attribute.h"
-#include "ir/tensor.h"
 #include "ir/text/c_literal.h"
 #include "kernels/kinds/kinds.h"
 
 /* Whether the indices are constants from 0 to less than the dimension, so that they need no check as the model runs. */
 static bool are_inside(const ir_value *indices, ir_size dim) {
-    if (!indices->data) return false;
-    ir_tensor tensor = ir_tensor_of(indices);
-    for (int64_t i = 0, count = ir_tensor_count(&tensor); i < count; i++) {
-        int64_t index = ir_tensor_get_integer(&tensor, i);
-        if (index < 0 || index >= size_low(dim)) return false;
-    }
-    return true;
+    for (int64_t i = 0, count = indices->data ? kernel_largest(indices) : 0; i < count; i++)
+        if ((uint64_t)ir_known_size(indices, i).constant >= (uint64_t)ir_max(size_low(dim), 0)) return false;
+    return indices->data != NULL;
 }
 
 /* Returns whether the indices are known to be inside. */
@@ -34,10 +29,6 @@ static bool select_lookup(kernel_plan *plan, const char *template_name, int x_st
 static void select_gather(kernel_plan *plan) {
     plan->can_fail = !select_lookup(plan, "gather", KERNEL_ANY_STRIDES);
     if (plan->element != IR_FLOAT32) plan->element = IR_UNTYPED;
-}
-
-static bool gathers_floats(const ir_node *node) {
-    return ir_is(node, "Gather") && node->outputs[0]->type.dtype == IR_FLOAT32;
 }
 
 /* Rows that are each read many times are worth a copy that makes them dense. */
@@ -69,26 +60,19 @@ static void describe_attributes(kernel_plan *plan) {
     kernel_set(plan, (ir_attribute){"attribute_fields", IR_STRINGS, count, .strings = fields});
 }
 
-/* Gives the template the element type of each tensor, 0 if it is omitted, and for each result the axes whose
- * dimensions the function sets, as bits. */
+/* Tells the template, for each result, the axes whose dimensions the function sets, as bits. */
 static void describe_tensors(kernel_plan *plan) {
     ir_context *context = plan->context;
     const ir_node *node = plan->anchor;
-    int64_t *input_types = IR_NEW_ARRAY(context, int64_t, node->input_count);
-    for (int i = 0; i < node->input_count; i++) {
-        kernel_read(plan, ir_format(context, "input%d", i + 1), ir_input(node, i), KERNEL_DENSE);
-        if (ir_input(node, i)) input_types[i] = ir_input(node, i)->type.dtype;
-    }
-    int64_t *output_types = IR_NEW_ARRAY(context, int64_t, node->output_count);
     int64_t *set_axes = IR_NEW_ARRAY(context, int64_t, node->output_count);
+    for (int i = 0; i < node->input_count; i++)
+        kernel_read(plan, ir_format(context, "input%d", i + 1), ir_input(node, i), KERNEL_DENSE);
     for (int i = 0; i < node->output_count; i++) {
         kernel_write(plan, ir_format(context, "output%d", i + 1), i, KERNEL_DENSE);
-        output_types[i] = node->outputs[i]->type.dtype;
         for (int axis = 0; axis < node->outputs[i]->type.rank; axis++)
             if (ir_node_sets_dimension(node, i, axis)) set_axes[i] |= 1 << axis;
     }
-    kernel_set(plan, ir_ints_attribute(context, "input_types", node->input_count, input_types));
-    kernel_set(plan, ir_ints_attribute(context, "output_types", node->output_count, output_types));
+    kernel_set_int(plan, "input_count", node->input_count);
     kernel_set(plan, ir_ints_attribute(context, "set_axes", node->output_count, set_axes));
 }
 
@@ -109,7 +93,7 @@ static bool is_call(const ir_node *node) {
 }
 
 const kernel_kind kernel_lookup_kinds[] = {
-    {.takes = gathers_floats, .select = select_gather, .takes_epilogue = true},
+    {.ops = " Gather ", .takes = kernel_gives_floats, .select = select_gather, .takes_epilogue = true},
     {.ops = " Gather ", .select = select_gather},
     {.ops = " aotc.Interpolate ", .select = select_interpolate, .takes_epilogue = true},
     {.takes = is_call, .select = select_call},

@@ -85,7 +85,7 @@ static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int
 
 /* The other variants, and weights that arrive at run time, go to the library. */
 static bool takes_recurrent(const ir_node *node) {
-    return ir_is(node, "aotc.Recurrent") && ir_recurrent_is_plain(node) && ir_input(node, 1)->data;
+    return ir_recurrent_is_plain(node) && ir_input(node, 1)->data;
 }
 
 static bool is_all_zeros(const ir_value *value) {
@@ -138,6 +138,6 @@ const kernel_kind kernel_row_kinds[] = {
     {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
     {" aotc.Attention ", select_attention, .takes_epilogue = true},
     {" aotc.Image ", select_image, .takes_epilogue = true},
-    {.takes = takes_recurrent, .select = select_recurrent},
+    {" aotc.Recurrent ", select_recurrent, .takes = takes_recurrent},
     {0},
 };

@@ -4,18 +4,13 @@
 #include "kernels/kinds/kinds.h"
 #include "script/binding.h"
 
-static const char *template_of(const ir_node *node) {
-    const script_operator *defined = script_operator_of(node->op);
-    return defined ? defined->kernel : NULL;
-}
-
 static bool has_template(const ir_node *node) {
-    return template_of(node) != NULL;
+    return script_operator_of(node->op) && script_operator_of(node->op)->kernel;
 }
 
 static bool runs_epilogues(const ir_node *node) {
-    const char *text = template_of(node);
-    return text && node->output_count == 1 && (strstr(text, "y:store(") || strstr(text, "store_tile("));
+    const char *text = has_template(node) ? script_operator_of(node->op)->kernel : "";
+    return node->output_count == 1 && (strstr(text, "y:store(") || strstr(text, "store_tile("));
 }
 
 /* The inputs of a list are numbered from 1. */

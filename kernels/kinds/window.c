@@ -14,6 +14,8 @@ window_shape window_shape_of(const kernel_plan *plan) {
     window_shape shape = {ir_input(node, 0), w, x->rank - 2, .batch = y->dims[0], .channels = x->dims[x->rank - 1]};
     shape.filters = y->dims[y->rank - 1];
     shape.groups = w ? ir_int(node, "group") : 1;
+    shape.is_depthwise = size_is(shape.channels, shape.groups) && size_is(shape.filters, shape.groups);
+    shape.is_pointwise = shape.groups == 1;
     for (int i = 0; i < shape.count; i++) {
         window_axis *axis = &shape.axes[i];
         *axis = (window_axis){i + 1, x->dims[i + 1], y->dims[i + 1], .stride = ir_int_at(node, "strides", i)};
@@ -22,6 +24,7 @@ window_shape window_shape_of(const kernel_plan *plan) {
         axis->pad_before = ir_size_at(node, "pads", i), axis->pad_after = ir_size_at(node, "pads", shape.count + i);
         ir_size reach = window_reach(axis, node->outputs[0]->type.dims[i + 1]);
         shape.is_padded |= !size_is(axis->pad_before, 0) || size_high(size_subtract(reach, axis->input)) > 0;
+        shape.is_pointwise &= size_is(axis->taps, 1) && !shape.is_padded;
     }
     return shape;
 }

@@ -7,8 +7,7 @@
 #include "kernels/kinds/convolution.h"
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
-enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96 };
-enum { MOST_WEIGHT_GROWTH = 4 };
+enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96, MOST_WEIGHT_GROWTH = 4 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
 
@@ -182,11 +181,11 @@ static void describe(kernel_plan *plan, const winograd *form) {
 
 /* The tiles to transform at a time: as many as stay in L2, and enough to repay a pass over the weights. */
 static int64_t block_of(const kernel_plan *plan, ir_size tiles, int64_t tile_bytes) {
-    int64_t block = plan->options->lead->core->l2_bytes / 2 / tile_bytes / 12 * 12, threads = kernel_threads(plan);
-    block = block < LEAST_BLOCK ? LEAST_BLOCK : block > MOST_BLOCK ? MOST_BLOCK : block;
+    int64_t room = plan->options->lead->core->l2_bytes / 2 / tile_bytes / 12 * 12;
+    int64_t block = ir_min(ir_max(room, LEAST_BLOCK), MOST_BLOCK);
     if (!size_is_constant(tiles)) return ir_min(LEAST_BLOCK, size_high(tiles));
     int64_t blocks = (tiles.constant + block / 2) / block;
-    if (blocks > 1) blocks = ir_round_up(blocks, threads);
+    if (blocks > 1) blocks = ir_round_up(blocks, kernel_threads(plan));
     return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
 }
 

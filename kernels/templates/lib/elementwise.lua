@@ -48,9 +48,6 @@ local POWERS = { "$1", "vec_mul($1, $1)", "vec_mul(vec_mul($1, $1), $1)", [0.5] 
 
 local forms = {
   Identity = "$1",
-  Add = "vec_add($1, $2)",
-  Sub = "vec_sub($1, $2)",
-  Div = "vec_div($1, $2)",
   Max = "vec_maximum($1, $2)",
   Min = "vec_minimum($1, $2)",
   Reciprocal = "vec_div(vec_splat(1), $1)",
@@ -75,6 +72,7 @@ local forms = {
 }
 
 local WORDS = "Neg Abs Sqrt Floor Ceil Round Exp Log Sin Cos Tanh Sigmoid Softplus Mish"
+for name in ("Add Sub Div"):gmatch "%a+" do forms[name] = "vec_" .. name:lower() .. "($1, $2)" end
 for name in WORDS:gmatch "%a+" do forms[name] = "vec_" .. name:lower() .. "($1)" end
 for name in ("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"):gmatch "%a+" do forms[name] = libm(name:lower()) end
 

@@ -10,9 +10,7 @@ function literal(number, dtype)
   return (text:find("[.e]") and text or text .. ".0") .. (dtype == "float64" and "" or "f")
 end
 
-function splat(number)
-  return number == 0 and "vec_zero()" or "vec_splat(" .. literal(number) .. ")"
-end
+function splat(number) return number == 0 and "vec_zero()" or "vec_splat(" .. literal(number) .. ")" end
 
 local function readers_of(source)
   local count = 0

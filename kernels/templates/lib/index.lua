@@ -68,12 +68,13 @@ end
 -- Opens a block that runs under a C condition, or always if that is false or nil.
 function open_block(condition) line(condition and "if (" .. condition .. ") {" or "{") end
 
--- Runs body(i, count) along an extent: whole vectors with no count, then the part that is left.
-function each_vector(name, extent, body)
-  local rest = extent % lanes
+-- Runs body(i, count) along an extent: whole vectors with no count, then the part that is left. It may start at a later
+-- one, and take another `step` than the lanes.
+function each_vector(name, extent, body, first, step)
+  local rest = extent % (step or lanes)
   local whole = extent - rest
-  if whole ~= 0 then
-    line("for (ptrdiff_t ", name, " = 0; ", name, " < ", whole, "; ", name, " += ", lanes, ") {")
+  if whole ~= (first or 0) then
+    line("for (ptrdiff_t ", name, " = ", first or 0, "; ", name, " < ", whole, "; ", name, " += ", step or lanes, ") {")
     body(name)
     line("}")
   end

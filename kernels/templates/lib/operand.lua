@@ -20,6 +20,7 @@ end
 
 -- A pointer to an element.
 function Operand:at(index)
+  if getmetatable(self) ~= Operand then error "a method is called with a colon: x:load(...)" end
   local offset = 0
   for axis in ipairs(self.strides) do offset = plus(offset, index[axis] and self:along(axis, index[axis]) or 0) end
   return plus(self.name, offset)
@@ -61,7 +62,7 @@ local FROM_FLOAT = { float16 = "rt_to_float16(%s)", bfloat16 = "rt_to_bfloat16(%
 -- Loads along an axis, by default the last. A float32 kernel gets floats, whatever the operand holds; any other
 -- kernel has one lane, and gets the element as it is.
 function Operand:load(index, count, axis)
-  local pointer, stride = self:at(index), self.strides[axis or self.rank] or 0
+  local pointer, stride = Operand.at(self, index), self.strides[axis or self.rank] or 0
   if self.dtype == element then return load_vector(pointer, count, stride) end
   local convert = TO_FLOAT[self.dtype] or "(float)%s"
   if element ~= "float32" then
@@ -81,7 +82,7 @@ end
 
 -- Stores along an axis, with no epilogue.
 function Operand:put(value, index, count, axis)
-  local pointer, stride = self:at(index), self.strides[axis or self.rank] or 0
+  local pointer, stride = Operand.at(self, index), self.strides[axis or self.rank] or 0
   if stride == 0 then count = 1 end
   if self.dtype == element then return store_vector(pointer, value, count, stride) end
   local elements = fresh("elements")
@@ -132,12 +133,4 @@ function result_strides(...)
   local lists = { y.strides, ... }
   for _, side in ipairs(sides) do lists[#lists + 1] = side.strides end
   return lists
-end
-
-for _, name in ipairs { "at", "load", "put" } do
-  local method = Operand[name]
-  Operand[name] = function(self, ...)
-    if getmetatable(self) ~= Operand then error(("a method is called with a colon: x:%s(...)"):format(name)) end
-    return method(self, ...)
-  end
 end

@@ -99,8 +99,7 @@ for _, name in ipairs { "index", "elementwise", "operand", "epilogue" } do
 end
 local lay_out = compile(source "lib/layout.lua", "=layout.lua", _ENV)()
 
-return function(description, size_numbered, lanes, registers)
-  local sizes = setmetatable({}, { __index = size_numbered })
+return function(description, sizes, lanes, registers)
   kernel = compile("return " .. description, "a kernel's description", { sizes = sizes })()
   globals.lanes, globals.registers = lanes, registers
   lines, named_sizes, fresh_count = {}, {}, 0
