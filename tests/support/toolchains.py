@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .compiler import ROOT, succeed
 
-STRICT = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror")
+STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror")
 CACHE = ROOT / "build" / "test-cache"
 
 
