@@ -13,34 +13,34 @@ VEC_INLINE vec vec_through_libm(double (*function)(double), vec v) {
     return vec_load(lanes);
 }
 
-RT_FUNCTION double rt_libm_sigmoid(double x) {
+RT_FUNCTION double vec_libm_sigmoid(double x) {
     double e = exp(-fabs(x));
     return (x < 0 ? e : 1) / (1 + e);
 }
 
-RT_FUNCTION double rt_libm_softplus(double x) {
+RT_FUNCTION double vec_libm_softplus(double x) {
     return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
 }
 
 /* x times a factor that vanishes as x goes to minus infinity, where the plain product would be NaN. */
-RT_FUNCTION double rt_libm_gate(double x, double factor) {
+RT_FUNCTION double vec_libm_gate(double x, double factor) {
     return factor == 0 ? 0 : x * factor;
 }
 
-RT_FUNCTION double rt_libm_silu(double x) {
-    return rt_libm_gate(x, rt_libm_sigmoid(x));
+RT_FUNCTION double vec_libm_silu(double x) {
+    return vec_libm_gate(x, vec_libm_sigmoid(x));
 }
 
-RT_FUNCTION double rt_libm_gelu(double x) {
-    return rt_libm_gate(x, 0.5 * erfc(-0.70710678118654752 * x));
+RT_FUNCTION double vec_libm_gelu(double x) {
+    return vec_libm_gate(x, 0.5 * erfc(-0.70710678118654752 * x));
 }
 
-RT_FUNCTION double rt_libm_gelu_tanh(double x) {
-    return rt_libm_gate(x, rt_libm_sigmoid(1.5957691216057307 * x * (1 + 0.044715 * x * x)));
+RT_FUNCTION double vec_libm_gelu_tanh(double x) {
+    return vec_libm_gate(x, vec_libm_sigmoid(1.5957691216057307 * x * (1 + 0.044715 * x * x)));
 }
 
-RT_FUNCTION double rt_libm_mish(double x) {
-    return rt_libm_gate(x, tanh(rt_libm_softplus(x)));
+RT_FUNCTION double vec_libm_mish(double x) {
+    return vec_libm_gate(x, tanh(vec_libm_softplus(x)));
 }
 
 VEC_INLINE vec vec_exp(vec x) {
@@ -60,11 +60,11 @@ VEC_INLINE vec vec_log(vec x) {
 }
 
 VEC_INLINE vec vec_sigmoid(vec x) {
-    return vec_through_libm(rt_libm_sigmoid, x);
+    return vec_through_libm(vec_libm_sigmoid, x);
 }
 
 VEC_INLINE vec vec_silu(vec x) {
-    return vec_through_libm(rt_libm_silu, x);
+    return vec_through_libm(vec_libm_silu, x);
 }
 
 VEC_INLINE vec vec_tanh(vec x) {
@@ -76,11 +76,11 @@ VEC_INLINE vec vec_erf(vec x) {
 }
 
 VEC_INLINE vec vec_gelu(vec x) {
-    return vec_through_libm(rt_libm_gelu, x);
+    return vec_through_libm(vec_libm_gelu, x);
 }
 
 VEC_INLINE vec vec_gelu_tanh(vec x) {
-    return vec_through_libm(rt_libm_gelu_tanh, x);
+    return vec_through_libm(vec_libm_gelu_tanh, x);
 }
 
 VEC_INLINE vec vec_sin(vec x) {
@@ -92,9 +92,9 @@ VEC_INLINE vec vec_cos(vec x) {
 }
 
 VEC_INLINE vec vec_softplus(vec x) {
-    return vec_through_libm(rt_libm_softplus, x);
+    return vec_through_libm(vec_libm_softplus, x);
 }
 
 VEC_INLINE vec vec_mish(vec x) {
-    return vec_through_libm(rt_libm_mish, x);
+    return vec_through_libm(vec_libm_mish, x);
 }

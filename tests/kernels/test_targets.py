@@ -3,7 +3,19 @@
 import numpy as np
 import pytest
 
-from tests.support import AVX2, AVX512, NEON, build, generate, graph, random_array, random_inputs, reference
+from tests.support import (
+    AVX2,
+    AVX512,
+    DEFAULT,
+    NEON,
+    build,
+    check,
+    generate,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+)
 from tests.support.binding import parse_info
 from tests.support.compiler import succeed
 from tests.support.toolchains import AVXVNNI, X86, cpu_has
@@ -71,3 +83,8 @@ def test_a_model_without_dot_products_pays_nothing_for_them():
         not in generate(graph("(float[4,8] x) => (y) { y = MatMul(x, w) }", w=random_array([8, 16]))).source
     )
     assert "Kernels: avxvnni" in generate(integer_layers()).source
+
+
+def test_strict_maths_serves_every_target_of_a_file():
+    model = graph("(float[3,9] x) => (y, z) { y = Sigmoid(x) z = Mish(x) }")
+    check(model, "--strict-math", toolchain=DEFAULT)
