@@ -76,7 +76,13 @@ def peer_cost(cache: Path, task: Task, core: Core) -> Cost:
             "".join(f"processor\t: {i}\n{lines}" for i in range(os.cpu_count() or 1))
         )
         np.savez(inputs, allow_pickle=False, **task.inputs)
-        python = ["-E", f"PYTHONPATH={cache / 'site'}", "-L", cache / "root", cache / "root/usr/bin/python3.11"]
+        python: list[str | Path] = [
+            "-E",
+            f"PYTHONPATH={cache / 'site'}",
+            "-L",
+            cache / "root",
+            cache / "root/usr/bin/python3.11",
+        ]
         path = task.model.path if task.model.path.suffix == ".tflite" else task.folder / "fixed.onnx"
         succeed([*emulator(cache, core, counts), *python, HERE / "guest.py", path, inputs, outputs])
         check_answer(dict(np.load(outputs)), task.expected, task.model)

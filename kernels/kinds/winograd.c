@@ -205,7 +205,7 @@ static void fit(kernel_plan *plan) {
     enum { LINE = KERNEL_ALIGNMENT / sizeof(float) };
     window_shape shape = window_shape_of(plan);
     winograd form = *(const winograd *)plan->detail;
-    rows_of(&form, &shape)->window.output = shape.axes[0].output;
+    rows_of(&form, &shape)->window.output = plan->band ? size_of(plan->band->rows) : shape.axes[0].output;
     tile_problem problem = problem_of(&shape, &form);
     ir_size tiles = tile_count(&shape, &form);
     int64_t positions = positions_of(&form), depth = problem.depth.constant / positions,
