@@ -8,10 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 
 from tests.support import Listed, Tensors, assert_agree
 from tests.support.oracle import COARSE_SLACK, FLOAT_SLACK
-from tests.tflite.litert import assert_within_steps, open_model
+from tests.tflite.litert import assert_within_steps, name_of, open_model
 
 from .engines import PEERS, Aotc, Engine, Kernel, Task, load_timer
 from .prepare import Build, load_data
@@ -36,12 +37,25 @@ class Result:
     bandwidth: float = 0  # of reading a buffer as large as the weights and the workspace
 
 
+def dequantised_outputs(opened: Interpreter) -> dict[str, float]:
+    """The float outputs that are only bytes scaled, each with its step."""
+    tensors = {tensor["index"]: tensor for tensor in opened.get_tensor_details()}
+    names = {output["index"]: name_of(output) for output in opened.get_output_details()}
+    last = [op for op in opened._get_ops_details() if op["op_name"] == "DEQUANTIZE" and op["outputs"][0] in names]
+    steps = {names[op["outputs"][0]]: tensors[op["inputs"][0]]["quantization"][0] for op in last}
+    return {name: step for name, step in steps.items() if step}
+
+
 def check_answer(answer: Tensors, expected: Tensors, model: Listed) -> None:
     """TFLite's own kernels round in several ways, so 8-bit outputs may be some steps apart, and a model that holds
     8-bit tensors gets the looser tolerance."""
     if model.path.suffix != ".tflite":
         return assert_agree(answer, expected, model.slack)
-    types = [tensor["dtype"] for tensor in open_model(model.path).get_tensor_details()]
+    opened = open_model(model.path)
+    types = [tensor["dtype"] for tensor in opened.get_tensor_details()]
+    for name, step in dequantised_outputs(opened).items():
+        is_near = np.rint(np.abs(answer[name] - expected[name]) / step) <= MOST_STEPS_APART
+        answer = answer | {name: np.where(is_near, expected[name], answer[name])}
     assert_within_steps(answer, expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else FLOAT_SLACK)
 
 

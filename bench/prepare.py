@@ -18,7 +18,7 @@ from tests.support import AOTC, ROOT, Listed, Tensors, reference
 from tests.support.binding import binding
 from tests.support.compiler import succeed
 from tests.support.toolchains import compiler_version
-from tests.tflite.litert import seeded_inputs
+from tests.tflite.litert import name_of, seeded_inputs
 
 HERE = Path(__file__).parent
 
@@ -96,13 +96,13 @@ def litert_with(model: Listed, inputs: Tensors, threads: int) -> Interpreter:
     interpreter = Interpreter(str(model.path), num_threads=threads)
     interpreter.allocate_tensors()
     for tensor in interpreter.get_input_details():
-        interpreter.set_tensor(tensor["index"], inputs[tensor["name"]])
+        interpreter.set_tensor(tensor["index"], inputs[name_of(tensor)])
     return interpreter
 
 
 def litert_answer(interpreter: Interpreter) -> Tensors:
     interpreter.invoke()
-    return {tensor["name"]: interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()}
+    return {name_of(tensor): interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()}
 
 
 def prepare_data(cache: Path, model: Listed) -> None:

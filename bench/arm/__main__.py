@@ -85,7 +85,7 @@ def peer_cost(cache: Path, task: Task, core: Core) -> Cost:
         ]
         path = task.model.path if task.model.path.suffix == ".tflite" else task.folder / "fixed.onnx"
         succeed([*emulator(cache, core, counts), *python, HERE / "guest.py", path, inputs, outputs])
-        check_answer(dict(np.load(outputs)), task.expected, task.model)
+        check_answer(dict(zip(task.expected, np.load(outputs).values(), strict=True)), task.expected, task.model)
 
     prepare.refresh(counts, prepare.identity(task.model), count)
     return costs(counts, core.model)[-1]

@@ -274,13 +274,13 @@ VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
 VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
     uint32_t word;
     memcpy(&word, p, sizeof word);
-    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(word))))));
+    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(word)))));
 }
 
 VEC_INLINE vec vec_load_int8(const int8_t *p) {
     uint32_t word;
     memcpy(&word, p, sizeof word);
-    return vec_from_int(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u32(vdup_n_u32(word))))));
+    return vec_from_int(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(word)))));
 }
 
 VEC_INLINE vec vec_load_low_nibbles(const uint8_t *p) {

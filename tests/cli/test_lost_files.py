@@ -62,6 +62,11 @@ def test_two_outputs_do_not_share_a_file(folder):
     assert done.returncode == 2 and "two outputs would go to net.h" in done.stderr
 
 
+def start(number, *words, **options):
+    """A test that runs in the background, or under nohup, would hand the signal down as ignored."""
+    return subprocess.Popen([AOTC, *words], preexec_fn=lambda: signal.signal(number, signal.SIG_DFL), **options)
+
+
 def wait_for(process, condition):
     while not condition():
         assert process.poll() is None
@@ -71,7 +76,7 @@ def wait_for(process, condition):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_while_writing_leaves_no_drafts(tmp_path, number):
     onnx.save(graph("(float[4000000] x) => (y) { y = Add(x, b) }", b=random_array([4000000])), tmp_path / "m.onnx")
-    process = subprocess.Popen([AOTC, "m.onnx", "-o", "net.c", "--target", "portable"], cwd=tmp_path)
+    process = start(number, "m.onnx", "-o", "net.c", "--target", "portable", cwd=tmp_path)
     wait_for(process, lambda: len(os.listdir(tmp_path)) > 1)
     process.send_signal(number)
     process.wait()
@@ -83,7 +88,7 @@ def test_a_signal_ends_the_c_compiler_and_removes_the_folder(folder, number):
     (folder / "temporary").mkdir()
     (folder / "slow.sh").write_text("echo $$ > draft; mv draft started; exec sleep 600")
     environment = {**os.environ, "TMPDIR": str(folder / "temporary"), "CC": "sh slow.sh"}
-    process = subprocess.Popen([AOTC, "verify", "m.onnx", "--target", "portable"], env=environment)
+    process = start(number, "verify", "m.onnx", "--target", "portable", env=environment)
     wait_for(process, (folder / "started").exists)
     process.send_signal(number)
     assert process.wait() == -number

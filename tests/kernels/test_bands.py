@@ -5,7 +5,17 @@ import re
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, generate, graph, random_array, random_inputs, reference
+from tests.support import (
+    NATIVE,
+    assert_agree,
+    build,
+    generate,
+    graph,
+    listed_models,
+    random_array,
+    random_inputs,
+    reference,
+)
 
 LONGEST = ("--choose", "runs=longest")
 
@@ -88,6 +98,21 @@ def test_only_tensors_beyond_the_cache_are_run_by_bands_for_speed():
     assert longest_run(generate(image_network(), "--dim", "H=2000", "--dim", "W=200", "--target", "avx2")) >= 10
 
 
+WORKSPACES = {
+    "mlperf_vww_int8": (("--optimize", "size"), 18 * 1024),
+    "yunet": (("--shape", "input=1,3,2176,3840"), 64_000_000),
+}
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(
+    "model", [model for model in listed_models(suffixes=(".onnx", ".tflite")) if model.name in WORKSPACES], ids=str
+)
+def test_real_models_fit_a_small_workspace(model):
+    flags, most = WORKSPACES[model.name]
+    assert int(re.search(r"_WORKSPACE_SIZE (\d+)", generate(model.path, *flags).header)[1]) <= most
+
+
 def test_the_dumps_show_what_was_decided():
     flags = ("--dim", "H=20", "--dim", "W=14", "--target", "avx2", *LONGEST)
     select, bands, plan = (generate(image_network(), *flags, "--dump", stage) for stage in ("select", "chain", "plan"))
@@ -100,14 +125,6 @@ def test_the_dumps_show_what_was_decided():
 def test_a_candidate_can_be_forced_for_one_node():
     flags = ("--dim", "H=20", "--dim", "W=14", "--target", "avx2", "--choose", "algorithm=direct")
     assert "winograd" not in generate(image_network(), *flags).source
-    assert (
-        len(
-            set(
-                re.findall(
-                    r"winograd_\d+", generate(image_network(), *flags, "--choose", "b:algorithm=winograd").source
-                )
-            )
-        )
-        == 1
-    )
+    forced = generate(image_network(), *flags, "--choose", "b:algorithm=winograd")
+    assert len(set(re.findall(r"winograd_\d+", forced.source))) == 1
     assert 'has no tile "9x9"' in generate(image_network(), *flags, "--choose", "tile=9x9").stderr

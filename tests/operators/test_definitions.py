@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.operators.test_library import QUICK, single
+from tests.operators.test_library import single
 from tests.support import assert_agree, build, check_all, graph, random_array, random_inputs, reference, refusal
 
 
@@ -30,7 +30,7 @@ def test_old_opsets():
         single(image, "y", 'GridSample<mode="bilinear">(x, g)', opset=18, g=random_array([2, 3, 3, 2])),
         single(image, "y", "GroupNormalization<num_groups=2>(x, s, s)", opset=18, s=vector[:2]),
     ]
-    check_all(cases, toolchain=QUICK)
+    check_all(cases)
 
 
 EQUATIONS = {
@@ -51,7 +51,7 @@ def test_einsum():
         inputs = ", ".join(f"float{list(value.shape) or ''} {name}" for name, value in given.items())
         expected = {"y": np.asarray(np.einsum(equation, *given.values()))}
         cases.append(single(inputs, "y", f'Einsum<equation="{equation}">({", ".join(given)})', given, expected))
-    check_all(cases, toolchain=QUICK)
+    check_all(cases)
 
 
 def delta_rule(q, k, v, decay, beta):
@@ -99,7 +99,7 @@ def test_the_newest_opset():
             29,
         ),
     ]
-    check_all(cases, toolchain=QUICK)
+    check_all(cases)
 
 
 AT_ANY_SIZE = [
@@ -141,7 +141,7 @@ def test_sizes_chosen_at_run_time():
         step=3,
         scale=random_array([4]),
     )
-    program = build(model, "--dim", "N=2..16/2", toolchain=QUICK)
+    program = build(model, "--dim", "N=2..16/2")
     for size in (2, 10, 16):
         inputs = random_inputs(model, N=size)
         assert_agree(program.run(inputs), reference(model, inputs))

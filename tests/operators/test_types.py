@@ -11,7 +11,7 @@ import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from tests.operators.test_library import QUICK, single
+from tests.operators.test_library import single
 from tests.support import assert_close, check_all, random_array, reference
 
 TYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 double"
@@ -78,4 +78,4 @@ def test_every_allowed_type(name):
             case.compare = functools.partial(compare, name=name)
             cases.append(case)
     assert len(cases) >= 10
-    check_all(cases, toolchain=QUICK, size=100)
+    check_all(cases, size=100)

@@ -21,7 +21,7 @@ MOST_CODE = 16_000
 SMALL_MODELS = {
     "mlperf_anomaly_qdq": (3, 17_000),
     "mlperf_kws_qdq": (3, 17_000),
-    "mlperf_vww_qdq": (3, 56_000),
+    "mlperf_vww_qdq": (3, 17_000),
     "okay_nabu_int8": (200, 17_000),
 }
 
