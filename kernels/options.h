@@ -6,6 +6,9 @@
 /* In the order of --weight-type's choices. */
 typedef enum { WEIGHTS_FLOAT32, WEIGHTS_FLOAT16, WEIGHTS_BFLOAT16, WEIGHTS_INT8, WEIGHTS_INT4 } kernel_weight_type;
 
+/* In the order of --arithmetic's choices. */
+typedef enum { ARITHMETIC_FLOAT32, ARITHMETIC_FLOAT16, ARITHMETIC_INT8 } kernel_arithmetic;
+
 /* One --choose. */
 typedef struct {
     const char *node; /* NULL for all */
@@ -22,6 +25,7 @@ typedef struct kernel_options {
     kernel_weight_type weight_type;
     IR_LIST(kernel_force) forces; /* the later wins */
     int64_t choice_seed;          /* unless 0, draws the choices that are not forced */
+    kernel_arithmetic arithmetic;
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */
