@@ -68,7 +68,7 @@ static void write_function(writer *out, ir_buffer *text, const schedule_function
     write_signature(
         text, function,
         ir_format(out->context, "net_%s%s%s", function->name, is_variant ? "_" : "", is_variant ? target->name : ""));
-    ir_buffer_append(text, " {\n");
+    ir_buffer_append(text, target->lanes > 4 ? " {\n    RT_WIDE_VECTORS;\n" : " {\n");
     parameter_list list = parameters_of(out->context, function);
     for (int i = 0; i < list.count; i++)
         if (!emit_mentions(ir_buffer_text(&body), list.items[i].name))

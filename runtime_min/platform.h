@@ -124,27 +124,36 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 #endif
 #endif
 
-/* Whether single functions can use 256-bit and 512-bit registers. Clang in MSVC mode hides their types, and gcc for
-   Windows and Cygwin does not align the stack for them. */
+/* Whether single functions can use 256-bit and 512-bit registers. */
 #if RT_EMULATE_AVX512 || defined(__TINYC__) || !(defined(__x86_64__) || defined(_M_X64)) || defined(_M_ARM64EC)
 #define RT_HAS_WIDE_X86 0
-#elif defined(__clang__) && !defined(_MSC_VER)
+#elif defined(__clang__)
 #define RT_HAS_WIDE_X86 (__clang_major__ >= 6)
-#elif defined(__GNUC__) && !defined(_WIN32) && !defined(__CYGWIN__)
+#elif defined(__GNUC__)
 #define RT_HAS_WIDE_X86 (__GNUC__ >= 7)
-#elif defined(_MSC_VER) && !defined(__clang__)
+#elif defined(_MSC_VER)
 #define RT_HAS_WIDE_X86 (_MSC_VER >= 1920)
 #else
 #define RT_HAS_WIDE_X86 0
 #endif
 
+/* Starts a function whose vectors are wider than 16 bytes. gcc for Windows spills those with aligned moves, to a stack
+   that it has not aligned (its bug 54412), so the assembler is told to take unaligned moves for them. Each function
+   repeats that, because link-time optimisation may put it in a file of its own. */
+#if RT_HAS_WIDE_X86 && defined(__GNUC__) && !defined(__clang__) && (defined(_WIN32) || defined(__CYGWIN__))
+#define RT_ASSEMBLE_AS(old, replacement) ".macro " old " operands:vararg\n" replacement " \\operands\n.endm\n"
+#define RT_WIDE_VECTORS                                                                                                \
+    __asm__(".ifndef .Lunaligned_moves\n.set .Lunaligned_moves, 1\n" RT_ASSEMBLE_AS("vmovaps", "vmovups")              \
+                RT_ASSEMBLE_AS("vmovapd", "vmovupd") RT_ASSEMBLE_AS("vmovdqa", "vmovdqu")                              \
+                    RT_ASSEMBLE_AS("vmovdqa32", "vmovdqu32") RT_ASSEMBLE_AS("vmovdqa64", "vmovdqu64") ".endif")
+RT_WIDE_VECTORS;
+#else
+#define RT_WIDE_VECTORS ((void)0)
+#endif
+
 /* Whether this compiler can build the AVX2 code. Define as 0 to leave it out. */
 #ifndef RT_HAS_AVX2
-#if RT_HAS_WIDE_X86 || (defined(__clang__) && defined(__x86_64__) && defined(__AVX2__) && !RT_EMULATE_AVX512)
-#define RT_HAS_AVX2 1
-#else
-#define RT_HAS_AVX2 0
-#endif
+#define RT_HAS_AVX2 RT_HAS_WIDE_X86
 #endif
 
 /* For tests: define as 1 to take AVX-VNNI's one instruction from SIMDe, and to run that code wherever AVX2 runs. */
@@ -155,7 +164,7 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 /* Whether this compiler can build the AVX-VNNI code. Define as 0 to leave it out. */
 #ifndef RT_HAS_AVXVNNI
 #if defined(__clang__)
-#define RT_HAS_AVXVNNI (RT_HAS_AVX2 && RT_HAS_WIDE_X86 && __clang_major__ >= 13)
+#define RT_HAS_AVXVNNI (RT_HAS_AVX2 && __clang_major__ >= 13)
 #elif defined(__GNUC__)
 #define RT_HAS_AVXVNNI (RT_HAS_AVX2 && __GNUC__ >= 11)
 #elif defined(_MSC_VER)
@@ -167,11 +176,7 @@ RT_INLINE ptrdiff_t rt_max(ptrdiff_t a, ptrdiff_t b) {
 
 /* Whether this compiler can build the AVX-512 code. Define as 0 to leave it out. */
 #ifndef RT_HAS_AVX512
-#if RT_HAS_WIDE_X86 || RT_EMULATE_AVX512 || (defined(__clang__) && defined(__x86_64__) && defined(__AVX512VL__))
-#define RT_HAS_AVX512 1
-#else
-#define RT_HAS_AVX512 0
-#endif
+#define RT_HAS_AVX512 (RT_HAS_WIDE_X86 || RT_EMULATE_AVX512)
 #endif
 
 /* Whether this compiler can build the NEON code. Define as 0 to leave it out. */

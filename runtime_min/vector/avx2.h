@@ -10,6 +10,19 @@
 typedef float vec_element;
 
 #include <immintrin.h>
+/* In MSVC mode, that header leaves out what the command line does not enable. The order matters. */
+#if defined(__clang__) && defined(_MSC_VER)
+/* clang-format off */
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <f16cintrin.h>
+#include <fmaintrin.h>
+#if RT_HAS_AVXVNNI
+#include <avxvnniintrin.h>
+#endif
+/* clang-format on */
+#endif
 typedef __m256 vec;
 typedef __m256 vec_mask;
 typedef __m256i vec_int;

@@ -16,6 +16,20 @@ typedef float vec_element;
 #else
 #include <immintrin.h>
 #endif
+/* In MSVC mode, that header leaves out what the command line does not enable. The order matters. */
+#if defined(__clang__) && defined(_MSC_VER) && !RT_EMULATE_AVX512
+/* clang-format off */
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#include <avx512vlintrin.h>
+#include <avx512bwintrin.h>
+#include <avx512dqintrin.h>
+#include <avx512vlbwintrin.h>
+#include <avx512vldqintrin.h>
+/* clang-format on */
+#endif
 typedef __m512 vec;
 typedef uint16_t vec_mask;
 typedef __m512i vec_int;

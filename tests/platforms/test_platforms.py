@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ class Platform:
         return succeed([*self.runner, executable, *arguments], folder).decode()
 
 
-WINDOWS = Platform("windows", "x86_64-w64-mingw32-gcc", "sse2", WINE)
+WINDOWS = Platform("windows", "x86_64-w64-mingw32-gcc", WIDEST, WINE)
 WASM = Platform("wasm", f"{WASI} -msimd128", "wasm", NODE)
 PLATFORMS = [
     Platform("x86-64", "gcc", WIDEST),
@@ -58,7 +59,6 @@ PLATFORMS = [
     Platform("armv7", "arm-linux-gnueabihf-gcc -static -mfpu=neon", "neon", ("qemu-arm",)),
     Platform("riscv64", "riscv64-linux-gnu-gcc -static", "portable", ("qemu-riscv64",)),
     WINDOWS,
-    Platform("windows-avx2", f"{WINDOWS.compiler} -DNET_RT_HAS_AVX2=1 -Wa,-muse-unaligned-vector-move", "avx2", WINE),
     WASM,
     Platform("wasm-scalar", WASI, "portable", NODE),
     Platform("tcc", "tcc", "portable"),
@@ -124,8 +124,12 @@ return 0;
 
 def check_on(platform, name, *flags):
     generated, expected = prepared(name, *flags)
-    target, *lines = platform.run(generated.folder, "main.c", "net.c").splitlines()
-    assert target == platform.target
+    check_printed(platform.run(generated.folder, "main.c", "net.c"), platform.target, expected)
+
+
+def check_printed(text, expected_target, expected):
+    target, *lines = text.splitlines()
+    assert target == expected_target
     pairs = zip(expected.items(), lines, strict=True)
     assert_agree(
         {key: np.array(line.split(), float).astype(a.dtype).reshape(a.shape) for (key, a), line in pairs}, expected
@@ -151,8 +155,15 @@ def test_webassembly_that_also_claims_sse2():
     check_on(dataclasses.replace(WASM, compiler=f"{WASM.compiler} -D__SSE__ -D__SSE2__"), "samples")
 
 
-def test_cygwin_gets_no_wide_registers():
-    check_on(Platform("cygwin", "gcc -D__CYGWIN__", "sse2"), "samples")
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -masm=intel", "-O2 -flto -flto-partition=max"])
+def test_mingw_moves_no_wide_vector_as_if_it_were_aligned(flags):
+    """Its stack is aligned to 16 bytes only. The AVX-512 code is checked too, on any CPU."""
+    text = "(float[1,16,12,12] x) => (y) { h = Conv<pads=[1,1,1,1]>(x, w)  y = Erf(h) }"
+    generated = generate(graph(text, w=random_array([32, 16, 3, 3])))
+    succeed([WINDOWS.compiler, *STRICT, *flags.split(), "-shared", "net.c", "-o", "net.dll"], generated.folder)
+    listing = succeed(["x86_64-w64-mingw32-objdump", "-d", "net.dll"], generated.folder).decode()
+    assert re.search(r"vmovups .*%zmm", listing)
+    assert not re.findall(r"vmov(?:ap|dqa).*%[yz]mm.*", listing)
 
 
 @pytest.mark.parametrize(
@@ -193,8 +204,7 @@ def compile_with_stubs(generated, *flags):
     [
         ("--target=x86_64-apple-macos11", "avx2"),
         ("--target=arm64-apple-macos11", "neon"),
-        ("--target=x86_64-pc-windows-msvc", "sse2"),
-        ("--target=x86_64-pc-windows-msvc -march=haswell", "avx2"),
+        ("--target=x86_64-pc-windows-msvc", "avx512"),
         ("--target=aarch64-pc-windows-msvc", "neon"),
     ],
 )
@@ -202,6 +212,15 @@ def test_compiles_against_stubs(flags, target, weights):
     done, output = compile_with_stubs(prepared("samples", "--weights", weights)[0], *flags.split())
     assert done.returncode == 0, done.stderr.decode()
     assert f"_{target}".encode() in output.read_bytes()
+
+
+def test_what_clang_builds_in_msvc_mode_runs():
+    """mingw links it, with the two symbols that Microsoft's runtime would give."""
+    generated, expected = prepared("samples")
+    done, output = compile_with_stubs(generated, "--target=x86_64-pc-windows-msvc")
+    assert done.returncode == 0, done.stderr.decode()
+    symbols = "-Wl,--defsym,__chkstk=___chkstk_ms,--defsym,_fltused=main"
+    check_printed(WINDOWS.run(generated.folder, "main.c", output, symbols), WIDEST, expected)
 
 
 def test_a_big_endian_target_is_refused():
