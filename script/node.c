@@ -104,7 +104,9 @@ static bool store_attribute_element(lua_State *lua, ir_attribute_kind kind, void
         return fits;
     }
     if (lua_type(lua, -1) != LUA_TSTRING) return false;
-    ((const char **)elements)[index] = ir_format(script_context(lua), "%s", lua_tostring(lua, -1));
+    const char **texts = elements, *text = lua_tostring(lua, -1); /* a forest's modes come in long runs */
+    bool repeats = index > 0 && strcmp(texts[index - 1], text) == 0;
+    texts[index] = repeats ? texts[index - 1] : ir_format(script_context(lua), "%s", text);
     return true;
 }
 

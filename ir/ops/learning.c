@@ -3,6 +3,7 @@
 
 #include "ir/ops/library.h"
 #include "ir/ops/trees.h"
+#include "runtime_min/ops/forest.h"
 
 /* Types a result of [samples, count], for an input of [samples, fixed]. */
 static void infer_scores(ir_builder *builder, ir_node *node, const char *count_name) {

@@ -2,36 +2,45 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "ir/base/map.h"
 #include "ir/base/numbers.h"
 #include "ir/infer.h"
-#include "runtime_min/ops/learning.h"
+#include "runtime_min/ops/forest.h"
 
 typedef enum { MODE_LEQ, MODE_LT, MODE_GTE, MODE_GT, MODE_EQ, MODE_NEQ, MODE_LEAF } tree_mode;
 
 static const char *const mode_names[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
                                          "BRANCH_EQ",  "BRANCH_NEQ", "LEAF"};
 
+/* There may be millions, so it is small. Counts of nodes, features and targets all fit an int. */
 typedef struct tree_node {
-    int64_t name[2]; /* its tree's identifier and its own */
-    tree_mode mode;
-    int64_t key, feature;
+    struct tree_node *children[2]; /* if true, if false */
+    uint32_t place;                /* a branch's first child in the table; a leaf's row of weights */
+    int parent_count;              /* of those not yet put in order */
+    int depth;                     /* the most steps to a leaf */
+    int first_target, last_target; /* of the weights at and below it; without any, first > last */
+    uint8_t mode;
     bool is_true_for_nan;
-    struct tree_node *children[2];     /* if true, if false */
-    int parent_count;                  /* of those not yet put in order */
-    int64_t depth;                     /* the most steps to a leaf */
-    int64_t first_target, last_target; /* of the weights at and below it; without any, first > last */
-    int64_t place;                     /* a branch's first child in the table; a leaf's row of weights */
 } tree_node;
+
+/* A node's tree's identifier and its own, and its place in the lists. */
+typedef struct {
+    int64_t name[2];
+    int index;
+} node_name;
 
 typedef struct {
     ir_context *context;
     const ir_node *source;
     int count;
     tree_node *nodes;
-    tree_node **by_name; /* in the order of their names */
+    node_name *names; /* sorted */
+    const int64_t *trees, *features;
+    const double *thresholds;
     IR_LIST(tree_node *) roots;
     IR_LIST(int64_t) table;
     int64_t targets, width, row_count;
@@ -51,26 +60,32 @@ static const ir_attribute *list_of(const forest *self, const char *name, int cou
 }
 
 static int compare_names(const void *left, const void *right) {
-    const int64_t *a = (*(tree_node *const *)left)->name, *b = (*(tree_node *const *)right)->name;
+    const int64_t *a = ((const node_name *)left)->name, *b = ((const node_name *)right)->name;
     return a[0] != b[0] ? ir_compare(a[0], b[0]) : ir_compare(a[1], b[1]);
 }
 
 static tree_node *named_node(const forest *self, int64_t tree, int64_t identifier) {
-    const tree_node *sought = &(tree_node){.name = {tree, identifier}};
-    tree_node *const *found = (tree_node *const *)bsearch((const void *)&sought, (const void *)self->by_name,
-                                                          (size_t)self->count, sizeof(tree_node *), compare_names);
+    const node_name sought = {.name = {tree, identifier}};
+    const node_name *found = bsearch(&sought, self->names, (size_t)self->count, sizeof sought, compare_names);
     if (!found) ir_node_fail(self->context, self->source, "tree %" PRId64 " has no node %" PRId64, tree, identifier);
-    return *found;
+    return &self->nodes[found->index];
 }
 
 static void sort_names(forest *self) {
-    self->by_name = IR_NEW_ARRAY(self->context, tree_node *, self->count);
-    for (int i = 0; i < self->count; i++) self->by_name[i] = &self->nodes[i];
-    qsort((void *)self->by_name, (size_t)self->count, sizeof(tree_node *), compare_names);
-    for (tree_node **node = self->by_name + 1; node < self->by_name + self->count; node++)
-        if (compare_names((const void *)(node - 1), (const void *)node) == 0)
-            ir_node_fail(self->context, self->source, "tree %" PRId64 " has two nodes %" PRId64, (*node)->name[0],
-                         (*node)->name[1]);
+    const int64_t *identifiers = list_of(self, "nodes", self->count)->ints;
+    self->trees = list_of(self, "trees", self->count)->ints;
+    self->names = IR_NEW_ARRAY(self->context, node_name, self->count);
+    bool is_sorted = true;
+    for (int i = 0; i < self->count; i++) {
+        self->names[i] = (node_name){{self->trees[i], identifiers[i]}, i};
+        is_sorted &= !i || compare_names(&self->names[i - 1], &self->names[i]) < 0;
+    }
+    if (is_sorted) return;
+    qsort(self->names, (size_t)self->count, sizeof *self->names, compare_names);
+    for (const node_name *node = self->names + 1; node < self->names + self->count; node++)
+        if (compare_names(node - 1, node) == 0)
+            ir_node_fail(self->context, self->source, "tree %" PRId64 " has two nodes %" PRId64, node->name[0],
+                         node->name[1]);
 }
 
 static tree_mode mode_named(const forest *self, const char *name) {
@@ -80,22 +95,19 @@ static tree_mode mode_named(const forest *self, const char *name) {
 }
 
 static void read_nodes(forest *self) {
-    const int64_t *trees = list_of(self, "trees", self->count)->ints,
-                  *nodes = list_of(self, "nodes", self->count)->ints;
     const char *const *modes = list_of(self, "modes", self->count)->strings;
     for (int i = 0; i < self->count; i++) {
         tree_node *node = &self->nodes[i];
-        *node =
-            (tree_node){{trees[i], nodes[i]}, mode_named(self, modes[i]), .first_target = INT64_MAX, .last_target = -1};
-        if (node->mode == MODE_LEAF) node->place = self->row_count++;
+        *node = (tree_node){.mode = (uint8_t)mode_named(self, modes[i]), .first_target = INT_MAX, .last_target = -1};
+        if (node->mode == MODE_LEAF) node->place = (uint32_t)self->row_count++;
     }
 }
 
 static void read_branches(forest *self) {
     const int64_t *children[] = {list_of(self, "if_true", self->count)->ints,
                                  list_of(self, "if_false", self->count)->ints};
-    const int64_t *features = list_of(self, "features", self->count)->ints;
-    const double *thresholds = list_of(self, "thresholds", self->count)->floats;
+    const int64_t *features = self->features = list_of(self, "features", self->count)->ints;
+    self->thresholds = list_of(self, "thresholds", self->count)->floats;
     const int64_t *nan_tracks =
         list_length(self, "true_for_nan") ? list_of(self, "true_for_nan", self->count)->ints : NULL;
     int64_t feature_count = ir_input_type(self->source, 0)->dims[1].constant;
@@ -105,12 +117,10 @@ static void read_branches(forest *self) {
         if (features[i] < 0 || features[i] >= feature_count)
             ir_shape_conflict(self->context, self->source, "a tree reads feature %" PRId64 " of %" PRId64, features[i],
                               feature_count);
-        node->feature = features[i];
-        node->key = rt_forest_key(thresholds[i]);
-        if (node->key == RT_FOREST_NAN_KEY) ir_node_fail(self->context, self->source, "a threshold is NaN");
+        if (isnan(self->thresholds[i])) ir_node_fail(self->context, self->source, "a threshold is NaN");
         node->is_true_for_nan = node->mode == MODE_NEQ || (nan_tracks && nan_tracks[i]);
         for (int side = 0; side < 2; side++) {
-            node->children[side] = named_node(self, node->name[0], children[side][i]);
+            node->children[side] = named_node(self, self->trees[i], children[side][i]);
             node->children[side]->parent_count++;
         }
     }
@@ -123,13 +133,13 @@ static void read_roots(forest *self) {
         IR_PUSH(self->context, self->roots, named_node(self, 0, listed->ints[i]));
     ir_map seen = {.context = self->context};
     for (tree_node *node = self->nodes; !listed && node < self->nodes + self->count; node++) {
-        void **slot = ir_map_slot(&seen, node->name, sizeof node->name[0]);
+        void **slot = ir_map_slot(&seen, &self->trees[node - self->nodes], sizeof *self->trees);
         if (!*slot) IR_PUSH(self->context, self->roots, node);
         *slot = node;
     }
 }
 
-static void cover_targets(tree_node *node, int64_t first, int64_t last) {
+static void cover_targets(tree_node *node, int first, int last) {
     if (first < node->first_target) node->first_target = first;
     if (last > node->last_target) node->last_target = last;
 }
@@ -146,7 +156,7 @@ static tree_node **read_weighted_leaves(forest *self, int count) {
                          self->targets);
         tree_node *node = named_node(self, trees[i], nodes[i]);
         if (node->mode != MODE_LEAF) continue;
-        cover_targets(node, targets[i], targets[i]);
+        cover_targets(node, (int)targets[i], (int)targets[i]);
         leaves[i] = node;
     }
     return leaves;
@@ -175,6 +185,7 @@ static void measure(forest *self) {
             cover_targets(node, child->first_target, child->last_target);
         }
     }
+    ir_release(self->context, (void *)order, (size_t)self->count * sizeof(tree_node *));
 }
 
 /* Boosted trees serve one target each, and then a leaf needs only one weight. */
@@ -204,9 +215,9 @@ static ir_value *weight_table(const forest *self, tree_node *const *leaves, int 
     return ir_constant(self->context, &type, weights);
 }
 
-static int64_t reserve(forest *self, int count) {
+static uint32_t reserve(forest *self, int count) {
     for (int i = 0; i < 2 * count; i++) IR_PUSH(self->context, self->table, 0);
-    return self->table.count / 2 - count;
+    return (uint32_t)(self->table.count / 2 - count);
 }
 
 static void write_entry(forest *self, int64_t place, int64_t key, int64_t feature_key, int64_t first_child) {
@@ -219,6 +230,14 @@ static bool is_true_above(const tree_node *node) {
     return node->mode == MODE_GTE || node->mode == MODE_GT;
 }
 
+static int64_t key_of(const forest *self, const tree_node *node) {
+    return rt_forest_key(self->thresholds[node - self->nodes]);
+}
+
+static int64_t feature_key_of(const forest *self, const tree_node *node, bool is_nan_low) {
+    return 2 * self->features[node - self->nodes] + is_nan_low;
+}
+
 /* An entry only points to its children, so a node with several parents is written once under each. */
 static void write_node(forest *self, int64_t place, const tree_node *node) {
     if (node->mode == MODE_LEAF) {
@@ -227,7 +246,7 @@ static void write_node(forest *self, int64_t place, const tree_node *node) {
     }
     bool is_strict = node->mode != MODE_LEQ && node->mode != MODE_GT;
     bool is_nan_low = node->mode != MODE_EQ && node->is_true_for_nan != is_true_above(node);
-    write_entry(self, place, node->key - is_strict, 2 * node->feature + is_nan_low, node->place);
+    write_entry(self, place, key_of(self, node) - is_strict, feature_key_of(self, node, is_nan_low), node->place);
 }
 
 /* Equality sends what lies below the key to the first place, and tests the rest again in the second. NaN
@@ -240,7 +259,8 @@ static void write_children(forest *self, const tree_node *node) {
     }
     const tree_node *equal = node->children[node->mode == MODE_NEQ], *unequal = node->children[node->mode == MODE_EQ];
     write_node(self, node->place, unequal);
-    write_entry(self, node->place + 1, node->key, 2 * node->feature + node->is_true_for_nan, node->place + 2);
+    write_entry(self, node->place + 1, key_of(self, node), feature_key_of(self, node, node->is_true_for_nan),
+                node->place + 2);
     write_node(self, node->place + 2, equal);
     write_node(self, node->place + 3, unequal);
 }
@@ -272,7 +292,10 @@ static ir_value *group_table(forest *self) {
     return ir_constant(self->context, &type, groups.count ? groups.items : self->table.items);
 }
 
+/* The table starts with room for trees without tests for equality, since a list that grows leaves its copies. */
 static void write_branches(forest *self) {
+    self->table.capacity = (int)ir_min(2 * ((int64_t)self->count + 1), INT_MAX / 2);
+    self->table.items = IR_NEW_ARRAY(self->context, int64_t, self->table.capacity);
     write_entry(self, reserve(self, 1), INT64_MAX, 0, 0);
     tree_node *end = self->nodes + self->count;
     for (tree_node *node = self->nodes; node < end; node++)
@@ -293,6 +316,7 @@ ir_value *ir_build_forest(ir_builder *builder, ir_node *trees) {
     read_roots(&self);
     int weight_count = list_length(&self, "weights");
     tree_node **leaves = read_weighted_leaves(&self, weight_count);
+    ir_release(context, self.names, (size_t)self.count * sizeof *self.names);
     measure(&self);
     choose_width(&self);
     write_branches(&self);

@@ -1,4 +1,4 @@
-/* Turns trees as ai.onnx.ml lists them into the tables that runtime_min/ops/learning.h walks. */
+/* Turns trees as ai.onnx.ml lists them into the tables that runtime_min/ops/forest.h walks. */
 #pragma once
 
 #include "ir/build.h"

@@ -7,8 +7,10 @@ static inline bool kernel_gives_floats(const ir_node *node) {
     return node->outputs[0]->type.dtype == IR_FLOAT32;
 }
 
+void forest_select(kernel_plan *plan);
+
 extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolutions and pools */
 extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */
-extern const kernel_kind kernel_lookup_kinds[];  /* gathers, interpolation and library calls */
+extern const kernel_kind kernel_lookup_kinds[];  /* gathers, interpolation, forests and library calls */
 extern const kernel_kind kernel_user_kinds[];    /* users' own templates */
 extern const kernel_kind kernel_integer_kinds[]; /* 8-bit arithmetic */

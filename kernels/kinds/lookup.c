@@ -96,6 +96,7 @@ const kernel_kind kernel_lookup_kinds[] = {
     {.ops = " Gather ", .takes = kernel_gives_floats, .select = select_gather, .takes_epilogue = true},
     {.ops = " Gather ", .select = select_gather},
     {.ops = " aotc.Interpolate ", .select = select_interpolate, .takes_epilogue = true},
+    {.ops = " aotc.Forest ", .select = forest_select},
     {.takes = is_call, .select = select_call},
     {0},
 };

@@ -69,7 +69,7 @@ local function listed_attributes(prefix, attributes)
 end
 
 operator "ai.onnx.ml.TreeEnsembleRegressor" {
-  doc = "Decision trees, walked eight at a time without branches.",
+  doc = "Decision trees, without branches, for one sample or many at once.",
   inputs = "x",
   attributes = listed_attributes("target", { aggregate_function = "SUM", n_targets = 1 }),
   expand = function(n)

@@ -9,6 +9,7 @@ import onnx
 
 from tests.support import Tensors
 from tests.support.batch import add_prefix
+from tests.support.graphs import OTHER_DOMAINS
 
 SYMBOL = re.compile(r"[a-z]\w*")
 
@@ -47,7 +48,7 @@ def declaration(name: str, dtype: np.dtype, dims: Sequence[int | str | None] | N
 
 
 def model_of(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
-    imports = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid("com.microsoft", 1)]
+    imports = [onnx.helper.make_opsetid(*pair) for pair in {"": opset, **OTHER_DOMAINS}.items()]
     return onnx.helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 

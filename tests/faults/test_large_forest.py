@@ -29,6 +29,6 @@ def test_a_node_takes_a_few_hundred_bytes(tmp_path):
     model = graph("(float[1,8] x) => (y) { y = ai.onnx.ml.TreeEnsembleRegressor(x) }")
     model.graph.node[0].attribute.extend(onnx.helper.make_attribute(*pair) for pair in lists.items())
     onnx.save(model, tmp_path / "forest.onnx")
-    limit = (40 << 20) + 550 * trees * len(nodes)
+    limit = (40 << 20) + 480 * trees * len(nodes)
     done = execute([AOTC, "forest.onnx", "-o", "net.c"], tmp_path, memory_bytes=limit)
     assert done.returncode == 0, done.stderr

@@ -6,7 +6,19 @@ import pytest
 from skl2onnx import to_onnx
 from sklearn import ensemble, impute, linear_model, pipeline, preprocessing, svm, tree
 
-from tests.support import Case, assert_agree, build, check, check_all, graph, random_array, reference, refusal
+from tests.support import (
+    NATIVE,
+    PORTABLE,
+    Case,
+    assert_agree,
+    build,
+    check,
+    check_all,
+    graph,
+    random_array,
+    reference,
+    refusal,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -114,7 +126,8 @@ def stumps(**changes):
     return model
 
 
-def test_every_comparison_aggregate_and_transform():
+@pytest.mark.parametrize("algorithm", ["walk", "scan"])
+def test_every_comparison_aggregate_and_transform(algorithm):
     changes = [
         *(
             {
@@ -127,7 +140,26 @@ def test_every_comparison_aggregate_and_transform():
         *({"post_transform": name} for name in ("SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")),
         {"post_transform": "PROBIT", "target_ids": [0, 0, 1, 1], "base_values": [0.1, 0.05]},
     ]
-    check_all(Case(str(change), stumps(**change), {"x": np.where(EDGES == 1e-45, 1e-30, EDGES)}) for change in changes)
+    cases = (Case(str(change), stumps(**change), {"x": np.where(EDGES == 1e-45, 1e-30, EDGES)}) for change in changes)
+    check_all(cases, "--choose", f"algorithm={algorithm}")
+
+
+@pytest.mark.parametrize(
+    ("leaves", "toolchain"), [(256, NATIVE), (256, PORTABLE.but("-U__SSE2__")), (257, NATIVE)], ids=str
+)
+def test_many_samples_give_the_bits_that_each_gives_alone(leaves, toolchain):
+    """Trees of up to 256 leaves are scanned, with more thresholds to a feature than a byte can rank."""
+    features = random_array([600, 5])
+    forest = ensemble.ExtraTreesRegressor(11, max_leaf_nodes=leaves, random_state=0).fit(features, features[:, :2])
+    model, samples = to_onnx(forest, SAMPLES), with_gaps(random_array([300, 5]))
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    flags = ["--shape", "X=1..300,5", "--threads", "2", "--choose", "algorithm=scan"]
+    program = build(model, *flags, toolchain=toolchain)
+    assert ("rt_forest_scan_samples" in program.generated.source) == (leaves == 256)
+    together = program.run({"X": samples})
+    assert_agree(together, reference(model, {"X": samples}))
+    for row in (0, 127, 128, 299):
+        assert (program.run({"X": samples[row : row + 1]})["variable"] == together["variable"][row]).all()
 
 
 @pytest.mark.parametrize(

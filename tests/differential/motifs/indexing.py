@@ -55,3 +55,27 @@ def rearrangement(g: Sketch, x: Value) -> Value:
         lambda: x.then("Unsqueeze", [axis]).then("Expand", [3 if at == axis else 1 for at in range(5)]),
     )()
     return of_rank_four(epilogue(g, y))
+
+
+@motif("edges", "tiny", share=0.5)
+def forest(g: Sketch, x: Value) -> Value:
+    """Lopsided trees, whose thresholds some of the features equal."""
+    require(is_fixed(x.shape[1]))
+    features, targets = g.between(1, 5), g.between(1, 3)
+    nodes, leaves = [], []
+    for tree in range(g.pick(1, 3, 9, 20)):
+        splits = {}
+        for child in range(1, 2 * g.between(1, 12), 2):
+            splits[g.pick(*(node for node in range(child) if node not in splits))] = child
+        for node in range(2 * len(splits) + 1):
+            mode = "BRANCH_" + g.pick("LEQ", "LT", "GTE", "GT", "EQ", "NEQ") if node in splits else "LEAF"
+            children = (splits[node], splits[node] + 1) if node in splits else (0, 0)
+            nodes.append((tree, node, mode, g.between(0, features - 1), g.between(-8, 8) / 2, *children))
+            leaves += [(tree, node, g.between(0, targets - 1), g.about(1))] * (node not in splits)
+    names = ["treeids", "nodeids", "modes", "featureids", "values", "truenodeids", "falsenodeids"]
+    lists = {f"nodes_{name}": column for name, column in zip(names, zip(*nodes))}
+    lists |= {f"target_{name}": column for name, column in zip(["treeids", "nodeids", "ids", "weights"], zip(*leaves))}
+    samples = g.integers([x.shape[0], *x.shape[2:], features], np.int32, -4, 4).cast(np.float32).reshape(-1, features)
+    scores = samples.then("ai.onnx.ml.TreeEnsembleRegressor", n_targets=targets, **lists)
+    g.output(scores)
+    return x + scores.slice(0, 0, 1).slice(1, 0, 1)
