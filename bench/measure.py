@@ -4,14 +4,14 @@ import dataclasses
 import functools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from tests.support import Listed, Tensors, assert_agree
-from tests.support.oracle import COARSE_SLACK, FLOAT_SLACK
+from tests.support.oracle import COARSE_SLACK
 from tests.tflite.litert import assert_within_steps, name_of, open_model
 
 from .engines import PEERS, Aotc, Engine, Kernel, Task, load_timer
@@ -56,7 +56,7 @@ def check_answer(answer: Tensors, expected: Tensors, model: Listed) -> None:
     for name, step in dequantised_outputs(opened).items():
         is_near = np.rint(np.abs(answer[name] - expected[name]) / step) <= MOST_STEPS_APART
         answer = answer | {name: np.where(is_near, expected[name], answer[name])}
-    assert_within_steps(answer, expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else FLOAT_SLACK)
+    assert_within_steps(answer, expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else model.slack)
 
 
 def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> dict[str, Engine]:
@@ -111,11 +111,14 @@ def profile(engine: Aotc, turns: int) -> list[Kernel]:
     ]
 
 
+def coarsened(model: Listed, flags: Sequence[str]) -> Listed:
+    """Narrow weights or arithmetic make a float16 or an int8 model of a float one, with that group's tolerance."""
+    is_narrow = any(flag.startswith(("--weight-type", "--quantize", "--arithmetic")) for flag in flags)
+    return dataclasses.replace(model, group="fp16") if is_narrow else model
+
+
 def task_of(build: Build, task: Task) -> Task:
-    """Narrow weights make a float16 or an int8 model of a float one, with that group's tolerance."""
-    if not any(flag.startswith(("--weight-type", "--quantize")) for flag in build.flags):
-        return task
-    return dataclasses.replace(task, model=dataclasses.replace(task.model, group="fp16"))
+    return dataclasses.replace(task, model=coarsened(task.model, build.flags))
 
 
 def measure(

@@ -95,7 +95,7 @@ static void write_target_section(writer *out, int index) {
     for (int i = 0; i < out->pool.functions.count; i++) {
         const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
-        const kernel_target *owner = kernel_is_written_for(function->plan, target) ? target : target->parent;
+        const kernel_target *owner = kernel_owner(target, function->plan->words);
         if (owner == target) write_function(out, &section.text, function, target);
         ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, owner->name);
     }

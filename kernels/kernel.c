@@ -140,7 +140,7 @@ void kernel_fit(kernel_plan *plan) {
     if (plan->element != IR_FLOAT32) IR_PUSH(plan->context, plan->targets, kernel_portable_target());
     for (int i = 0; plan->element == IR_FLOAT32 && i < plan->options->targets.count; i++) {
         const kernel_target *target = plan->options->targets.items[i];
-        if (kernel_is_written_for(plan, target)) IR_PUSH(plan->context, plan->targets, target);
+        if (kernel_owner(target, plan->words) == target) IR_PUSH(plan->context, plan->targets, target);
     }
     plan->cycles = (double)plan->flops / 2 / plan->options->lead->rate;
     if (plan->fit) plan->fit(plan);

@@ -130,10 +130,6 @@ void kernel_set_int(kernel_plan *plan, const char *name, int64_t value);
 void kernel_set_size(kernel_plan *plan, const char *name, ir_size value);
 void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_size *values);
 
-/* Whether a float32 kernel has a function for this target, and does not run its parent's. */
-static inline bool kernel_is_written_for(const kernel_plan *plan, const kernel_target *target) {
-    return !target->parent || (plan->words & target->own_words);
-}
 /* The most elements that a value has. */
 static inline int64_t kernel_largest(const ir_value *value) {
     return size_high(ir_type_count(&value->type));

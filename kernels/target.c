@@ -4,6 +4,7 @@
 #include "ir/base/buffer.h"
 #include "kernels/options.h"
 #include "runtime_min/cpu.h"
+#include "runtime_min/cpu_arm.h"
 
 #define BUILDS_IF(condition) .can_build = #condition, .builds_here = (condition)
 #define RUNS_IF(function) .can_run = #function "()", .runs_here = (function)
@@ -34,6 +35,9 @@ static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = 
 static const kernel_target neondot = {
     "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON, .dot = {{1, 1, 0}, 1, 0, 4},
     .parent = &neon, .own_words = KERNEL_DOT_WORDS};
+static const kernel_target neoni8mm = {
+    "neoni8mm", BUILDS_IF(RT_HAS_NEONI8MM), RUNS_IF(rt_cpu_has_neoni8mm), NEON,
+    .dot = {{1, 2, 1}, 1, 0, .pairs_rows = true}, .parent = &neondot, .own_words = KERNEL_MATRIX_WORDS};
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0}, .rank = 4};
@@ -44,8 +48,8 @@ static const kernel_target portable = {
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2,    &sse2,
-                                               &neondot,    &neon,   &wasm,    &portable};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512,  &avxvnni, &avx2, &sse2,
+                                               &neoni8mm,   &neondot, &neon,    &wasm, &portable};
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;
@@ -77,8 +81,13 @@ static const kernel_target *target_named(ir_context *context, const char *name) 
                   ir_buffer_text(&known));
 }
 
+const kernel_target *kernel_owner(const kernel_target *target, unsigned words) {
+    while (target->parent && !(target->own_words & words)) target = target->parent;
+    return target;
+}
+
 static const kernel_target *family_of(const kernel_target *target) {
-    return target->parent ? target->parent : target;
+    return kernel_owner(target, 0);
 }
 
 /* For least size, "any" is one target for each kind of machine: none that has to be chosen at run time. */

@@ -7,7 +7,7 @@
 enum { KERNEL_PANEL = 16 };
 
 /* The families of words that a target can have better ones of than its parent. */
-enum { KERNEL_DOT_WORDS = 1 };
+enum { KERNEL_DOT_WORDS = 1, KERNEL_MATRIX_WORDS = 2 };
 
 /* The registers that a product's tile needs beside its sums: for one value of each operand, and for the rest. */
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
     kernel_registers registers;
     int patch_bytes, patch_bias; /* as VEC_PATCH_BYTES and VEC_PATCH_BIAS, at their most */
     int patch_groups;            /* if one load of a patch serves several dot products: see vec_patch_group */
+    bool pairs_rows;             /* it multiplies two rows by two columns: see vec_two_rows */
 } kernel_dot;
 
 /* What the cost models count on, on any core worth tuning for. */
@@ -49,6 +50,8 @@ typedef struct kernel_target {
 
 typedef IR_LIST(const kernel_target *) kernel_targets;
 
+/* The target itself or the nearest ancestor, whose function it runs for a kernel that uses these words. */
+const kernel_target *kernel_owner(const kernel_target *target, unsigned words);
 /* The cycles that a byte costs beyond one in L2, if so many bytes are touched before it is touched again. */
 double kernel_byte_cycles(const kernel_core *core, double bytes);
 /* Plain C: the target of every kernel that does not compute in float32. */

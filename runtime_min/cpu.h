@@ -1,4 +1,4 @@
-/* The CPU at run time: which instruction sets it has. */
+/* An x86 CPU at run time: which instruction sets it has. */
 #pragma once
 
 #include <stdint.h>
@@ -96,15 +96,3 @@ RT_FUNCTION int rt_cpu_has_avx512vnni(void) {
 RT_FUNCTION int rt_cpu_has_avxvnni(void) {
     return RT_USES_VNNI && (rt_cpu_features() & (RT_EMULATE_AVXVNNI ? RT_CPU_AVX2 : RT_CPU_AVXVNNI)) != 0;
 }
-
-#if RT_HAS_NEONDOT && !defined(__ARM_FEATURE_DOTPROD)
-#include <sys/auxv.h>
-RT_FUNCTION int rt_cpu_has_neondot(void) {
-    const unsigned long asimddp = 1ul << 20;
-    return (getauxval(AT_HWCAP) & asimddp) != 0;
-}
-#else
-RT_FUNCTION int rt_cpu_has_neondot(void) {
-    return RT_HAS_NEONDOT;
-}
-#endif

@@ -188,19 +188,6 @@ RT_WIDE_VECTORS;
 #endif
 #endif
 
-/* Whether it can build the code for AArch64's dot product, and tell when that runs. Define as 0 to leave it out. */
-#ifndef RT_HAS_NEONDOT
-#if !RT_HAS_NEON || !defined(__aarch64__) || !(defined(__ARM_FEATURE_DOTPROD) || defined(__linux__))
-#define RT_HAS_NEONDOT 0
-#elif defined(__clang__)
-#define RT_HAS_NEONDOT (__clang_major__ >= 9)
-#elif defined(__GNUC__)
-#define RT_HAS_NEONDOT (__GNUC__ >= 9)
-#else
-#define RT_HAS_NEONDOT 0
-#endif
-#endif
-
 /* Whether this compiler can build the WebAssembly SIMD128 code, as clang can with -msimd128. */
 #ifndef RT_HAS_WASM
 #ifdef __wasm_simd128__

@@ -5,6 +5,7 @@ import dataclasses
 import fnmatch
 import os
 import re
+import shlex
 import statistics
 import sys
 from pathlib import Path
@@ -16,7 +17,8 @@ from tests.support.binding import parse_info
 from tests.support.compiler import succeed
 
 from .. import prepare
-from ..measure import check_answer
+from ..measure import check_answer, coarsened
+from . import mobilenet
 from .cycles import Cost, costs
 
 HERE = Path(__file__).parent
@@ -44,6 +46,7 @@ class Task:
 WITH_DOT = "fp asimd atomics fphp asimdhp cpuid asimdrdm asimddp"
 CORES = {
     "a76": Core("cortex-a76", "cortex-a76", "neoverse-n1", 0xD0B, WITH_DOT),
+    "n2": Core("neoverse-n2", "max,sve=off,sme=off", "neoverse-n2", 0xD49, f"{WITH_DOT} i8mm"),
     "a55": Core("cortex-a55", "cortex-a76", "cortex-a55", 0xD05, WITH_DOT),
     "a53": Core("cortex-a53", "cortex-a53", "cortex-a53", 0xD03, "fp asimd cpuid"),
 }
@@ -55,6 +58,7 @@ def parse_options() -> argparse.Namespace:
     add("names", nargs="*", default=["tflite"], help="models or groups to take; * is a wildcard (default: tflite)")
     add("--models", default=os.environ.get("MODELS", ""), help="folders of models, separated by : (default: $MODELS)")
     add("--core", choices=CORES, action="append", help="may be repeated (default: all)")
+    add("--flags", type=shlex.split, default=[], help="more flags for aotc, as --flags='...'")
     add("--kernels", action="store_true", help="list each of aotc's steps")
     add("--cache", type=lambda path: Path(path).absolute(), default=ROOT / "build" / "arm", metavar="FOLDER")
     return parser.parse_args()
@@ -91,9 +95,9 @@ def peer_cost(cache: Path, task: Task, core: Core) -> Cost:
     return costs(counts, core.model)[-1]
 
 
-def own_costs(cache: Path, task: Task, cores: list[Core]) -> list[tuple[str, dict[str, Cost]]]:
+def own_costs(cache: Path, task: Task, flags: list[str], cores: list[Core]) -> list[tuple[str, dict[str, Cost]]]:
     """For each core, the variant that ran and each step's cost. One program, built with plain -O2, serves them all."""
-    generated = generate(task.model.path, *task.model.flags, "--target", "neon,portable", "--weights", "incbin")
+    generated = generate(task.model.path, *task.model.flags, *flags, "--target", "neon,portable", "--weights", "incbin")
     program = Program(generated, NEON.but("-O2", "-include", str(HERE / "steps.h")))
     steps = re.findall(r'NET_STEP\((\d+), "(\w+)"', generated.source)
     results = []
@@ -101,7 +105,7 @@ def own_costs(cache: Path, task: Task, cores: list[Core]) -> list[tuple[str, dic
         counts = task.folder / f"{core.name}.own"
         program.command = [*emulator(cache, core, counts), program.command[-1]]
         program.reset()
-        check_answer(program.run(task.inputs), task.expected, task.model)
+        check_answer(program.run(task.inputs), task.expected, coarsened(task.model, flags))
         variant = parse_info(succeed([*program.command, "describe"]).decode()).target
         each = costs(counts, core.model)
         names = (
@@ -125,7 +129,7 @@ def measure(options: argparse.Namespace, model: Listed, cores: list[Core]) -> li
     prepare.prepare_data(options.cache, model)
     task = Task(model, options.cache / model.name, *prepare.load_data(options.cache, model))
     ratios = []
-    for core, (variant, steps) in zip(cores, own_costs(options.cache, task, cores)):
+    for core, (variant, steps) in zip(cores, own_costs(options.cache, task, options.flags, cores)):
         own, peer = sum(steps.values(), Cost(0, 0)), peer_cost(options.cache, task, core)
         ratios.append(peer.cycles / own.cycles)
         print(row(model.name, core.name, variant, own, peer, f"{ratios[-1]:.2f}x"), flush=True)
@@ -137,7 +141,9 @@ def measure(options: argparse.Namespace, model: Listed, cores: list[Core]) -> li
 def main() -> None:
     options = parse_options()
     cores = [CORES[name] for name in options.core or CORES]
-    listed = listed_models(folders=options.models, suffixes=(".onnx", ".tflite"))
+    listed = listed_models(
+        folders=f"{mobilenet.written(options.cache / 'own')}:{options.models}", suffixes=(".onnx", ".tflite")
+    )
     models = [
         each for each in listed if any(fnmatch.fnmatch(each.name, name) or each.group == name for name in options.names)
     ]

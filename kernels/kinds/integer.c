@@ -79,7 +79,8 @@ static void plan_integers(kernel_plan *plan) {
     plan->has_tasks = true;
     for (int i = 0; i < plan->options->targets.count; i++) {
         const kernel_target *target = plan->options->targets.items[i];
-        const int64_t patch[] = {target->dot.patch_bytes, target->dot.patch_bias, target->dot.patch_groups};
+        const int64_t patch[] = {target->dot.patch_bytes, target->dot.patch_bias, target->dot.patch_groups,
+                                 target->dot.pairs_rows};
         kernel_set_for(plan, target, ir_ints_attribute(plan->context, "patch_form", IR_COUNT(patch), patch));
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "has_shorts", target->has_shorts));
     }
@@ -137,6 +138,12 @@ static void fit_product(kernel_plan *plan) {
     kernel_set_int(plan, "gathered_start", tiles.patch_bytes * depth);
 }
 
+/* They shuffle the weights for all the rows of a tile, and the sums after all of the depth. */
+static bool suits_matrix_words(const kernel_plan *plan, const layer *matrix) {
+    enum { LEAST_ROWS = 4, LEAST_DEPTH = 24 };
+    return kernel_largest(plan->anchor->outputs[0]) >= LEAST_ROWS * matrix->columns && matrix->depth >= LEAST_DEPTH;
+}
+
 static void select_product(kernel_plan *plan, const window_shape *shape) {
     const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO);
     layer matrix = layer_of(plan, shape->groups, GROUP);
@@ -146,7 +153,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
         gathers |= axis->stride != 1 || !size_equal(axis->input, axis->output);
     tile_problem problem = {size_of(matrix.padded_depth), size_of(matrix.group_columns), gathers ? 0 : matrix.depth};
     plan->template_name = "integer_product";
-    plan->words = KERNEL_DOT_WORDS;
+    plan->words = KERNEL_DOT_WORDS | (suits_matrix_words(plan, &matrix) ? KERNEL_MATRIX_WORDS : 0);
     plan->detail = ir_copy(plan->context, &problem, sizeof problem);
     plan->fit = fit_product;
     plan->flops = kernel_product_flops(plan, size_of(matrix.depth));

@@ -14,22 +14,25 @@ typedef struct {
     const kernel_target *target;
     kernel_registers registers;
     int64_t most_height;
+    bool pairs_rows;
 } tile_model;
 
 static tile_model model_of(const kernel_plan *plan, const kernel_target *target) {
     if (plan->words & KERNEL_DOT_WORDS)
-        return (tile_model){target, target->dot.registers, MOST_PATCH_BYTES / target->dot.patch_bytes};
+        return (tile_model){target, target->dot.registers, MOST_PATCH_BYTES / target->dot.patch_bytes,
+                            target->dot.pairs_rows};
     int widening = kernel_operand_named(plan, "factors") ? 2 : 0;
-    return (tile_model){target, {1, 1, !target->has_fma + widening}, TILE_MOST_HEIGHT};
+    return (tile_model){target, {1, 1, !target->has_fma + widening}, .most_height = TILE_MOST_HEIGHT};
 }
 
 /* The sums, the narrower of the two operands' slices, and one value of the other must all be in registers. */
 static int64_t height_for(const tile_model *model, int64_t vectors) {
     kernel_registers each = model->registers;
-    int64_t height = model->most_height, registers = model->target->registers;
-    for (; height; height--) {
-        int64_t lefts = model->target->hoists_loads || height < vectors ? height : 1;
-        int64_t rights = model->target->hoists_loads || height >= vectors ? vectors : 1, sums = height * vectors;
+    int64_t height = model->most_height, registers = model->target->registers, step = model->pairs_rows ? 2 : 1;
+    bool holds_all = model->target->hoists_loads && !model->pairs_rows;
+    for (; height; height -= step) {
+        int64_t lefts = holds_all || height / step < vectors ? height / step : 1;
+        int64_t rights = holds_all || height / step >= vectors ? vectors : 1, sums = height * vectors;
         if (sums <= registers * 3 / 4 && sums + lefts * each.left + rights * each.right + each.spare <= registers)
             break;
     }

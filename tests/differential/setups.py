@@ -7,7 +7,7 @@ import random
 from typing import TypeVar
 
 from tests.support import ARMV7, AVX2, AVX512, DEFAULT, NATIVE, NEON, PORTABLE, SANITIZED, SSE2, Toolchain
-from tests.support.toolchains import AVXVNNI, OLD_NEON, X86
+from tests.support.toolchains import AVXVNNI, DOT_NEON, OLD_NEON, X86
 
 Row = TypeVar("Row")
 Flag = tuple[str, ...]
@@ -28,7 +28,8 @@ if X86:
         AVX2: 4,
         AVXVNNI: 1.5,
         AVX512: 1,
-        NEON: 5,
+        NEON: 4,
+        DOT_NEON: 2,
         OLD_NEON: 3,
         NEON.but("-march=armv8.2-a+dotprod"): 1,
         ARMV7: 2,

@@ -8,6 +8,7 @@ from tests.support import (
     AVX512,
     DEFAULT,
     NEON,
+    ROOT,
     build,
     check,
     generate,
@@ -71,10 +72,32 @@ def test_each_dot_product_is_exact(toolchain, variant):
 def test_one_arm_binary_finds_the_dot_product(toolchain):
     model = integer_layers()
     program, inputs = build(model, toolchain=toolchain), random_inputs(model)
-    for cpu, variant in {"cortex-a53": "neon", "cortex-a76": "neondot", "max": "neondot"}.items():
+    for cpu, variant in {"cortex-a53": "neon", "cortex-a76": "neondot", "max": "neoni8mm"}.items():
         program.command[:-1] = ["qemu-aarch64", "-cpu", cpu]
         assert parse_info(succeed([*program.command, "describe"]).decode()).target == variant
         assert_exact(program, model, inputs)
+
+
+SYSTEMS = {
+    "__APPLE__": """int ask(const char *name, int *has, size_t *bytes, void *new, size_t count) __asm__("_sysctlbyname");
+        int ask(const char *name, int *has, size_t *bytes, void *new, size_t count) {
+            if (new || count || *bytes != sizeof *has || strcmp(name, "hw.optional.arm.FEAT_DotProd")) return -1;
+            return *has = 1, 0;
+        }""",
+    "_WIN32": "int IsProcessorFeaturePresent(unsigned feature) { return feature == 43; }",
+}
+
+
+@pytest.mark.skipif(not X86, reason="it needs qemu")
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_other_systems_are_asked_for_arms_extensions(system, tmp_path):
+    (tmp_path / "main.c").write_text(f"""#include <string.h>
+        {SYSTEMS[system]}
+        #define {system} 1
+        #include "runtime_min/cpu_arm.h"
+        int main(void) {{ return !(RT_HAS_NEONI8MM && rt_cpu_has_neondot() && !rt_cpu_has_neoni8mm()); }}""")
+    succeed([*NEON.command, f"-I{ROOT}", "main.c", "-o", "main"], tmp_path)
+    succeed([*NEON.emulator, "main"], tmp_path)
 
 
 def test_a_model_without_dot_products_pays_nothing_for_them():

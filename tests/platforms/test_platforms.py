@@ -223,6 +223,14 @@ def test_what_clang_builds_in_msvc_mode_runs():
     check_printed(WINDOWS.run(generated.folder, "main.c", output, symbols), WIDEST, expected)
 
 
+@pytest.mark.parametrize("triple", ["arm64-apple-ios13", "aarch64-pc-windows-msvc"])
+def test_arms_extensions_compile_against_stubs(triple):
+    generated = generate(graph("(int8[9,40] x) => (y) { y = MatMulInteger(x, w) }", w=np.ones([40, 20], np.int8)))
+    done, output = compile_with_stubs(generated, f"--target={triple}")
+    assert done.returncode == 0, done.stderr.decode()
+    assert b"_neondot" in output.read_bytes() and b"_neoni8mm" in output.read_bytes()
+
+
 def test_a_big_endian_target_is_refused():
     done, _ = compile_with_stubs(prepared("samples")[0], "--target=aarch64_be-linux-gnu")
     assert done.returncode != 0

@@ -88,6 +88,7 @@ AVX512 = (
 )
 AVXVNNI = Toolchain("avxvnni", "avxvnni", flags=(*AVX2.flags, "-DNET_RT_EMULATE_AVXVNNI=1", "-mavx2"))
 NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O2", "-static"), ("qemu-aarch64",))
+DOT_NEON = dataclasses.replace(NEON, name="a76", emulator=("qemu-aarch64", "-cpu", "cortex-a76"))  # no matrix product
 OLD_NEON = dataclasses.replace(NEON, name="a53", emulator=("qemu-aarch64", "-cpu", "cortex-a53"))  # no dot product
 ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O2", "-static", "-mfpu=neon"), ("qemu-arm",))
 SANITIZED = Toolchain("sanitized", "native", flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
