@@ -4,12 +4,16 @@
  * the result is [batch, queries, heads, width]. Each key head serves an equal run of heads. The mask is added to the
  * scaled scores, and broadcasts to [batch, heads, queries, keys]. With nan_to_zero, a row whose softmax is NaN, as when
  * every key is masked out, gives zeros. With mask_selects, a mask of -1e30 or less takes the score's place, so that
- * nothing in that key, not even NaN, reaches the result. */
+ * nothing in that key, not even NaN, reaches the result. With a softcap, a scaled score s is first softcap * tanh(s /
+ * softcap).
+ *
+ * starts and ends broadcast to [batch, queries]. A query sees the keys from its start up to its end, and the others
+ * score `fill`, which is -1e30 or less. Keys and values may be float16. */
 #include <math.h>
 
 #include "ir/infer.h"
 
-enum { QUERY, KEY, VALUE, MASK };
+enum { QUERY, KEY, VALUE, MASK, STARTS, ENDS, INPUTS };
 enum { BATCH, POSITION, HEAD, FEATURE, RANK };
 
 static void check_mask(ir_builder *builder, const ir_node *node) {
@@ -20,9 +24,20 @@ static void check_mask(ir_builder *builder, const ir_node *node) {
         if (!size_is(mask[axis], 1)) ir_unify(builder, node, scores[axis], mask[axis], "the sizes of scores and mask");
 }
 
+static void check_limit(ir_builder *builder, const ir_node *node, int input) {
+    ir_check_dtype(builder, node, input, 1 << IR_INT64);
+    ir_check_rank(builder, node, input, 2, 2);
+    for (int axis = BATCH; ir_input(node, input) && axis <= POSITION; axis++) {
+        ir_size size = ir_input_type(node, input)->dims[axis];
+        if (!size_is(size, 1))
+            ir_unify(builder, node, ir_input_type(node, QUERY)->dims[axis], size, "the sizes of queries and limits");
+    }
+}
+
 static void infer_attention(ir_builder *builder, ir_node *node) {
     for (int input = QUERY; input <= MASK; input++) {
-        ir_check_dtype(builder, node, input, 1 << IR_FLOAT32);
+        ir_check_dtype(builder, node, input,
+                       1U << IR_FLOAT32 | (input == KEY || input == VALUE ? 1U << IR_FLOAT16 : 0));
         ir_check_rank(builder, node, input, RANK, RANK);
     }
     const ir_size *query = ir_input_type(node, QUERY)->dims, *key = ir_input_type(node, KEY)->dims;
@@ -35,6 +50,7 @@ static void infer_attention(ir_builder *builder, ir_node *node) {
         query[HEAD].constant % key[HEAD].constant != 0)
         ir_node_fail(builder->context, node, "the heads must be a fixed multiple of the key heads");
     if (ir_input(node, MASK)) check_mask(builder, node);
+    for (int input = STARTS; input <= ENDS; input++) check_limit(builder, node, input);
     node->outputs[0]->type = *ir_input_type(node, QUERY);
     node->outputs[0]->type.dims[FEATURE] = value[FEATURE];
 }
@@ -51,28 +67,39 @@ static int64_t key_row_of(const ir_tensor *inputs, int input, const int64_t *que
     return row_of(&inputs[input], query[BATCH], key, query[HEAD] / group);
 }
 
-static double score_of(const ir_tensor *inputs, const int64_t *query, int64_t key, double scale, bool mask_selects) {
-    const float *queries = inputs[QUERY].data, *keys = inputs[KEY].data;
+static double broadcast_element(const ir_tensor *tensor, int rank, const int64_t *index) {
+    int64_t strides[IR_MAX_RANK];
+    ir_tensor_broadcast_strides(tensor, rank, strides);
+    return ir_tensor_get(tensor, ir_index_offset(rank, index, strides));
+}
+
+static bool is_in_sight(const ir_tensor *inputs, const int64_t *query, int64_t key) {
+    return (!inputs[STARTS].data || (double)key >= broadcast_element(&inputs[STARTS], 2, query)) &&
+           (!inputs[ENDS].data || (double)key < broadcast_element(&inputs[ENDS], 2, query));
+}
+
+static double score_of(const ir_node *node, const ir_tensor *inputs, const int64_t *query, int64_t key) {
+    if (!is_in_sight(inputs, query, key)) return (float)ir_float(node, "fill");
+    const float *queries = inputs[QUERY].data;
     queries += row_of(&inputs[QUERY], query[BATCH], query[POSITION], query[HEAD]);
-    keys += key_row_of(inputs, KEY, query, key);
-    double sum = 0;
-    for (int64_t i = 0; i < ir_tensor_dim(&inputs[QUERY], FEATURE); i++) sum += (double)queries[i] * keys[i];
-    if (!inputs[MASK].data) return sum * scale;
-    int64_t strides[IR_MAX_RANK], index[RANK] = {query[BATCH], query[HEAD], query[POSITION], key};
-    ir_tensor_broadcast_strides(&inputs[MASK], RANK, strides);
-    double mask = ir_tensor_get(&inputs[MASK], ir_index_offset(RANK, index, strides));
+    int64_t first = key_row_of(inputs, KEY, query, key), depth = ir_tensor_dim(&inputs[QUERY], FEATURE);
+    double score = 0, cap = ir_float(node, "softcap");
+    for (int64_t i = 0; i < depth; i++) score += queries[i] * ir_tensor_get(&inputs[KEY], first + i);
+    score *= ir_float(node, "scale");
+    if (cap > 0) score = cap * tanh(score / cap);
+    if (!inputs[MASK].data) return score;
+    double mask = broadcast_element(&inputs[MASK], RANK, (int64_t[]){query[BATCH], query[HEAD], query[POSITION], key});
     /* Rounded, as a huge mask value must swallow the score here as it does in a model. */
-    return mask_selects && mask <= -1e30 ? mask : (float)(sum * scale + mask);
+    return mask <= -1e30 && ir_int(node, "mask_selects") ? mask : (float)(score + mask);
 }
 
 /* `weights` is scratch, with an element for each key. */
 static void attend(const ir_node *node, const ir_tensor *inputs, const int64_t *query, double *weights,
                    ir_tensor *result) {
     int64_t keys = ir_tensor_dim(&inputs[KEY], POSITION);
-    double scale = ir_float(node, "scale"), highest = -INFINITY, total = 0;
-    bool mask_selects = ir_int(node, "mask_selects");
+    double highest = -INFINITY, total = 0;
     for (int64_t key = 0; key < keys; key++) {
-        weights[key] = score_of(inputs, query, key, scale, mask_selects);
+        weights[key] = score_of(node, inputs, query, key);
         highest = fmax(highest, weights[key]);
     }
     for (int64_t key = 0; key < keys; key++) {
@@ -81,19 +108,18 @@ static void attend(const ir_node *node, const ir_tensor *inputs, const int64_t *
     }
     bool is_zero = keys == 0 || (isnan(total) && ir_int(node, "nan_to_zero"));
     int64_t first = row_of(result, query[BATCH], query[POSITION], query[HEAD]);
-    const float *values = inputs[VALUE].data;
     for (int64_t i = 0; i < ir_tensor_dim(result, FEATURE); i++) {
         double sum = 0;
         for (int64_t key = 0; key < keys; key++)
-            sum += weights[key] * values[key_row_of(inputs, VALUE, query, key) + i];
+            sum += weights[key] * ir_tensor_get(&inputs[VALUE], key_row_of(inputs, VALUE, query, key) + i);
         ir_tensor_set(result, first + i, is_zero ? 0 : sum / total);
     }
 }
 
 static void evaluate_attention(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     if (ir_tensor_count(outputs) == 0) return;
-    ir_tensor operands[] = {inputs[QUERY], inputs[KEY], inputs[VALUE],
-                            ir_input(node, MASK) ? inputs[MASK] : (ir_tensor){.data = NULL}};
+    ir_tensor operands[INPUTS];
+    for (int i = 0; i < INPUTS; i++) operands[i] = ir_input(node, i) ? inputs[i] : (ir_tensor){.data = NULL};
     ir_type row = {.dtype = IR_FLOAT64, .rank = 1, .dims = {inputs[KEY].type.dims[POSITION]}};
     ir_tensor weights = ir_tensor_create(context, &row);
     int64_t query[IR_MAX_RANK] = {0};
@@ -104,9 +130,10 @@ static void evaluate_attention(ir_context *context, const ir_node *node, const i
 }
 
 const ir_op ir_attention_ops[] = {
-    {"aotc.Attention", "q k v mask?",
+    {"aotc.Attention", "q k v mask? starts? ends?",
      IR_ATTRIBUTES({"scale", IR_FLOAT, .number = 1}, {"nan_to_zero", IR_INT, .number = 0},
-                   {"mask_selects", IR_INT, .number = 0}),
+                   {"mask_selects", IR_INT, .number = 0}, {"fill", IR_FLOAT, .number = -INFINITY},
+                   {"softcap", IR_FLOAT, .number = 0}),
      .infer = infer_attention, .evaluate = evaluate_attention},
     {0},
 };

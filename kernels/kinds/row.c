@@ -1,6 +1,7 @@
-/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention, recurrent cells and
+/* Selection for the kernels that work a row at a time: reductions, softmax, norms, recurrent cells and
  * camera frames. */
 #include "ir/ops/recurrent.h"
+#include "kernels/kinds/attention.h"
 #include "kernels/kinds/kinds.h"
 #include "kernels/kinds/tile.h"
 #include "runtime_min/image.h"
@@ -41,31 +42,6 @@ static void select_norm(kernel_plan *plan) {
     kernel_read(plan, "bias", ir_input(plan->anchor, 2), KERNEL_ANY_STRIDES);
     for (int i = 0; ir_int(plan->anchor, "axis") > 1 && i < plan->operands.count; i++)
         kernel_allow_bands(plan, plan->operands.items[i].name, KERNEL_SAME_ROWS);
-}
-
-/* Scratch holds one head's transposed keys, a copy of its values, and the scores of one tile of queries. */
-static void select_attention(kernel_plan *plan) {
-    static const char *const names[] = {"q", "k", "v", "mask"};
-    const ir_node *node = plan->anchor;
-    for (int i = 0; i < IR_COUNT(names); i++) kernel_read(plan, names[i], ir_input(node, i), KERNEL_ANY_STRIDES);
-    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
-
-    const ir_type *k = &ir_input(node, 1)->type, *v = &ir_input(node, 2)->type;
-    int64_t keys = ir_round_up(size_high(k->dims[1]), 2 * KERNEL_PANEL);
-    int64_t value_offset = keys * size_high(k->dims[3]);
-    int64_t score_offset = value_offset + keys * ir_round_up(size_high(v->dims[3]), KERNEL_PANEL);
-    /* Rows a power of two apart would compete for the same cache sets. */
-    int64_t score_stride = keys + KERNEL_PANEL;
-    kernel_set_int(plan, "value_offset", value_offset);
-    kernel_set_int(plan, "score_offset", score_offset);
-    kernel_set_int(plan, "score_stride", score_stride);
-    plan->scratch_bytes = (score_offset + TILE_MOST_HEIGHT * score_stride) * (int64_t)sizeof(float);
-
-    ir_size elements = size_add(ir_type_count(&ir_input(node, 0)->type), ir_type_count(&node->outputs[0]->type));
-    plan->flops = size_high(size_multiply(elements, size_multiply(k->dims[1], size_of(2))));
-    plan->template_name = "attention";
-    plan->has_tasks = true;
-    plan->fit = tile_offer_heights;
 }
 
 /* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
@@ -136,7 +112,7 @@ const kernel_kind kernel_row_kinds[] = {
     {" ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ", select_reduce, .takes_epilogue = true},
     {" Softmax LogSoftmax ", select_softmax, .takes_epilogue = true},
     {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
-    {" aotc.Attention ", select_attention, .takes_epilogue = true},
+    {" aotc.Attention ", attention_select, .takes_epilogue = true},
     {" aotc.Image ", select_image, .takes_epilogue = true},
     {" aotc.Recurrent ", select_recurrent, .takes = takes_recurrent},
     {0},

@@ -107,6 +107,15 @@ def causal(g: Sketch, scores: Value) -> Value:
     return rows.then("GreaterOrEqual", g.node("Range", np.int64(0), keys, np.int64(1)))
 
 
+def cached_in_halves(g: Sketch, like: Value) -> Value:
+    """Keys or values that join a float16 cache. They are numbers that it holds exactly."""
+    old = g.drawn([*like.shape[:2], 5, like.shape[3]], lambda each: np.float16(g.weights(*each)))
+    new = g.drawn(like.shape, lambda each: np.float32(np.float16(g.weights(*each))))
+    whole = g.node("Concat", old.cast(np.float32), new, axis=2)
+    g.output(whole.cast(np.float16))
+    return whole
+
+
 @motif("sequence", share=4)
 def attention_spelled_out(g: Sketch, x: Value) -> Value:
     heads = heads_of(g, x, shares_keys=g.chance())
@@ -114,6 +123,9 @@ def attention_spelled_out(g: Sketch, x: Value) -> Value:
     if heads.past:
         k, v = (g.node("Concat", old, new, axis=2) for old, new in zip(heads.past, (k, v)))
         heads.hand_on([k, v])
+    elif g.chance(0.2):
+        k, v = (cached_in_halves(g, y) for y in (k, v))
+        heads.past = [k.slice(2, 0, 5)]
     if heads.count != heads.key_count:
         repeats = [1, 1, heads.count // heads.key_count, 1, 1]
         k, v = (y.then("Unsqueeze", [2]).then("Expand", repeats).reshape(0, heads.count, *y.shape[2:]) for y in (k, v))
@@ -126,6 +138,7 @@ def attention_spelled_out(g: Sketch, x: Value) -> Value:
     scores = g.pick(
         lambda: scores,
         lambda: scores + heads.bias(g.between(2, 4)),
+        lambda: scores + g.node("Where", causal(g, scores).then("And", heads.visible(4)), 0.0, -3e38),
         lambda: g.node("Where", heads.visible(g.between(2, 4)), scores, g.pick(-np.inf, -1e9)),
         lambda: g.node("Where", causal(g, scores), scores, -np.inf),
         lambda: (scores / 3.0).then("Tanh") * 3.0 + g.node("Where", causal(g, scores), 0.0, -np.inf),
