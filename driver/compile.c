@@ -111,6 +111,13 @@ ir_model *driver_read_model(ir_context *context, const driver_options *options, 
     return frontend_read(context, &source);
 }
 
+/* A calibration table has the ranges of the states as the model has them. */
+static bool needs_plain_state(const driver_run *run) {
+    for (int i = 0; i < run->passes.edits.count; i++)
+        if (strcmp(run->passes.edits.items[i].pass, "quantize") == 0) return true;
+    return run->options->plain_state;
+}
+
 /* Loads the rules and the model, and types the model's inputs. */
 static void load(driver_run *run) {
     run->passes = (pass_state){
@@ -127,6 +134,8 @@ static void load(driver_run *run) {
                                               : driver_read_model(run->context, run->options, &run->bytes);
     model->max_iterations = run->options->max_iterations;
     model->max_size = run->options->max_size;
+    model->has_plain_state = needs_plain_state(run);
+    if (run->options->stream) model->stream.name = run->options->stream;
     run->choices = driver_type_inputs(model, run->options, run->trial);
 }
 

@@ -49,6 +49,9 @@ typedef struct {
     IR_LIST(const char *) operands; /* the words of a command line that are not flags */
     IR_LIST(driver_given) given;    /* the others */
     void **feature_settings;        /* by feature, or NULL: see driver/options/feature.h */
+    const char *stream;
+    int64_t offline_length; /* unless 0, a stream's size is fixed at this, and the model is left as it is */
+    bool plain_state;
 } driver_options;
 
 typedef struct {

@@ -171,6 +171,11 @@ static void gather_states_and_sizes(emit_interface *interface) {
                 (emit_length){symbol, tensor_at(model, true, state.output).type->dims[state.axis],
                               .state = &model->states.items[i]});
     }
+    for (int i = 0; i < model->counters.count; i++) {
+        const ir_counter *counter = &model->counters.items[i];
+        is_length[counter->symbol->index] = true;
+        IR_PUSH(context, interface->lengths, (emit_length){counter->symbol, .grown = ir_counter_next(counter)});
+    }
     for (int i = 0; i < interface->symbol_count; i++) {
         const size_symbol *symbol = size_symbol_at(context, i);
         if (symbol->source == SIZE_FROM_CALLER && !is_length[i]) IR_PUSH(context, interface->sizes, symbol);

@@ -55,11 +55,12 @@ typedef struct {
     int count;
 } emit_tensors;
 
-/* A field of net_state that counts along the axis on which some of its arrays grow. */
+/* A field of net_state that counts along the axis on which some of its arrays grow, or is one of a stream's counters.
+ */
 typedef struct {
     const size_symbol *symbol;
     ir_size grown;         /* its value after a call */
-    const ir_state *state; /* one of those arrays */
+    const ir_state *state; /* one of those arrays; NULL for a counter */
     const char *field;
 } emit_length;
 

@@ -97,6 +97,7 @@ static void write_module_macros(ir_buffer *out, const emit_module *module) {
 }
 
 static void write_entry_macros(ir_buffer *out, const emit_interface *interface) {
+    emit_stream_macros(out, interface);
     write_tensor_macros(out, interface, interface->inputs);
     write_tensor_macros(out, interface, interface->outputs);
     for (int i = 0; i < interface->outputs.count; i++)
@@ -129,6 +130,11 @@ static void add_pointers(table *fields, const emit_interface *interface, emit_te
 
 static void add_state_field(table *fields, const emit_state_field *field) {
     ir_context *context = fields->context;
+    if (field->is_counter) {
+        add_line(fields, ir_format(context, "int64_t %s;", field->name),
+                 "a place in time, which is not for the caller");
+        return;
+    }
     if (field->length) {
         add_line(fields, ir_format(context, "int64_t %s;", field->name),
                  ir_format(context, "%s, up to %" PRId64,

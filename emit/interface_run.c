@@ -31,6 +31,7 @@ static void write_length_checks(ir_buffer *out, const emit_interface *interface)
                           ir_format(interface->context, "in->state->%s", interface->lengths.items[i].field));
     for (int i = 0; i < interface->lengths.count; i++) {
         emit_length length = interface->lengths.items[i];
+        if (!length.state) continue;
         ir_buffer_printf(out, "    if (%s > %" PRId64 ") return NET_ERROR_FULL;\n",
                          c_text(interface, bound_before_running(length.grown)), length.symbol->high);
     }
@@ -150,6 +151,17 @@ static void write_buffer_listers(ir_buffer *out, const emit_interface *interface
     }
 }
 
+/* An output may start just where an input's block does. */
+static void write_overlap_check_of_stream(ir_buffer *out, const emit_interface *interface, const buffer_list *list) {
+    uint64_t blocks = 0;
+    for (int i = 0; i < interface->inputs.count && i < 64; i++)
+        blocks |= (uint64_t)interface->inputs.items[i].port->has_time << i;
+    ir_buffer_printf(
+        out, "    if (rt_any_overlap_but_in_place(buffers, %d, %d, %d, %#" PRIx64 ")) return NET_ERROR_OVERLAP;\n",
+        list->written - interface->outputs.count, list->written, list->rows.count, blocks);
+    emit_stream_copies(out, interface);
+}
+
 static void write_buffer_checks(ir_buffer *out, const emit_interface *interface, const buffer_list *list) {
     bool is_external = interface->settings->weights == EMIT_WEIGHTS_EXTERNAL;
     int count = list->rows.count;
@@ -171,7 +183,11 @@ static void write_buffer_checks(ir_buffer *out, const emit_interface *interface,
             is_external ? "(const char *)in->weights" : "net_weights",
             emit_weights_fingerprint(interface->module->weights), EMIT_FINGERPRINT_LENGTH);
     }
-    ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", list->written, count);
+    if (emit_stream_spare_bytes(interface))
+        write_overlap_check_of_stream(out, interface, list);
+    else
+        ir_buffer_printf(out, "    if (rt_any_overlap(buffers, %d, %d)) return NET_ERROR_OVERLAP;\n", list->written,
+                         count);
 }
 
 static void write_run(ir_buffer *out, const emit_interface *interface) {

@@ -27,8 +27,9 @@ static void add_lengths(state_builder *self, emit_interface *entry, bool are_wri
     for (int i = 0; i < entry->lengths.count; i++) {
         emit_length *length = &entry->lengths.items[i];
         emit_state_field field = {entry->symbol_fields[length->symbol->index], entry, .length = length->symbol};
-        if (length->state->is_write_only == are_write_only)
-            length->field = add_field(self, field, &length->state->shared_length);
+        const ir_state *state = length->state ? length->state : &(ir_state){0};
+        field.is_counter = !length->state;
+        if (state->is_write_only == are_write_only) length->field = add_field(self, field, &state->shared_length);
     }
 }
 
@@ -84,7 +85,10 @@ emit_module *emit_module_create(ir_context *context, const emit_entry *entries, 
 }
 
 int64_t emit_workspace_bytes(const emit_module *module) {
-    return module->program->workspace_bytes + KERNEL_ALIGNMENT;
+    int64_t spare = 0, bytes = module->program->workspace_bytes;
+    for (int i = 0; i < module->entries.count; i++)
+        spare = ir_max(spare, emit_stream_spare_bytes(module->entries.items[i]));
+    return (spare ? ir_round_up(bytes, KERNEL_ALIGNMENT) + spare : bytes) + KERNEL_ALIGNMENT;
 }
 
 const char *emit_model_names(const emit_module *module) {

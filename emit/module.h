@@ -17,7 +17,8 @@ typedef struct {
     const emit_interface *owner; /* the first entry point that reads it */
     const emit_tensor *array;
     const size_symbol *length;
-    bool grows; /* an array that is never read beyond its length */
+    bool grows;      /* an array that is never read beyond its length */
+    bool is_counter; /* a length that no array grows along */
 } emit_state_field;
 
 struct emit_module {
@@ -61,6 +62,11 @@ void emit_restore_macros(ir_buffer *out, const emit_module *module);
 void emit_weights_opening(ir_buffer *out, const emit_module *module, emit_renaming renaming);
 /* The definition of net_sizes. */
 void emit_sizes_struct(ir_buffer *out, const emit_module *module, emit_renaming renaming);
+/* For an entry point that is a stream: the macros of its timing; the statements of net_run that let an output take an
+ * input's place; and the room that those need. */
+void emit_stream_macros(ir_buffer *out, const emit_interface *interface);
+void emit_stream_copies(ir_buffer *out, const emit_interface *interface);
+int64_t emit_stream_spare_bytes(const emit_interface *interface);
 /* The functions that the header declares, with placeholder prefixes. */
 void emit_run_functions(ir_buffer *out, const emit_module *module);
 void emit_info_functions(ir_buffer *out, const emit_module *module);

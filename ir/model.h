@@ -22,6 +22,8 @@ typedef struct {
     int64_t zero_point;
     bool is_sequence, is_optional; /* of an input, as the file declares it. A sequence's first axis is its length. */
     bool is_string; /* of an input: its int64 elements stand for net_string, which only aotc.NumberStrings reads */
+    bool has_time;  /* in a stream: it is a block */
+    int time_axis;
 } ir_port;
 
 /* An output that is the next call's input. The two leave the API's structs, and share one array of the state, which has
@@ -33,6 +35,25 @@ typedef struct {
     int shared_array, shared_length;
     bool is_write_only; /* its input only gives the array's shape */
 } ir_state;
+
+/* A size that the state keeps. It starts at 0, and each call adds `step`, as far as the limit or modulo it. */
+typedef struct {
+    const size_symbol *symbol;
+    ir_size step;
+    int64_t limit;
+    bool wraps;
+} ir_counter;
+
+/* What --stream asks for, and what comes of it. Times count elements of the size that it names. */
+typedef struct {
+    const char *name;          /* of that size; NULL unless the model is a stream */
+    const size_symbol *symbol; /* a whole recording's length; after the pass `stream` a block's, or NULL if fixed */
+    int64_t low, high, step;   /* of a block */
+    ir_size block;
+    int64_t delay, lead;     /* the zeros that the outputs start with; those that the inputs are taken to follow */
+    int64_t receptive_field; /* 0 if it has no end */
+    double sample_rate;      /* 0 unless the file states one */
+} ir_stream;
 
 /* A size of the caller's that takes only some of its symbol's range. */
 typedef struct {
@@ -72,4 +93,14 @@ typedef struct {
     int source_node_count;
     bool has_data_dependent_sizes; /* an operator of the source model has; set by the first pass */
     const size_symbol *seed;       /* the caller's seed for the random operators, or NULL if there are none; likewise */
+    ir_stream stream;
+    IR_LIST(ir_counter) counters;
+    bool has_plain_state; /* no cache may become a ring */
 } ir_model;
+
+/* A new state, which the graph passes on as it is until its output is set. */
+ir_state ir_model_add_state(ir_model *model, const char *name, const ir_type *type);
+/* The value of such a counter before the call. Equal counters are one. */
+ir_size ir_model_counter(ir_model *model, ir_size step, int64_t limit, bool wraps);
+/* Its value after the call. */
+ir_size ir_counter_next(const ir_counter *counter);

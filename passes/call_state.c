@@ -27,16 +27,9 @@ static const ir_op *stateful_twin(ir_context *context, const ir_node *node, cons
 }
 
 static ir_value *add_state(ir_model *model, const char *name, int64_t words) {
-    ir_context *context = model->context;
-    ir_graph *graph = model->graph;
     ir_type type = ir_type_of(IR_INT64, 1, &words);
-    ir_port port = {name, IR_INT64, .rank = 1, .dims = {{words, NULL}}};
-    IR_PUSH(context, model->states, (ir_state){model->inputs.count, model->outputs.count, .axis = -1});
-    IR_PUSH(context, model->inputs, port);
-    IR_PUSH(context, model->outputs, port);
-    ir_value *array = ir_graph_add_input(graph, name, &type);
-    ir_infer_set_input(&(ir_builder){.context = context}, graph->sink, graph->sink->input_count, array);
-    return array;
+    int input = ir_model_add_state(model, name, &type).input;
+    return model->graph->inputs.items[input];
 }
 
 static void give_state(ir_node *node, void *model) {

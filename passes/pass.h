@@ -33,6 +33,12 @@ void pass_run(pass_state *state, int index);
 void pass_resolve(pass_state *state);
 /* Makes float16 and bfloat16 arithmetic float32. */
 void pass_widen(pass_state *state);
+/* With --stream: makes a model of whole recordings one that takes a block at a time. */
+void pass_stream(pass_state *state);
+/* Makes histories of the states that are sliding caches. */
+void pass_caches(pass_state *state);
+/* Gives each history its ring in the state. */
+void pass_rings(pass_state *state);
 /* Removes dead and duplicate nodes. */
 void pass_clean(pass_state *state);
 /* Moves what need not be repeated out of loops. */

@@ -18,13 +18,26 @@ RT_INLINE int rt_any_null(const rt_buffer *buffers, int count) {
     return found;
 }
 
+RT_INLINE int rt_overlap(const rt_buffer *a, const rt_buffer *b) {
+    uintptr_t distance = (uintptr_t)b->start - (uintptr_t)a->start;
+    return (distance < a->bytes || 0 - distance < b->bytes) && a->bytes && b->bytes;
+}
+
 /* Whether one of the first `written` buffers shares a byte with any other. */
 RT_INLINE int rt_any_overlap(const rt_buffer *buffers, int written, int count) {
+    for (int i = 0; i < written; i++)
+        for (int j = i + 1; j < count; j++)
+            if (rt_overlap(&buffers[i], &buffers[j])) return 1;
+    return 0;
+}
+
+/* The same, but an output, from `first_output` on, may start where an input does that has its bit in `blocks`. */
+RT_INLINE int rt_any_overlap_but_in_place(const rt_buffer *buffers, int first_output, int written, int count,
+                                          uint64_t blocks) {
     for (int i = 0; i < written; i++) {
         for (int j = i + 1; j < count; j++) {
-            uintptr_t a = (uintptr_t)buffers[i].start, b = (uintptr_t)buffers[j].start;
-            if ((b - a < buffers[i].bytes || a - b < buffers[j].bytes) && buffers[i].bytes && buffers[j].bytes)
-                return 1;
+            int may_share = i >= first_output && j >= written && j - written < 64 && (blocks >> (j - written) & 1);
+            if (rt_overlap(&buffers[i], &buffers[j]) && !(may_share && buffers[i].start == buffers[j].start)) return 1;
         }
     }
     return 0;

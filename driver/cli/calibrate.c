@@ -104,6 +104,7 @@ static void calibrate(cli_invocation *invocation) {
     ir_context *context = invocation->context;
     calibration self = {.settings = invocation->settings};
     check_settings(context, self.settings);
+    invocation->options.plain_state = true;
     self.run = driver_start(context, &invocation->options, &invocation->report);
     driver_plan(self.run, QUANTIZE_STAGE);
     self.plan = quantize_plan_create(self.run->passes.model->graph);

@@ -128,6 +128,8 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
         const ir_port *port = &model->inputs.items[i];
         const char *shape = needs_shape(options, port) ? shape_of_samples(context, data, port) : NULL;
         if (shape) IR_PUSH(context, options->shapes, (driver_setting){port->name, shape});
+        for (int j = 0; j < data->samples.count && driver_is_state(model, i); j++)
+            options->plain_state |= ir_map_get(&data->samples.items[j].inputs, port->name) != NULL;
     }
     return data;
 }

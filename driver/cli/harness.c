@@ -198,10 +198,17 @@ static void put_runs(ir_buffer *request, const void *data, int64_t count, int64_
 
 /* In the order of the state's fields. */
 static void put_state(ir_buffer *request, const emit_interface *interface, const driver_call *call) {
-    for (int i = 0; i < interface->lengths.count; i++)
-        put_runs(request, &call->sizes[interface->lengths.items[i].symbol->index], 1, sizeof(int64_t), 0);
+    for (int i = 0; i < interface->lengths.count; i++) {
+        const emit_length *length = &interface->lengths.items[i];
+        put_runs(request, length->state ? &call->sizes[length->symbol->index] : &(int64_t){0}, 1, sizeof(int64_t), 0);
+    }
     for (int i = 0; i < interface->states.count; i++) {
         const ir_state *state = &interface->model->states.items[i];
+        if (state->input >= call->input_count) {
+            int64_t bytes = ir_type_bytes(interface->states.items[i].type);
+            put_runs(request, ir_allocate(interface->context, (size_t)bytes, 1), 1, bytes, 0);
+            continue;
+        }
         const ir_tensor *data = &call->inputs[state->input];
         int axis = state->axis < 0 ? 0 : state->axis;
         int64_t element = ir_dtype_bytes(data->type.dtype), stride = 0;

@@ -35,8 +35,13 @@ static void add_states(ir_model *model, const driver_settings *pairs) {
     }
 }
 
+/* Whoever renames a state means to use its field. */
 static void pair_ports(driver_run *run, void *settings) {
-    add_states(run->passes.model, settings);
+    ir_model *model = run->passes.model;
+    add_states(model, settings);
+    for (int i = 0; i < model->states.count; i++)
+        if (driver_setting_named(run->options->renames, model->inputs.items[model->states.items[i].input].name))
+            model->has_plain_state = true;
 }
 
 /* One output may go to the inputs of several entry points. */

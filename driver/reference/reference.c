@@ -15,9 +15,12 @@ const char *driver_reference_pass(const driver_run *run) {
 driver_call driver_call_create(const ir_model *model, const char *label) {
     ir_context *context = model->context;
     int count = size_symbol_count(context);
-    driver_call call = {label, IR_NEW_ARRAY(context, int64_t, count), count,
+    driver_call call = {label,
+                        IR_NEW_ARRAY(context, int64_t, count),
+                        count,
                         IR_NEW_ARRAY(context, ir_tensor, model->inputs.count),
-                        IR_NEW_ARRAY(context, ir_tensor, model->outputs.count)};
+                        IR_NEW_ARRAY(context, ir_tensor, model->outputs.count),
+                        model->inputs.count};
     for (int i = 0; i < count; i++) call.sizes[i] = -1;
     return call;
 }
@@ -67,6 +70,7 @@ static void empty_growing_states(driver_call *call, const ir_model *model) {
             &call->sizes[size_as_symbol(model->graph->inputs.items[state->input]->type.dims[state->axis])->index];
         if (*length < 0) *length = 0;
     }
+    for (int i = 0; i < model->counters.count; i++) call->sizes[model->counters.items[i].symbol->index] = 0;
 }
 
 void driver_call_complete(driver_call *call, const ir_model *model, int64_t wanted, uint64_t seed) {

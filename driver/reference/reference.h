@@ -14,6 +14,7 @@ typedef struct {
     int size_count;
     ir_tensor *inputs;  /* by port; the data is NULL until there is some */
     ir_tensor *outputs; /* likewise: what is expected */
+    int input_count;    /* later passes may add states, which start as zeros */
 } driver_call;
 
 driver_call driver_call_create(const ir_model *model, const char *label);

@@ -33,6 +33,7 @@ typedef struct {
     ir_map requests;     /* by name */
     ir_map declared;     /* the names of the model's dimensions */
     driver_choices choices;
+    int64_t offline_length;
 } sizer;
 
 /* With a label, a fixed size is one that a search may vary. */
@@ -160,11 +161,31 @@ static bool resolve_formula(sizer *state, const char *text, ir_size *size) {
     return true;
 }
 
+/* The size that --stream names. The range that was given is a block's, and the graph is typed for a long recording. */
+static ir_size resolve_time(sizer *state, const driver_dimension *given) {
+    enum { LONG = 1 << 19 };
+    ir_stream *stream = &state->model->stream;
+    if (given->kind == DIMENSION_DERIVED || given->high < 1)
+        ir_fail_usage(state->context, "%s: --stream needs a range of blocks for \"%s\", such as 1..512", given->flag,
+                      stream->name);
+    stream->low = given->low, stream->high = given->high, stream->step = given->step;
+    if (state->offline_length) return size_of(state->offline_length);
+    const char *name = emit_identifier(state->context, stream->name);
+    stream->symbol =
+        size_as_symbol(size_new_symbol(state->context, name, LONG, 2 * (int64_t)LONG, 1, SIZE_FROM_CALLER));
+    return stream->symbol->size;
+}
+
 static ir_size resolve(sizer *state, request *wanted) {
     const driver_dimension *given = &wanted->given;
     if (wanted->progress == RESOLVING)
         ir_fail_usage(state->context, "%s: \"%s\" depends on itself", given->flag, given->text);
     if (wanted->progress == RESOLVED) return wanted->size;
+    const char *time = state->model->stream.name;
+    if (time && wanted == ir_map_get(&state->requests, time)) {
+        wanted->progress = RESOLVED;
+        return wanted->size = resolve_time(state, given);
+    }
     wanted->progress = RESOLVING;
     if (given->kind == DIMENSION_RANGE)
         wanted->size = size_new_symbol(state->context, emit_identifier(state->context, wanted->symbol_name), given->low,
@@ -244,6 +265,25 @@ static void check_dim_is_used(sizer *state, const char *name) {
                   nearest.best ? ir_suggestion_text(state->context, &nearest) : ir_buffer_text(&shapes));
 }
 
+/* A format that is always a stream needs no flag. */
+static void default_block(sizer *state) {
+    const char *time = state->model->stream.name;
+    if (time && ir_map_get(&state->declared, time) && !ir_map_get(&state->requests, time)) {
+        take_dim(state, (driver_setting){time, "1..512"});
+        ir_note(state->context, "a block is 1 to 512 long; --dim %s=MIN..MAX gives it another range", time);
+    }
+}
+
+static void check_time_is_used(sizer *state) {
+    ir_stream *stream = &state->model->stream;
+    if (stream->name && !stream->high)
+        ir_fail_usage(
+            state->context,
+            "--stream: no input has a size named \"%s\"\n  name the axis of time: --shape INPUT=1,1,%s:1..512",
+            stream->name, stream->name);
+    if (state->offline_length) stream->name = NULL;
+}
+
 driver_choices driver_size_inputs(ir_model *model, const driver_options *options, driver_settings implied,
                                   const int64_t *trial) {
     ir_context *context = model->context;
@@ -253,19 +293,22 @@ driver_choices driver_size_inputs(ir_model *model, const driver_options *options
                    trial,
                    IR_NEW_ARRAY(context, given_shape, count),
                    .requests = {.context = context},
-                   .declared = {.context = context}};
+                   .declared = {.context = context},
+                   .offline_length = options->offline_length};
     for (int i = 0; i < count; i++) state.shapes[i].rank = -1;
     declare_names(&state, model->inputs.items, count, NULL);
     declare_names(&state, model->dropped_inputs.items, model->dropped_inputs.count, NULL);
     for (int i = 0; i < options->dims.count; i++) take_dim(&state, options->dims.items[i]);
     for (int i = 0; i < options->shapes.count; i++) take_shape(&state, options->shapes.items[i], false);
     for (int i = 0; i < implied.count; i++) take_shape(&state, implied.items[i], true);
+    default_block(&state);
     for (int i = 0; i < count; i++) default_leading_dimension(&state, &model->inputs.items[i], &state.shapes[i]);
 
     driver_unsized *unsized = IR_NEW_ARRAY(context, driver_unsized, count);
     int unsized_count = 0;
     for (int i = 0; i < count; i++) unsized_count += !type_input(&state, i, &unsized[unsized_count]);
     for (int i = 0; i < options->dims.count; i++) check_dim_is_used(&state, options->dims.items[i].name);
+    check_time_is_used(&state);
     if (unsized_count) driver_refuse_unsized(context, unsized, unsized_count);
     return state.choices;
 }

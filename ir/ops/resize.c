@@ -120,7 +120,7 @@ static int64_t scale_length(int64_t length, double scale) {
 static ir_size scale_size(ir_builder *builder, const ir_node *node, ir_size length, double scale) {
     enum { MOST_PARTS = 4096, MOST_LENGTHS = 1 << 24 };
     if (size_is_constant(length)) return size_of(scale_length(length.constant, scale));
-    if (scale == 1) return length;
+    if (scale == floor(scale) && scale <= INT16_MAX) return size_multiply(length, size_of((int64_t)scale));
     int64_t parts = 1, low = size_low(length) > 0 ? size_low(length) : 0, high = size_high(length);
     while (parts <= MOST_PARTS && rt_single(rint(scale * (double)parts) / (double)parts) != scale) parts++;
     bool agrees = parts <= MOST_PARTS && scale <= INT16_MAX && high <= MOST_LENGTHS;

@@ -176,6 +176,18 @@ ir_context *size_context(ir_size a, ir_size b) {
     return a.terms ? a.terms->context : b.terms->context;
 }
 
+static size_symbol *make_symbol(ir_context *context, size_symbol fields) {
+    size_symbol *symbol = ir_copy(context, &fields, sizeof fields);
+    symbol->high -= (fields.high - fields.low) % fields.step;
+    size_atom *atom = IR_NEW(context, size_atom);
+    *atom = (size_atom){.kind = SIZE_SYMBOL, .symbol = symbol};
+    atom->range = size_atom_range(atom);
+    symbol->size =
+        (ir_size){size_floor_modulo(fields.low, fields.step), intern(context, 1, &(size_term){fields.step, 1, {atom}})};
+    ir_map_set(&table_of(context)->names, symbol->name, symbol);
+    return symbol;
+}
+
 ir_size size_new_symbol(ir_context *context, const char *name, int64_t low, int64_t high, int64_t step,
                         size_source source) {
     struct size_table *table = table_of(context);
@@ -184,15 +196,16 @@ ir_size size_new_symbol(ir_context *context, const char *name, int64_t low, int6
     const char *unique = ir_format(context, "%s", name);
     for (int number = table->symbols.count + 1; ir_map_get(&table->names, unique); number++)
         unique = ir_format(context, "%s_%d", name, number);
-    size_symbol *symbol = IR_NEW(context, size_symbol);
-    *symbol = (size_symbol){unique, table->symbols.count, low, high - (high - low) % step, step, source, {0}};
-    ir_map_set(&table->names, unique, symbol);
+    size_symbol *symbol =
+        make_symbol(context, (size_symbol){unique, table->symbols.count, low, high, step, source, {0}});
     IR_PUSH(context, table->symbols, symbol);
+    return symbol->size;
+}
 
-    size_atom *atom = IR_NEW(context, size_atom);
-    *atom = (size_atom){.kind = SIZE_SYMBOL, .symbol = symbol};
-    atom->range = size_atom_range(atom);
-    symbol->size = (ir_size){size_floor_modulo(low, step), intern(context, 1, &(size_term){step, 1, {atom}})};
+ir_size size_replace_symbol(ir_context *context, const size_symbol *old, int64_t low, int64_t high, int64_t step,
+                            size_source source) {
+    size_symbol *symbol = make_symbol(context, (size_symbol){old->name, old->index, low, high, step, source, {0}});
+    table_of(context)->symbols.items[old->index] = symbol;
     return symbol->size;
 }
 

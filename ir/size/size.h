@@ -44,6 +44,9 @@ static inline bool size_equal(ir_size a, ir_size b) {
 /* A new symbol, as a size. A name that is taken gains a number. */
 ir_size size_new_symbol(ir_context *context, const char *name, int64_t low, int64_t high, int64_t step,
                         size_source source);
+/* Gives a symbol's name and index to a new one. Sizes of the old can still be evaluated, but not mixed with its. */
+ir_size size_replace_symbol(ir_context *context, const size_symbol *old, int64_t low, int64_t high, int64_t step,
+                            size_source source);
 /* The symbol that the size is exactly, or NULL. */
 const size_symbol *size_as_symbol(ir_size size);
 int size_symbol_count(const ir_context *context);

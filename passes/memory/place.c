@@ -185,6 +185,7 @@ static void place_loop(const placer *state, ir_node *node) {
 }
 
 static void place_node(const placer *state, ir_node *node) {
+    if (ir_is(node, "aotc.Append")) *view_of(state, node->outputs[0]) = *view_of(state, ir_input(node, 0));
     if (node->kernel) {
         place_operands(state, node->kernel);
     } else if (is_view(node)) {

@@ -81,6 +81,24 @@ rule "transpose_below_pad" {
   misses = function() return Pad { input { 2, 3 }, { 1, 0, 0, 1 } }:transpose { 1, 0 } end,
 }
 
+rule "transpose_below_history" {
+  doc = "A stream's history is kept in the order that its block had before a Transpose.",
+  phase = "arrange",
+  match = aotc.History { transposed, as = "history" },
+  rewrite = function(m) return m.history { m.x, axis = m.perm[m.history.axis + 1] }:transpose(m.perm) end,
+  examples = function() return aotc.History { example(), axis = 2, length = 5 } end,
+  misses = function() return aotc.History { input { 2, 3 }, axis = 1, length = 2 }:transpose { 1, 0 } end,
+}
+
+rule "transpose_above_history" {
+  doc = "And in the order that its one reader asks for, so that only the block is transposed.",
+  phase = "lower",
+  match = Transpose { aotc.History { "x", as = "history" }, perm = any "perm" },
+  rewrite = function(m) return m.history { m.x:transpose(m.perm), axis = find(m.perm, m.history.axis) - 1 } end,
+  examples = function() return aotc.History { input { 2, 3 }, axis = 1, length = 2 }:transpose { 1, 0 } end,
+  misses = function() return aotc.History { example(), axis = 2, length = 5 } end,
+}
+
 rule "transpose_below_resize" {
   doc = "Resize first, then transpose.",
   phase = "arrange",
