@@ -4,14 +4,12 @@ import argparse
 import fnmatch
 import importlib.metadata
 import json
-import multiprocessing
 import os
 import platform
 import re
 import shlex
 import sys
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support import AOTC, ROOT, Listed, listed_models
@@ -19,7 +17,7 @@ from tests.support.toolchains import compiler_version
 
 from . import prepare, report
 from .engines import load_timer
-from .measure import Result, measure
+from .measure import Contest, Result, measure
 from .products import product_models
 
 
@@ -78,6 +76,8 @@ def peers_of(options: argparse.Namespace, *models: Listed) -> list[str]:
     def own_peers(model: Listed) -> list[str]:
         if model.path.suffix == ".tflite":
             return ["ai-edge-litert"]
+        if model.path.with_suffix(".lightgbm").exists():
+            return ["onnxruntime", "lleaves"]
         return ["onnxruntime", "openvino", *(["ncnn"] if options.ncnn and model.group == "zoo" else [])]
 
     return list(dict.fromkeys(peer for model in models for peer in own_peers(model)))
@@ -97,15 +97,11 @@ def build_all(options: argparse.Namespace, models: list[Listed]) -> None:
 
 
 def time_one(options: argparse.Namespace, model: Listed) -> Result:
-    """In a process of its own, so that no engine's threads or heap outlive the model."""
     peers = peers_of(options, model)
     settings = (options.threads, options.seconds, options.kernels is not None)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-        try:
-            work = (options.cache, model, chosen_builds(options), [] if options.no_peers else peers)
-            result = process.submit(measure, *work, *settings).result()
-        except (BrokenProcessPool, FileNotFoundError) as error:
-            return Result(model.name, model.group, faults={"every engine": str(error)})
+    result = measure(
+        Contest(options.cache, model, chosen_builds(options), [] if options.no_peers else peers, *settings)
+    )
     record = options.cache / model.name / f"peers-{options.threads}.json"
     if not options.no_peers:
         record.write_text(json.dumps({peer: result.seconds[peer] for peer in peers if peer in result.seconds}))

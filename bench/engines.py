@@ -1,7 +1,7 @@
 """aotc's code and its peers, each loaded and ready to be called again and again from C.
 
 The peers' wheels carry their C libraries. Set-up goes through ctypes, so the benchmark needs none of their headers.
-An engine that cannot take a model raises AssertionError."""
+An engine that cannot take a model raises an exception."""
 
 import abc
 import ctypes
@@ -285,9 +285,28 @@ class Ncnn(PythonEngine):
         return {name: np.array(self.run()).reshape(like.shape) for name, like in self.task.expected.items()}
 
 
+class Lleaves(PythonEngine):
+    """For a forest that has LightGBM's own file beside it. It compiles the trees with LLVM, once."""
+
+    def __init__(self, task: Task) -> None:
+        import lleaves
+
+        source = task.model.path.with_suffix(".lightgbm")
+        self.task, forest = task, lleaves.Model(str(source))
+        forest.compile(cache=str(task.folder / f"lleaves-{source.stat().st_mtime_ns}.o"))
+        rows = next(iter(task.inputs.values())).astype(np.float64)
+        self.function = functools.partial(forest.predict, rows, n_jobs=task.threads)
+
+    def answer(self) -> Tensors:
+        return {
+            name: self.function().astype(like.dtype).reshape(like.shape) for name, like in self.task.expected.items()
+        }
+
+
 PEERS: dict[str, Callable[[Task], Engine]] = {
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
     "ncnn": Ncnn,
     "ai-edge-litert": LiteRt,
+    "lleaves": Lleaves,
 }

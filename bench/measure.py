@@ -2,15 +2,19 @@
 
 import dataclasses
 import functools
+import multiprocessing
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from tests.support import Listed, Tensors, assert_agree
+from tests.support import Listed, Tensors
 from tests.support.oracle import COARSE_SLACK
 from tests.tflite.litert import assert_within_steps, name_of, open_model
 
@@ -22,6 +26,8 @@ LEAST_TURNS = 3
 MOST_STEPS_APART = 3
 THREADED_TURNS = 16  # joined into one, since a core that has idled is slow for a while
 SETTLE_SECONDS = 0.1  # for the last engine's threads to stop spinning
+
+Blame = Callable[[str], object]  # takes the label of the engine that is about to run
 
 
 @dataclasses.dataclass
@@ -50,7 +56,7 @@ def check_answer(answer: Tensors, expected: Tensors, model: Listed) -> None:
     """TFLite's own kernels round in several ways, so 8-bit outputs may be some steps apart, and a model that holds
     8-bit tensors gets the looser tolerance."""
     if model.path.suffix != ".tflite":
-        return assert_agree(answer, expected, model.slack)
+        return model.check(answer, expected)
     opened = open_model(model.path)
     types = [tensor["dtype"] for tensor in opened.get_tensor_details()]
     for name, step in dequantised_outputs(opened).items():
@@ -59,16 +65,17 @@ def check_answer(answer: Tensors, expected: Tensors, model: Listed) -> None:
     assert_within_steps(answer, expected, MOST_STEPS_APART, COARSE_SLACK if np.int8 in types else model.slack)
 
 
-def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result) -> dict[str, Engine]:
+def checked_engines(makers: dict[str, Callable[[], Engine]], result: Result, blame: Blame) -> dict[str, Engine]:
     engines = {}
     for label, make in makers.items():
         stage = "cannot run"
+        blame(label)
         try:
             engine = make()
             answer, stage = engine.answer(), "wrong answer"
             check_answer(answer, engine.task.expected, engine.task.model)
             engines[label] = engine
-        except AssertionError as error:
+        except Exception as error:  # each peer has errors of its own
             result.faults[label] = f"{stage}: {' '.join(str(error).split())[:200]}"
     return engines
 
@@ -88,14 +95,18 @@ def steady_medians(rounds: list[list[float]]) -> list[float]:
     return [statistics.median(turns) for turns in zip(*scaled)]
 
 
-def take_turns(engines: dict[str, Engine], seconds: float, threads: int) -> dict[str, float]:
+def take_turns(engines: dict[str, Engine], seconds: float, threads: int, blame: Blame) -> dict[str, float]:
     """The median over turns. A turn starts with a call that is not timed, to bring the engine back into the caches."""
-    counts = {label: calls_in_a_turn(engine, THREADED_TURNS if threads > 1 else 1) for label, engine in engines.items()}
+    counts = {}
+    for label, engine in engines.items():
+        blame(label)
+        counts[label] = calls_in_a_turn(engine, THREADED_TURNS if threads > 1 else 1)
     samples: list[list[float]] = []
     end = time.monotonic() + seconds
     while engines and (len(samples) < LEAST_TURNS or time.monotonic() < end):
         samples.append([])
         for label, engine in engines.items():
+            blame(label)
             time.sleep(SETTLE_SECONDS if threads > 1 else 0)
             engine.time(max(1, counts[label] // (2 if threads > 1 else 8)))
             samples[-1].append(engine.time(counts[label]))
@@ -121,18 +132,45 @@ def task_of(build: Build, task: Task) -> Task:
     return dataclasses.replace(task, model=coarsened(task.model, build.flags))
 
 
-def measure(
-    cache: Path, model: Listed, builds: list[Build], peers: list[str], threads: int, seconds: float, kernels: bool
-) -> Result:
-    task = Task(model, cache / model.name, *load_data(cache, model), threads, load_timer(cache))
+@dataclasses.dataclass(frozen=True)
+class Contest:
+    cache: Path
+    model: Listed
+    builds: list[Build]
+    peers: list[str]
+    threads: int
+    seconds: float
+    lists_kernels: bool
+
+
+def measure_here(contest: Contest, crashed: dict[str, str], running: Path) -> Result:
+    """Leaves out the engines that have crashed, and keeps the label of the one that is running in a file."""
+    cache, model, builds = contest.cache, contest.model, contest.builds
+    task = Task(model, cache / model.name, *load_data(cache, model), contest.threads, load_timer(cache))
     makers: dict[str, Callable[[], Engine]] = {
         build.label: functools.partial(Aotc, task_of(build, task), build.folder(cache, model)) for build in builds
     }
-    makers |= {peer: functools.partial(PEERS[peer], task) for peer in peers}
-    result = Result(model.name, model.group)
-    engines = checked_engines(makers, result)
-    result.seconds = take_turns(engines, seconds, threads)
+    makers |= {peer: functools.partial(PEERS[peer], task) for peer in contest.peers}
+    makers = {label: make for label, make in makers.items() if label not in crashed}
+    result = Result(model.name, model.group, faults=dict(crashed))
+    engines = checked_engines(makers, result, running.write_text)
+    result.seconds = take_turns(engines, contest.seconds, contest.threads, running.write_text)
     if isinstance(first := engines.get(builds[0].label), Aotc):
-        result.kernels, result.target = profile(first, 7) if kernels else first.kernels(1), first.info.target
-        result.bandwidth = first.bandwidth() if kernels else 0
+        running.write_text(builds[0].label)
+        result.kernels = profile(first, 7) if contest.lists_kernels else first.kernels(1)
+        result.target, result.bandwidth = first.info.target, first.bandwidth() if contest.lists_kernels else 0
     return result
+
+
+def measure(contest: Contest) -> Result:
+    """In a process of its own, so that no engine's threads or heap outlive the model. If an engine brings that down,
+    the others start again without it."""
+    crashed: dict[str, str] = {}
+    while True:
+        with tempfile.NamedTemporaryFile() as file, ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            try:
+                return pool.submit(measure_here, contest, crashed, Path(file.name)).result()
+            except (BrokenProcessPool, FileNotFoundError) as error:
+                if not (culprit := Path(file.name).read_text()):
+                    return Result(contest.model.name, contest.model.group, faults={"every engine": str(error)})
+                crashed[culprit] = "crashed"

@@ -11,7 +11,7 @@ from .measure import Result
 OURS = "aotc"
 
 # The peers whose fastest sets the bar, by their Python packages.
-TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ai-edge-litert": "LiteRT"}
+TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ai-edge-litert": "LiteRT", "lleaves": "lleaves"}
 
 
 def table(rows: list[list[str]], text_columns: tuple[int, ...] = (0,)) -> str:

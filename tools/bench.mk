@@ -3,21 +3,31 @@
 .PHONY: bench bench-arm test-zoo test-hub test-examples example-models
 
 ZOO ?= build/zoo
+LARGE ?= build/large
+DETECTORS ?= build/detectors
 HUB ?= build/hub
 
 $(ZOO)/models.tsv:
 	@$(MAKE) --no-print-directory python-bench
 	$(PYTHON) -m bench.zoo $(ZOO)
 
+$(LARGE)/models.tsv:
+	@$(MAKE) --no-print-directory python-bench
+	$(PYTHON) -m bench.large $(LARGE)
+
+$(DETECTORS)/models.tsv:
+	@$(MAKE) --no-print-directory python-bench
+	$(PYTHON) -m bench.detectors $(DETECTORS)
+
 $(HUB)/models.tsv:
 	@$(MAKE) --no-print-directory python-bench
 	$(PYTHON) -m tests.hub.export $(HUB)
 
-bench: ## Time the zoo and the models in MODELS beside ONNX Runtime and OpenVINO
+bench: ## Time the zoo, larger models, detectors and the models in MODELS beside ONNX Runtime and OpenVINO
 	@tools/packages.sh install build
 	@$(MAKE) --no-print-directory $(PARALLEL) $(BUILD)/aotc python-bench
-	@$(MAKE) --no-print-directory $(ZOO)/models.tsv
-	AOTC=$(BUILD)/aotc $(PYTHON) -m bench --models $(ZOO):$(MODELS) $(BENCH)
+	@$(MAKE) --no-print-directory $(ZOO)/models.tsv $(LARGE)/models.tsv $(DETECTORS)/models.tsv
+	AOTC=$(BUILD)/aotc $(PYTHON) -m bench --models $(ZOO):$(LARGE):$(DETECTORS):$(MODELS) $(BENCH)
 
 build/arm/ready: bench/arm/setup.sh tools/requirements/test.txt | python
 	PYTHON=$(abspath $(dir $(PYTHON)))/python bench/arm/setup.sh $(@D) tools/requirements/test.txt
@@ -27,8 +37,8 @@ bench-arm: test-packages $(BUILD)/aotc build/arm/ready ## Count the models in MO
 	@tools/packages.sh install arm
 	AOTC=$(BUILD)/aotc $(PYTHON) -m bench.arm --models '$(MODELS)' $(BENCH)
 
-test-zoo: override MODELS = $(ZOO)
-test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv ## Test seven torchvision classifiers
+test-zoo: override MODELS = $(ZOO):$(DETECTORS)
+test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv $(DETECTORS)/models.tsv ## Test torchvision's classifiers and detectors
 	$(PYTEST) -m wide tests/models $(TESTS)
 
 test-hub: override MODELS = $(HUB)

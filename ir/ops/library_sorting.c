@@ -57,7 +57,7 @@ static void infer_suppression(ir_builder *builder, ir_node *node) {
 }
 
 static int64_t suppression_scratch(const ir_node *node) {
-    return ir_scratch_for(ir_input_type(node, 1)->dims[2], sizeof(rt_entry) + sizeof(rt_box));
+    return ir_scratch_for(ir_input_type(node, 1)->dims[2], sizeof(rt_entry) + sizeof(rt_kept_box));
 }
 
 const ir_op ir_library_sorting_ops[] = {

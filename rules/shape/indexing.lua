@@ -1,4 +1,4 @@
--- Gather and ScatterND with constant indices.
+-- Gathers and scatters whose indices are constant or repeated.
 local origin = import "origin"
 local views = import "views"
 
@@ -82,6 +82,25 @@ rule "scatter_as_concat" {
     function() return scatter { { 1, 1 }, { 1, 2 }, { 2, 2 } }, scatter { { 1, 2 }, { 1, 1 } } end,
     function() return scatter({ { 1, 1 } }, "add") end,
   },
+}
+
+local function scatter_rows(width)
+  local rows = ArgMax { input { 2, 4 }, axis = 1 }
+  return ScatterElements { input { 4, 3 }, Expand { rows, { 2, width } }, input { 2, width }, reduction = "add" }
+end
+
+rule "scatter_of_whole_rows" {
+  doc = "A ScatterElements with one index for each row, expanded, is a ScatterND.",
+  match = ScatterElements { "x", Expand { "rows", "_" }, "updates", axis = 0, reduction = any "reduction" },
+  when = function(m)
+    local function is_whole(axis) return axis == 0 or m.rows:dim(axis) == 1 and m.updates:dim(axis) == m.x:dim(axis) end
+    return m.rows.rank == m.x.rank and m.rows:dim(0) == m.updates:dim(0) and all(range(m.x.rank), is_whole)
+  end,
+  rewrite = function(m)
+    return ScatterND { m.x, m.rows:reshape({ m.rows:dim(0), 1 }):cast "int64", m.updates, reduction = m.reduction }
+  end,
+  examples = function() return scatter_rows(3) end,
+  misses = function() return scatter_rows(2) end,
 }
 
 -- A channel shuffle travels as a Gather, through Slices and Concats, until a convolution's weights absorb it.

@@ -220,17 +220,30 @@ RT_INLINE int rt_is_nonzero(const rt_tensor *tensor, int64_t at) {
     return rt_holds_reals(tensor) ? rt_order_key(tensor, at) != (uint64_t)1 << 63 : rt_get_integer(tensor, at) != 0;
 }
 
-/* NonZero(x) */
+/* The first element from `at` on that is not zero, or `count`. A mask of scores over a threshold is nearly all zeros.
+ */
+RT_INLINE int64_t rt_next_nonzero(const rt_tensor *x, int64_t at, int64_t count) {
+    for (uint64_t eight; x->dtype == RT_BOOL && at + 8 <= count; at += 8) {
+        memcpy(&eight, (const char *)x->data + at, sizeof eight);
+        if (eight) break;
+    }
+    while (at < count && !rt_is_nonzero(x, at)) at++;
+    return at;
+}
+
+/* NonZero(x). The flat places go in the first row, and each later axis is then divided out of them. */
 RT_FUNCTION int rt_nonzero(const rt_call *call) {
     const rt_tensor *x = &call->inputs[0];
     int64_t *result = (int64_t *)call->outputs[0].data;
-    int64_t count = rt_count(x), found = 0, position[10] = {0};
-    for (int64_t i = 0; i < count; i++) found += rt_is_nonzero(x, i);
+    int64_t count = rt_count(x), rows = call->outputs[0].dims[0], found = 0;
+    for (int64_t at = 0; (at = rt_next_nonzero(x, at, count)) < count; at++, found++)
+        if (rows) result[found] = at;
     call->outputs[0].dims[1] = found;
-    for (int64_t i = 0, column = 0; i < count; i++, rt_next_position(position, x->dims, x->rank)) {
-        if (!rt_is_nonzero(x, i)) continue;
-        for (int axis = 0; axis < call->outputs[0].dims[0]; axis++) result[axis * found + column] = position[axis];
-        column++;
+    for (int64_t axis = rows - 1; axis > 0; axis--) {
+        for (int64_t i = 0; i < found; i++) {
+            result[axis * found + i] = result[i] % x->dims[axis];
+            result[i] /= x->dims[axis];
+        }
     }
     return RT_OK;
 }

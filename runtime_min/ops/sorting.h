@@ -179,8 +179,47 @@ RT_FUNCTION int64_t rt_heap_of_scores(const rt_tensor *scores, int64_t line, con
     return count;
 }
 
+/* The boxes that have been kept, in lists by the strip where they start on the first axis. A strip is wider than any
+ * box, so a box can overlap only those of its own strip and the two beside it. Far strips share their lists. */
+enum { RT_STRIP_LISTS = 128 };
+
+typedef struct {
+    rt_box box;
+    int64_t earlier; /* in its list, or -1 */
+} rt_kept_box;
+
+typedef struct {
+    rt_kept_box *kept;
+    int64_t count, latest[RT_STRIP_LISTS];
+    double scale; /* strips to a unit; 0 for one strip */
+} rt_strips;
+
+/* A box that is not finite overlaps none, so it needs no room. */
+RT_FUNCTION double rt_strip_scale(const float *boxes, int centred, const rt_entry *entries, int64_t count) {
+    double widest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        rt_box box = rt_read_box(boxes - entries[i].index * 4, centred);
+        double width = (double)box.high[0] - box.low[0];
+        if (width > widest && width < 1e39) widest = width;
+    }
+    return widest > 0 ? 0.99 / widest : 0;
+}
+
+/* Keeps a box unless it overlaps one that was kept, and returns whether it did. */
+RT_FUNCTION int rt_keep_if_apart(rt_strips *strips, const rt_box *box, float overlap) {
+    double place = box->low[0] * strips->scale;
+    int64_t strip = place > -1e12 && place < 1e12 ? (int64_t)(place + 2e12) : 1;
+    for (int64_t beside = strip - 1; beside <= strip + 1; beside++)
+        for (int64_t rival = strips->latest[beside % RT_STRIP_LISTS]; rival >= 0; rival = strips->kept[rival].earlier)
+            if (rt_boxes_overlap(box, &strips->kept[rival].box, overlap)) return 0;
+    strips->kept[strips->count].box = *box;
+    strips->kept[strips->count].earlier = strips->latest[strip % RT_STRIP_LISTS];
+    strips->latest[strip % RT_STRIP_LISTS] = strips->count++;
+    return 1;
+}
+
 /* NonMaxSuppression(boxes, scores, limit?, iou_threshold?, score_threshold?; center_point_box).
- * Scratch: an entry and an rt_box for each box. */
+ * Scratch: an entry and an rt_kept_box for each box. */
 RT_FUNCTION int rt_non_max_suppression(const rt_call *call) {
     const rt_tensor *scores = &call->inputs[1];
     int64_t classes = scores->dims[1], length = scores->dims[2], found = 0;
@@ -188,17 +227,20 @@ RT_FUNCTION int rt_non_max_suppression(const rt_call *call) {
     float overlap = rt_optional_input(call, 3) ? *(const float *)call->inputs[3].data : 0;
     int64_t *result = (int64_t *)call->outputs[0].data;
     rt_entry *heap = (rt_entry *)call->scratch;
+    int centred = rt_int_attribute(call, 0) != 0;
     if (overlap < 0 || overlap > 1) return RT_ERROR_VALUE;
     for (int64_t line = 0; line < scores->dims[0] * classes && length > 0; line++) {
         const float *boxes = (const float *)call->inputs[0].data + line / classes * length * 4;
-        rt_box *kept = (rt_box *)(void *)(heap + length);
         int64_t count = rt_heap_of_scores(scores, line, rt_optional_input(call, 4), heap);
-        for (int64_t kept_count = 0; count > 0 && kept_count < limit; rt_heap_pop(heap, count--)) {
-            int64_t index = -heap[0].index, rival = 0;
-            rt_box box = rt_read_box(boxes + index * 4, rt_int_attribute(call, 0) != 0);
-            while (rival < kept_count && !rt_boxes_overlap(&box, &kept[rival], overlap)) rival++;
-            if (rival < kept_count) continue;
-            kept[kept_count++] = box;
+        if (!count) continue;
+        rt_strips strips;
+        strips.kept = (rt_kept_box *)(void *)(heap + length), strips.count = 0;
+        strips.scale = limit > RT_STRIP_LISTS ? rt_strip_scale(boxes, centred, heap, count) : 0;
+        for (int i = 0; i < RT_STRIP_LISTS; i++) strips.latest[i] = -1;
+        for (; count > 0 && strips.count < limit; rt_heap_pop(heap, count--)) {
+            int64_t index = -heap[0].index;
+            rt_box box = rt_read_box(boxes + index * 4, centred);
+            if (!rt_keep_if_apart(&strips, &box, overlap)) continue;
             result[3 * found] = line / classes;
             result[3 * found + 1] = line % classes;
             result[3 * found++ + 2] = index;

@@ -24,7 +24,7 @@ def check_listed(model, *flags, toolchain=NATIVE):
     expected = reference(model.path, inputs)
     assert any(np.abs(array).max() > 1e-3 for array in expected.values()), "every answer would look right"
     program = build(model.path, *model.flags, "--weights", "incbin", *flags, toolchain=toolchain)
-    assert_agree(program.run(inputs), expected, model.slack)
+    model.check(program.run(inputs), expected)
     return program
 
 

@@ -5,7 +5,18 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, SANITIZED, Case, build, check_all, graph, random_array, random_inputs, reference
+from tests.support import (
+    NATIVE,
+    SANITIZED,
+    Case,
+    build,
+    check,
+    check_all,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+)
 
 INDEX_STATUS, VALUE_STATUS = 5, 7
 
@@ -160,3 +171,13 @@ def test_half_precision_constants_fold_as_numbers():
     assert results["largest"].tolist() == [0, 1]
     assert results["values"].tolist() == [[1], [0.5]]
     assert np.array_equal(results["bits"], h.view(np.uint16))
+
+
+def test_suppression_of_many_boxes_far_apart():
+    """As detectors keep their classes apart, by moving each one's boxes along the diagonal."""
+    corners = random_array([1, 900, 2]) * 20 + random_array([1, 900, 1], np.int64, -150, 150) // 3 * 120
+    boxes = np.concatenate([corners, corners + random_array([1, 900, 2], low=5, high=40)], 2).astype(np.float32)
+    text = (
+        "(float[1,900,4] boxes, float[1,1,900] scores) => (y) { y = NonMaxSuppression(boxes, scores, most, overlap) }"
+    )
+    check(graph(text, most=[1000], overlap=[0.05]), inputs={"boxes": boxes, "scores": random_array([1, 1, 900])})

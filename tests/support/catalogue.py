@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 
 from .graphs import random_array, random_inputs
-from .oracle import COARSE_SLACK, FLOAT_SLACK, Tensors
+from .oracle import COARSE_SLACK, FLOAT_SLACK, Tensors, assert_agree, assert_close
 from .seed import seed_for
 
 
@@ -41,15 +41,16 @@ class Listed:
     path: Path
     group: str
     declared: tuple[ListedInput, ...]
+    more_flags: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def flags(self) -> list[str]:
-        """aotc's flags for the listed shapes."""
+        """aotc's flags for the listed shapes, and any that the table adds."""
         shapes = (f"{each.name}={','.join(map(str, each.shape))}" for each in self.declared if each.shape)
-        return [word for shape in shapes for word in ("--shape", shape)]
+        return [word for shape in shapes for word in ("--shape", shape)] + list(self.more_flags)
 
     @property
     def slack(self) -> float:
@@ -57,6 +58,19 @@ class Listed:
 
     def inputs(self, seed: int = 0) -> Tensors:
         return {each.name: each.array(seed) for each in self.declared}
+
+    def check(self, actual: Tensors, expected: Tensors) -> None:
+        assert_agree(in_order_of(expected, actual) if self.group == "detector" else actual, expected, self.slack)
+
+
+def in_order_of(expected: Tensors, actual: Tensors) -> Tensors:
+    """Detections whose scores are equal but for rounding may come in either order. Each is paired with the nearest."""
+    wanted, found = (np.column_stack([side["boxes"], side["labels"]]) for side in (expected, actual))
+    assert len(found) == len(wanted) > 0, f"{len(found)} detections for {len(wanted)}"
+    places = np.abs(wanted[:, None] - found).sum(2).argmin(1)
+    assert len(set(places)) == len(places), "the detections do not pair off"
+    assert_close(actual["scores"], expected["scores"], "scores")
+    return {name: array[places] for name, array in actual.items()}
 
 
 def page_of_text(height: int, width: int, seed: int = 0) -> np.ndarray:
@@ -92,6 +106,7 @@ def models_in(folder: Path, suffixes: tuple[str, ...]) -> list[Listed]:
             folder / row["file"],
             row["group"],
             tuple(parse_input(text) for text in row["inputs"].split(";")),
+            tuple((row.get("flags") or "").split()),
         )
         for row in rows
         if row["file"].endswith(suffixes)

@@ -44,7 +44,9 @@ def forks_and_joins(g: Sketch, x: Value) -> Value:
 def rearrangement(g: Sketch, x: Value) -> Value:
     axis = g.between(0, 3)
     places = g.integers(x.shape, np.int64, -x.shape[axis], x.shape[axis] - 1)
+    rows = g.integers([x.shape[0], 1, 1, 1], np.int64, -x.shape[0], x.shape[0] - 1)
     y = g.pick(
+        lambda: x.then("ScatterElements", rows.then("Expand", x.then("Shape")), x * x, reduction="add"),
         lambda: x.then("Tile", [1, g.between(1, 2), g.between(1, 2), g.between(1, 3)]),
         lambda: x.then("Trilu", np.int64(g.between(-1, 1)), upper=g.between(0, 1)),
         lambda: x.then("GatherElements", places, axis=axis),
