@@ -46,7 +46,8 @@ static void write_call(run_writer *self, kernel_plan *stage) {
         if (i) ir_buffer_append(&text, ", ");
         write_operand(self, &text, &stage->operands.items[i]);
     }
-    if (stage->scratch_bytes) ir_buffer_append(&text, ", scratch");
+    if (stage->scratch_bytes)
+        ir_buffer_printf(&text, ", %s", plus(text.context, "scratch", stage->band->scratch_offset));
     schedule_line(&self->out, "%s(%s%s%s%s);", schedule_callee(function, "kernels"), ir_buffer_text(&text),
                   function->takes_sizes ? ", size" : "", kernel_takes_first_row(stage) ? ", row" : "",
                   stage->band->is_ragged ? ", row_count" : "");

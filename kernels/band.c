@@ -37,8 +37,12 @@ void kernel_allow_bands_by_table(kernel_plan *plan, const ir_value *indices) {
     kernel_allow_bands(plan, "x", reach);
 }
 
+const ir_type *kernel_banded_type(const kernel_plan *plan) {
+    return plan->counts_input_rows ? &kernel_operand_named(plan, "x")->type : kernel_result_type(plan);
+}
+
 int kernel_operand_axis(const kernel_plan *plan, const kernel_operand *operand, int axis) {
-    axis += operand->type.rank - kernel_result_type(plan)->rank;
+    axis += operand->type.rank - kernel_banded_type(plan)->rank;
     return operand->reach.to && axis >= 0 && (operand->reach.wraps || !size_is(operand->type.dims[axis], 1)) ? axis
                                                                                                              : -1;
 }
@@ -46,7 +50,7 @@ int kernel_operand_axis(const kernel_plan *plan, const kernel_operand *operand, 
 bool kernel_takes_first_row(const kernel_plan *plan) {
     for (int i = 0; plan->band && i < plan->operands.count; i++)
         if (plan->operands.items[i].reach.wraps) return true;
-    return false;
+    return plan->band && plan->is_sequential;
 }
 
 #define UNSHARE(context, list)                                                                                         \
@@ -69,8 +73,8 @@ kernel_plan *kernel_stage(const kernel_plan *whole, const kernel_band *band, ir_
                 size_add(size_multiply(rows, size_of(operand->reach.from)), size_of(operand->reach.after));
     }
     if (kernel_takes_first_row(plan)) kernel_set(plan, ir_string_attribute(context, "first_row", "first_row"));
-    double share = (double)ir_type_most_elements(kernel_result_type(plan)) /
-                   (double)ir_type_most_elements(kernel_result_type(whole));
+    double share = (double)ir_type_most_elements(kernel_banded_type(plan)) /
+                   (double)ir_type_most_elements(kernel_banded_type(whole));
     plan->flops = (int64_t)((double)whole->flops * share);
     return plan;
 }

@@ -16,8 +16,12 @@ typedef struct kernel_band {
     int64_t rows;
     bool is_ragged; /* a call may have fewer rows, and is told `row_count` */
     int64_t period, delay;
-    int64_t lead, trail; /* the bands before and after a thread's share that it makes too, for later stages */
+    int64_t lead, trail;    /* the bands before and after a thread's share that it makes too, for later stages */
+    int64_t scratch_offset; /* in the run's, if it is sequential and so keeps its own */
 } kernel_band;
+
+/* The tensor whose rows the bands count. */
+const ir_type *kernel_banded_type(const kernel_plan *plan);
 
 /* A copy of a plan, as a stage whose calls make `rows` rows. The caller may put its operands in rings, then fits it. */
 kernel_plan *kernel_stage(const kernel_plan *whole, const kernel_band *band, ir_size rows);

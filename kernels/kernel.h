@@ -73,14 +73,15 @@ typedef struct kernel_plan {
     /* What `vec` holds. float32 kernels are written for each target, others once with one lane. Starts as the type of
      * the anchor's first result; IR_UNTYPED suits plain C. */
     ir_dtype element;
-    unsigned words;         /* the families that it uses, of those that a target may refine */
-    bool can_fail;          /* the template may `return` a status other than RT_OK */
-    bool has_tasks;         /* the template's outer loop is each_task, so that threads can share it */
-    bool has_light_tasks;   /* a run of them costs little to start, so a thread's share can be cut into pieces */
-    bool can_work_in_place; /* each result is stored once, after the same element of each side was read */
-    int64_t scratch_bytes;  /* for each thread, at the largest sizes; `char *scratch` is aligned to 64 */
-    int64_t flops;          /* at the largest sizes; decides whether threads pay */
-    double cycles;          /* an estimate for one call on the lead target, with its data in L2 */
+    unsigned words;           /* the families that it uses, of those that a target may refine */
+    bool can_fail;            /* the template may `return` a status other than RT_OK */
+    bool has_tasks;           /* the template's outer loop is each_task, so that threads can share it */
+    bool has_light_tasks;     /* a run of them costs little to start, so a thread's share can be cut into pieces */
+    bool can_work_in_place;   /* each result is stored once, after the same element of each side was read */
+    int64_t scratch_bytes;    /* for each thread, at the largest sizes; `char *scratch` is aligned to 64 */
+    int64_t most_patch_bytes; /* unless 0, of a tile of bytes, for each step of its depth */
+    int64_t flops;            /* at the largest sizes; decides whether threads pay */
+    double cycles;            /* an estimate for one call on the lead target, with its data in L2 */
     /* Sets all that depends on the result's size, on threads or on a target: blocking, tiles, scratch and `cycles`. It
      * runs again for each height of band that is tried. May be NULL. */
     void (*fit)(struct kernel_plan *plan);
@@ -88,6 +89,10 @@ typedef struct kernel_plan {
 
     int64_t band_step;        /* a band's rows are a multiple of this; 0 if it cannot run by bands */
     bool is_elementwise;      /* so any axis can be the rows */
+    int rows_axis;            /* of any other's result; 0 stands for 1 */
+    bool counts_input_rows;   /* its bands are of x, and it gives its result with the last */
+    bool is_sequential;       /* its bands come in order, on one thread, are told `first_row`, and keep the scratch */
+    bool calls_for_rows;      /* it hands rows to the caller's function, which should have no need of them all */
     struct kernel_band *band; /* set in a stage */
     /* A run of stages has no template. Its operands are theirs, but for those in its rings. */
     IR_LIST(struct kernel_plan *) stages;

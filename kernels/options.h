@@ -1,6 +1,7 @@
 /* What the user chose about the generated kernels. */
 #pragma once
 
+#include "kernels/cores.h"
 #include "kernels/target.h"
 
 /* In the order of --weight-type's choices. */
@@ -26,6 +27,8 @@ typedef struct kernel_options {
     IR_LIST(kernel_force) forces; /* the later wins */
     int64_t choice_seed;          /* unless 0, draws the choices that are not forced */
     kernel_arithmetic arithmetic;
+    const kernel_micro *micro; /* of the microcontroller that --target names; or NULL */
+    int64_t most_live_bytes;   /* unless 0, the runs of bands are the quickest that keep no more than this live */
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */

@@ -1,5 +1,6 @@
 /* Decides where to cut the steps into runs. Of the cuts that are about as quick as any, or under --optimize size of all
- * cuts, it takes the quickest of those that need the least memory. */
+ * cuts, it takes the quickest of those that need the least memory. Given a limit, it takes the quickest within it.
+ * Either way, a tensor that goes by rows is a ring if any such cut makes it one. */
 #include <float.h>
 #include <math.h>
 
@@ -19,7 +20,8 @@ typedef enum { CHEAPEST_RUNS, NO_RUNS, LONGEST_RUNS } run_policy;
 typedef struct {
     int first, end;
     double cycles;
-    int64_t bytes; /* of the workspace that is live through it */
+    int64_t bytes;   /* of the workspace that is live through it */
+    int whole_ports; /* as in a run */
 } piece;
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
     IR_LIST(piece) pieces; /* in the order of their first steps */
     const piece **last;    /* by step: see best_cut */
     double *costs;
+    double port_cost; /* of a whole port: more than any cut's cycles */
 } cutter;
 
 static int64_t room_for(const kernel_buffer *buffer) {
@@ -53,7 +56,7 @@ static void count_bytes(cutter *self) {
 
 static piece step_alone(const cutter *self, int step) {
     const kernel_plan *plan = self->steps.items[step];
-    piece alone = {step, step + 1, 0, self->live[step]};
+    piece alone = {step, step + 1, 0, self->live[step], plan && plan->calls_for_rows};
     if (!plan) return alone;
     alone.bytes += room_for(plan->scratch) - room_for(memory_overwritten(plan, step));
     alone.cycles = plan->cycles;
@@ -73,7 +76,8 @@ static void add_runs_from(cutter *self, int first, int longest) {
         if (!band_run_time(run)) continue;
         int64_t bytes = tensors + (run->ring_bytes + run->scratch_bytes) * run->threads;
         for (int i = 0; i < run->rings.count; i++) bytes -= room_for(run->rings.items[i]->buffer);
-        IR_PUSH(self->plan->context, self->pieces, (piece){first, run->end, run->cycles * NOISE, bytes});
+        IR_PUSH(self->plan->context, self->pieces,
+                (piece){first, run->end, run->cycles * NOISE, bytes, run->whole_ports});
     }
 }
 
@@ -82,7 +86,8 @@ static void add_runs_from(cutter *self, int first, int longest) {
 static double best_cut(const cutter *self, int64_t most_bytes) {
     for (int step = 1; step <= self->steps.count; step++) self->costs[step] = HUGE_VAL;
     for (const piece *next = self->pieces.items; next < self->pieces.items + self->pieces.count; next++) {
-        double cost = self->costs[next->first] + (self->policy == LONGEST_RUNS ? 1 : next->cycles);
+        double cost = self->costs[next->first] + (self->policy == LONGEST_RUNS ? 1 : next->cycles) +
+                      next->whole_ports * self->port_cost;
         if (next->bytes <= most_bytes && cost < self->costs[next->end])
             self->last[next->end] = next, self->costs[next->end] = cost;
     }
@@ -103,6 +108,23 @@ static int64_t least_bytes(const cutter *self, double most_cost) {
     return low;
 }
 
+/* Sets the cost of a whole port. */
+static int64_t allowed_bytes(cutter *self, bool saves_memory) {
+    int64_t limit = self->plan->options->most_live_bytes;
+    double dearest = 0;
+    for (int i = 0; i < self->pieces.count; i++) dearest = fmax(dearest, self->pieces.items[i].cycles + 1);
+    self->port_cost = dearest * self->steps.count;
+    if (limit || saves_memory) return ir_max(limit, least_bytes(self, DBL_MAX));
+    double cost = best_cut(self, INT64_MAX);
+    return least_bytes(self, cost + fmod(cost, self->port_cost) * (NOISE - 1));
+}
+
+static bool has_rows(const memory_steps *steps) {
+    for (int step = 0; step < steps->count; step++)
+        if (steps->items[step] && steps->items[step]->calls_for_rows) return true;
+    return false;
+}
+
 static run_policy choose_policy(memory_plan *plan) {
     plan->runs = (kernel_choice){.subject = KERNEL_RUNS};
     kernel_offer(plan->context, &plan->runs, 0, "cheapest");
@@ -117,7 +139,8 @@ void pass_bands(pass_state *state) {
     if (policy == NO_RUNS) return;
     bool saves_memory = plan->options->optimize_size && policy == CHEAPEST_RUNS;
     cutter self = {plan, memory_find_lifetimes(plan), policy, .run.context = plan->context};
-    self.run.stages = band_find_stages(plan->context, &self.steps, saves_memory || policy == LONGEST_RUNS);
+    bool is_eager = saves_memory || policy == LONGEST_RUNS || plan->options->most_live_bytes || has_rows(&self.steps);
+    self.run.stages = band_find_stages(plan->context, &self.steps, is_eager);
     int stage_count = 1;
     for (int step = 0; step < self.steps.count; step++) stage_count += self.run.stages[step].whole != NULL;
     count_bytes(&self);
@@ -127,7 +150,7 @@ void pass_bands(pass_state *state) {
     }
     const piece **last = self.last = IR_NEW_ARRAY(plan->context, const piece *, self.steps.count + 1);
     self.costs = IR_NEW_ARRAY(plan->context, double, self.steps.count + 1);
-    best_cut(&self, least_bytes(&self, saves_memory ? DBL_MAX : best_cut(&self, INT64_MAX) * NOISE));
+    best_cut(&self, allowed_bytes(&self, saves_memory));
     for (int end = self.steps.count; end; end = last[end]->first) {
         if (end - last[end]->first == 1) continue;
         for (band_run_start(&self.run, last[end]->first); self.run.end < end;) band_run_extend(&self.run);

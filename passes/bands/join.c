@@ -48,12 +48,18 @@ void band_join(memory_plan *plan, const band_run *run) {
     ir_context *context = plan->context;
     const kernel_plan *last = run->stages[run->end - 1].whole;
     kernel_plan *joined = IR_NEW(context, kernel_plan);
-    *joined = (kernel_plan){context,           plan->options,       last->node,           .template_name = "bands",
-                            .has_tasks = true, .flops = run->flops, .cycles = run->cycles};
+    *joined = (kernel_plan){context,
+                            plan->options,
+                            last->node,
+                            .template_name = "bands",
+                            .has_tasks = run->threads > 1,
+                            .flops = run->flops,
+                            .cycles = run->cycles};
     for (const band_stage *stage = run->stages + run->first; stage < run->stages + run->end; stage++) {
         kernel_plan *added = stage_plan(stage);
         IR_PUSH(context, joined->stages, added);
-        joined->scratch_bytes = ir_max(joined->scratch_bytes, added->scratch_bytes);
+        if (added->scratch_bytes)
+            joined->scratch_bytes = ir_max(joined->scratch_bytes, added->band->scratch_offset + added->scratch_bytes);
         for (int i = 0; i < added->operands.count; i++)
             if (!added->operands.items[i].ring_rows) add_operand(joined, stage->whole, stage->whole->operands.items[i]);
         joined->next = stage->whole->next;

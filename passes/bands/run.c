@@ -12,6 +12,11 @@ static kernel_band *band_of(const band_run *run, const band_access *access) {
     return &run->stages[access->step].band;
 }
 
+/* Whether the run alone uses it. */
+static bool is_inner(const band_run *run, const kernel_buffer *buffer) {
+    return buffer->storage == KERNEL_IN_WORKSPACE && buffer->first_step >= run->first && buffer->last_step < run->end;
+}
+
 void band_run_start(band_run *run, int first) {
     run->first = run->end = first;
     run->group_count = run->edges.count = 0;
@@ -78,10 +83,54 @@ static bool should_be_early(const band_run *run, int step) {
     int64_t balance = 0;
     for (int i = 0; i < run->stages[step].accesses.count; i++) {
         const band_access *access = run->stages[step].accesses.items[i];
-        bool is_inner = access->tensor->buffer->first_step >= run->first;
-        balance += (access->operand->is_result ? -1 : is_inner) * access->advance * access->tensor->row_bytes;
+        bool is_own = access->tensor->buffer->first_step >= run->first;
+        balance += (access->operand->is_result ? -1 : is_own) * access->advance * access->tensor->row_bytes;
     }
     return balance > 0;
+}
+
+/* From the oldest row that any stage has still to read or write, to the newest that one has written. */
+static int64_t ring_rows(const band_run *run, const band_tensor *tensor) {
+    int64_t rows = 1, multiple = 1;
+    for (int i = 0; i < tensor->accesses.count; i++) {
+        const band_access *user = tensor->accesses.items[i];
+        multiple = ir_common_multiple(multiple, band_of(run, user)->is_ragged ? user->scale : user->ring_multiple);
+        for (int j = 0; j < tensor->accesses.count; j++) {
+            const band_access *writer = tensor->accesses.items[j];
+            if (!writer->operand->is_result) continue;
+            int64_t ticks = band_of(run, user)->delay - band_of(run, writer)->delay - (user->step < writer->step);
+            int64_t steps =
+                floor_divide(ticks, ir_common_factor(band_of(run, user)->period, band_of(run, writer)->period));
+            rows =
+                ir_max(rows, writer->last - user->first + 1 + steps * ir_common_factor(user->advance, writer->advance));
+        }
+    }
+    return ir_round_up(rows, multiple);
+}
+
+/* Of the rings that a stage reads. */
+static int64_t rows_read(const band_run *run, const band_stage *stage) {
+    int64_t rows = 0;
+    for (int i = 0; i < stage->accesses.count; i++) {
+        const band_access *access = stage->accesses.items[i];
+        if (!access->operand->is_result && is_inner(run, access->tensor->buffer))
+            rows += ring_rows(run, access->tensor);
+    }
+    return rows;
+}
+
+/* What other stages keep in a ring anyway can wait there, so an early stage may be later at no cost. */
+static void put_off(const band_run *run, band_stage *stage, int64_t latest) {
+    if (stage->band.delay == latest) return;
+    int64_t rows = rows_read(run, stage), free = stage->band.delay;
+    while (free < latest) {
+        stage->band.delay = free + (latest - free + 1) / 2;
+        if (rows_read(run, stage) == rows)
+            free = stage->band.delay;
+        else
+            latest = stage->band.delay - 1;
+    }
+    stage->band.delay = free;
 }
 
 /* Every stage is as early as it can be; then one that makes more than it reads is as late as its readers allow. */
@@ -98,6 +147,7 @@ static void set_delays(const band_run *run) {
     for (int step = run->end - 1, i = run->edges.count - 1; step >= run->first; step--) {
         int64_t *delay = &run->stages[step].band.delay;
         if (latest[step - run->first] != INT64_MAX && !should_be_early(run, step)) *delay = latest[step - run->first];
+        if (latest[step - run->first] != INT64_MAX) put_off(run, &run->stages[step], latest[step - run->first]);
         earliest = step == run->end - 1 ? *delay : ir_min(earliest, *delay);
         for (; i >= 0 && run->edges.items[i].reader->step == step; i--) {
             int64_t *limit = &latest[run->edges.items[i].writer->step - run->first];
@@ -121,25 +171,6 @@ static void set_overlaps(const band_run *run) {
     }
 }
 
-/* From the oldest row that any stage has still to read or write, to the newest that one has written. */
-static int64_t ring_rows(const band_run *run, const band_tensor *tensor) {
-    int64_t rows = 1, multiple = 1;
-    for (int i = 0; i < tensor->accesses.count; i++) {
-        const band_access *user = tensor->accesses.items[i];
-        multiple = ir_common_multiple(multiple, band_of(run, user)->is_ragged ? user->scale : user->ring_multiple);
-        for (int j = 0; j < tensor->accesses.count; j++) {
-            const band_access *writer = tensor->accesses.items[j];
-            if (!writer->operand->is_result) continue;
-            int64_t ticks = band_of(run, user)->delay - band_of(run, writer)->delay - (user->step < writer->step);
-            int64_t steps =
-                floor_divide(ticks, ir_common_factor(band_of(run, user)->period, band_of(run, writer)->period));
-            rows =
-                ir_max(rows, writer->last - user->first + 1 + steps * ir_common_factor(user->advance, writer->advance));
-        }
-    }
-    return ir_round_up(rows, multiple);
-}
-
 /* Threads would race for the rows that they both make, unless each has those in a ring of its own. */
 static bool set_rings(band_run *run) {
     run->rings.count = 0, run->ring_bytes = 0;
@@ -150,10 +181,8 @@ static bool set_rings(band_run *run) {
         band_tensor *tensor = run->edges.items[i].writer->tensor;
         const kernel_buffer *buffer = tensor->buffer;
         if (tensor->ring_rows) continue;
-        bool is_inner =
-            buffer->storage == KERNEL_IN_WORKSPACE && buffer->first_step >= run->first && buffer->last_step < run->end;
-        if (!is_inner && run->threads > 1) return false;
-        int64_t rows = is_inner ? ring_rows(run, tensor) : 0;
+        if (!is_inner(run, buffer) && run->threads > 1) return false;
+        int64_t rows = is_inner(run, buffer) ? ring_rows(run, tensor) : 0;
         if (!rows || (run->threads == 1 && rows * tensor->row_bytes >= buffer->bytes)) continue;
         tensor->ring_rows = rows;
         run->ring_bytes += ir_round_up(rows * tensor->row_bytes, KERNEL_ALIGNMENT);
@@ -180,12 +209,33 @@ static double stage_cycles(const band_run *run, const band_stage *stage, double 
     return cycles;
 }
 
+/* A sequential stage keeps its scratch, so it has its own. That of the others follows. */
+static void lay_out_scratch(band_run *run) {
+    int64_t kept = 0, shared = 0;
+    for (band_stage *stage = run->stages + run->first; stage < run->stages + run->end; stage++) {
+        int64_t bytes = ir_round_up(stage->scratch_bytes, KERNEL_ALIGNMENT);
+        stage->band.scratch_offset = kept;
+        if (stage->whole->is_sequential) kept += bytes;
+        if (!stage->whole->is_sequential) shared = ir_max(shared, bytes);
+    }
+    for (band_stage *stage = run->stages + run->first; stage < run->stages + run->end; stage++)
+        if (!stage->whole->is_sequential) stage->band.scratch_offset = kept;
+    run->scratch_bytes = kept + shared;
+}
+
+static int count_whole_ports(const band_run *run) {
+    int count = 0;
+    for (const band_stage *stage = run->stages + run->first; stage < run->stages + run->end; stage++)
+        for (int i = 0; stage->whole->calls_for_rows && i < stage->accesses.count; i++)
+            count += stage->accesses.items[i]->operand->reach.to && !stage->accesses.items[i]->tensor->ring_rows;
+    return count;
+}
+
 static void set_costs(band_run *run) {
     const band_stage *first = run->stages + run->first, *end = run->stages + run->end;
     int64_t weight_bytes = 0, round = 1, ticks = 0;
-    run->scratch_bytes = 0, run->cycles = 0;
+    run->cycles = 0;
     for (const band_stage *stage = first; stage < end; stage++) {
-        run->scratch_bytes = ir_max(run->scratch_bytes, ir_round_up(stage->scratch_bytes, KERNEL_ALIGNMENT));
         weight_bytes += stage->weight_bytes;
         round = ir_min(ir_common_multiple(round, stage->band.period), INT32_MAX);
         ticks = ir_max(ticks, band_count(&stage->band) * stage->band.period);
@@ -200,11 +250,17 @@ static void set_costs(band_run *run) {
 bool band_run_time(band_run *run) {
     if (run->group_count > 1 || !run->edges.count) return false;
     kernel_plan shared = {.options = run->stages[run->first].whole->options, .has_tasks = true};
-    for (int step = run->first; step < run->end; step++) shared.flops += run->stages[step].whole->flops;
-    run->flops = shared.flops, run->threads = kernel_threads(&shared);
+    for (int step = run->first; step < run->end; step++) {
+        shared.flops += run->stages[step].whole->flops;
+        shared.is_sequential |= run->stages[step].whole->is_sequential;
+    }
+    run->flops = shared.flops, run->threads = shared.is_sequential ? 1 : kernel_threads(&shared);
     set_delays(run);
     set_overlaps(run);
     if (!set_rings(run) || !run->rings.count) return false;
+    lay_out_scratch(run);
     set_costs(run);
+    run->cycles *= (double)kernel_threads(&shared) / run->threads; /* the others wait */
+    run->whole_ports = count_whole_ports(run);
     return isfinite(run->cycles);
 }

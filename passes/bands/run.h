@@ -23,6 +23,7 @@ typedef struct {
     int threads;
     int64_t flops, ring_bytes, scratch_bytes; /* the bytes are one thread's */
     double cycles;
+    int whole_ports; /* of the tensors that its stages call for by rows, those that are not rings */
 } band_run;
 
 void band_run_start(band_run *run, int first);

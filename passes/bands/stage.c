@@ -27,13 +27,14 @@ static int rows_axis(const kernel_plan *plan) {
         }
         return axis;
     }
-    return 1;
+    return plan->rows_axis ? plan->rows_axis : 1;
 }
 
 /* A sink's copies may overwrite a state or a loop's carried value, which earlier kernels must have read whole. */
 static bool can_be_stage(const kernel_plan *plan) {
-    if (!plan || !plan->band_step || plan->can_fail || plan->node == plan->node->graph->sink) return false;
-    const ir_type *y = kernel_result_type(plan);
+    if (!plan || !plan->band_step || plan->can_fail) return false;
+    if (plan->node == plan->node->graph->sink && !plan->calls_for_rows) return false;
+    const ir_type *y = kernel_banded_type(plan);
     return y->rank >= (plan->is_elementwise ? 2 : 3) && ir_type_bytes(y) > 0 &&
            size_high(y->dims[rows_axis(plan)]) >= 2 * plan->band_step;
 }
@@ -57,7 +58,7 @@ static void choose_height(band_stage *stage) {
         double cycles =
             (plan->cycles + CALL_CYCLES) * (double)band_count(&band) * (divides(band.rows, band.extent) ? 1 : 1.05);
         kernel_offer(whole->context, &choice, cycles * penalty, "%" PRId64, band.rows);
-        penalty *= whole->options->optimize_size ? 1.4 : 1.04;
+        penalty *= whole->options->optimize_size || whole->options->most_live_bytes ? 1.4 : 1.04;
     }
     const kernel_plan *taken = tried[kernel_choose(whole, &choice)];
     stage->band.rows = taken->band->rows;
@@ -186,8 +187,8 @@ band_stage *band_find_stages(ir_context *context, const memory_steps *steps, boo
         kernel_plan *plan = steps->items[step];
         if (!can_be_stage(plan) || (!is_eager && band_byte_cycles(plan) == 0)) continue;
         int axis = rows_axis(plan);
-        stages[step] = (band_stage){
-            plan, .band = {axis, kernel_result_type(plan)->dims[axis], .images = kernel_result_type(plan)->dims[0]}};
+        const ir_size *dims = kernel_banded_type(plan)->dims;
+        stages[step] = (band_stage){plan, .band = {axis, dims[axis], .images = dims[0]}};
         choose_height(&stages[step]);
         add_accesses(&stages[step], step, &tensors);
     }
