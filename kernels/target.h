@@ -43,6 +43,7 @@ typedef struct kernel_target {
     bool has_fma;      /* else a product needs a register of its own */
     bool hoists_loads; /* compilers move all of a step's loads to its top, so each needs a register */
     bool has_shorts;   /* its words for bytes can take two vectors at a time: see vec_short */
+    bool has_scalars;  /* it has few registers, but multiplies by one of the integer ones: see vec_scalar */
     kernel_dot dot;
     const kernel_core *core;
     int rank; /* of the targets in a file, the lowest decides the algorithms and the weights' layout */

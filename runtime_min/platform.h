@@ -196,3 +196,21 @@ RT_WIDE_VECTORS;
 #define RT_HAS_WASM 0
 #endif
 #endif
+
+/* Whether this compiler can build the Helium code, which needs MVE with floats. Define as 0 to leave it out. */
+#ifndef RT_HAS_HELIUM
+#if defined(__ARM_FEATURE_MVE) && defined(__GNUC__)
+#define RT_HAS_HELIUM (__ARM_FEATURE_MVE >> 1 & 1)
+#else
+#define RT_HAS_HELIUM 0
+#endif
+#endif
+
+/* Whether it can build the code for RISC-V's V extension. Define as 0 to leave it out. */
+#ifndef RT_HAS_RVV
+#if defined(__riscv_v) && defined(__clang__)
+#define RT_HAS_RVV (__clang_major__ >= 19)
+#else
+#define RT_HAS_RVV 0
+#endif
+#endif

@@ -17,12 +17,19 @@ typedef struct {
     bool pairs_rows;
 } tile_model;
 
+/* A row of a patch takes its gathered bytes too. */
+static int64_t most_patch_rows(const kernel_plan *plan, const kernel_dot *dot) {
+    int64_t rows = MOST_PATCH_BYTES / dot->patch_bytes;
+    if (plan->most_patch_bytes) rows = ir_min(rows, plan->most_patch_bytes / (dot->patch_bytes + 1));
+    return dot->pairs_rows ? ir_max(rows / 2 * 2, 2) : ir_max(rows, 1);
+}
+
 static tile_model model_of(const kernel_plan *plan, const kernel_target *target) {
     if (plan->words & KERNEL_DOT_WORDS)
-        return (tile_model){target, target->dot.registers, MOST_PATCH_BYTES / target->dot.patch_bytes,
-                            target->dot.pairs_rows};
+        return (tile_model){target, target->dot.registers, most_patch_rows(plan, &target->dot), target->dot.pairs_rows};
     int widening = kernel_operand_named(plan, "factors") ? 2 : 0;
-    return (tile_model){target, {1, 1, !target->has_fma + widening}, .most_height = TILE_MOST_HEIGHT};
+    return (tile_model){
+        target, {!target->has_scalars, 1, !target->has_fma + widening}, .most_height = TILE_MOST_HEIGHT};
 }
 
 /* The sums, the narrower of the two operands' slices, and one value of the other must all be in registers. */
@@ -45,6 +52,8 @@ void tile_offer_heights(kernel_plan *plan) {
         int64_t heights[MOST_VECTORS];
         for (int j = 0; j < MOST_VECTORS; j++) heights[j] = height_for(&model, j + 1);
         kernel_set_for(plan, model.target, ir_ints_attribute(plan->context, "heights", MOST_VECTORS, heights));
+        if (model.target->has_scalars)
+            kernel_set_for(plan, model.target, ir_int_attribute(plan->context, "has_scalars", true));
     }
 }
 
@@ -59,14 +68,16 @@ static double tile_cost(const tile_model *model, int64_t vectors, int64_t rows) 
     return (fmax(fmax(arithmetic, loads), 4) + loads / 16) / (height * width);
 }
 
-/* A tile of floats is whole panels, or with one lane a quarter of one. One of bytes may be any share of a panel. */
+/* A tile of floats is whole panels, or with one lane a quarter of one. One of bytes, or in few registers, may
+ * be any share of a panel. */
 static int64_t choose_vectors(kernel_plan *plan, const tile_model *model, int64_t columns, int64_t rows) {
     int64_t lanes = model->target->lanes, vectors[MOST_VECTORS], count = 0;
     bool is_bytes = plan->words & KERNEL_DOT_WORDS;
-    int64_t first = is_bytes ? 1 : lanes == 1 ? 4 : KERNEL_PANEL / lanes, most = is_bytes || lanes == 1 ? 4 : 8;
+    bool is_share = is_bytes || model->target->has_scalars;
+    int64_t first = is_share ? 1 : lanes == 1 ? 4 : KERNEL_PANEL / lanes, most = is_share || lanes == 1 ? 4 : 8;
     kernel_choice choice = {KERNEL_TILE, .target = model->target};
     for (int64_t next = first; next == first || (next <= most && next * lanes <= columns);
-         next += is_bytes ? next : first) {
+         next += is_share ? next : first) {
         if (!height_for(model, next)) break;
         vectors[count++] = next;
         kernel_offer(plan->context, &choice, tile_cost(model, next, rows), "%" PRId64 "x%" PRId64,

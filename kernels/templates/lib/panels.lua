@@ -9,6 +9,8 @@ local y, w, depth, columns, packing, vectors, heights = takes "y w depth columns
 local panel, last_panel, prefetches = takes "panel last_panel? prefetches?"
 local scales, factors, block_depth, rows_per_byte = takes "scales? factors? block_depth? rows_per_byte?"
 local p, panels, per_byte, loops = ..., {}, rows_per_byte or 1, {}
+local by_scalars = takes "has_scalars?" == 1 and packing ~= "columns"
+local SCALARS = { sum = "vec", left = "vec_scalar", right = "vec", multiply = "vec_fma_scalar" }
 local stored_depth = depth // per_byte
 
 -- Joins the loops of the depth that are one in both operands. Weights in blocks have the blocks as their outer loop.
@@ -64,7 +66,7 @@ local function loaders(column, k_at, block, a, b)
   local origin = type(column.first) == "number" and column.first or 0
   local function left(row, k, count, part)
     local pointer = plus(a, times(k, inner.x), row * p.x_row + part * (inner.x // per_byte))
-    if packing ~= "columns" then return "vec_broadcast(" .. pointer .. ")" end
+    if packing ~= "columns" then return (by_scalars and "vec_load_scalar(" or "vec_broadcast(") .. pointer .. ")" end
     return load_vector(pointer, count, inner.x == 0 and 1 or inner.x)
   end
   local function right(i, k, count, part)
@@ -96,6 +98,7 @@ function panels.product(column, height, x_start, position, k_start, pointers)
     height = height, width = column.width, outer = extents_of(loops), depth = inner.extent, parts = per_byte,
     step = packing == "columns" and lanes or 1, operands = operands, start = addend and start,
     most_unrolled = lanes <= 4 and 0 or #loops > 0 and 7 or 3, ahead = column.ahead, ahead_step = column.ahead_step,
+    words = by_scalars and SCALARS or nil, most_steps = by_scalars and 4 or nil,
     overlaps = packing ~= "columns" and height > 1 and p.x_row < inner.extent * inner.x,
   }
 end

@@ -8,6 +8,7 @@
 --   start(row, i)     a sum's first value; optional for floats
 --   parts, last_parts optional: the multiplications that one turn has room for, and a last one that is short
 --   most_unrolled     optional: a loop of so few turns is written out
+--   most_steps        optional: a turn of a longer one may take so many steps
 --   overlaps          the rows of left overlap, and gcc would carry their elements from turn to turn through the stack
 --   ahead, ahead_step optional: a C address to prefetch from, and its step at each turn
 local heights = takes "heights"
@@ -25,6 +26,8 @@ function tiles.sum_rows(p)
     p.sets = max(min(4, 8 // (p.height * p.width)), 1)
     while turns % p.sets ~= 0 do p.sets = p.sets - 1 end
   end
+  p.steps = is_fixed(turns) and p.most_steps or p.sets
+  while p.steps > 1 and turns % p.steps ~= 0 do p.steps = p.steps - 1 end
   return p.sets * p.height
 end
 
