@@ -78,10 +78,8 @@ static void write_info(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_printf(out,
                      "    };\n"
                      "    const net_kernels *kernels = net_choose_kernels();\n"
-                     "    for (int i = 0; kernels && i < %d; i++)\n"
-                     "        if (strcmp(by_target[i].target, kernels->target) == 0) return &by_target[i];\n"
-                     "    return &by_target[%d];\n}\n",
-                     targets.count, targets.count);
+                     "    return &by_target[kernels ? kernels->target : %d];\n}\n",
+                     targets.count);
 }
 
 void emit_info_functions(ir_buffer *out, const emit_module *module) {

@@ -99,8 +99,8 @@ static void write_target_section(writer *out, int index) {
         if (owner == target) write_function(out, &section.text, function, target);
         ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, owner->name);
     }
-    ir_buffer_printf(&section.text, "\nstatic const net_kernels net_kernels_%s = {\n    \"%s\",\n%s};\n", target->name,
-                     target->name, ir_buffer_text(&table));
+    ir_buffer_printf(&section.text, "\nstatic const net_kernels net_kernels_%s = {\n    %d,\n%s};\n", target->name,
+                     index, ir_buffer_text(&table));
     IR_PUSH(out->context, out->program->sections, section);
 }
 
@@ -130,8 +130,8 @@ static void keep_useful_targets(writer *out) {
 
 static void write_table_type(writer *out) {
     ir_buffer *text = &out->program->declarations;
-    ir_buffer_append(text,
-                     "/* The vector kernels for one instruction set. */\ntypedef struct {\n    const char *target;\n");
+    ir_buffer_append(text, "/* The vector kernels for one instruction set. */\ntypedef struct {\n    int target; /* "
+                           "its place in net_info's list */\n");
     for (int i = 0; i < out->pool.functions.count; i++) {
         const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;

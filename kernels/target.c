@@ -41,15 +41,21 @@ static const kernel_target neoni8mm = {
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0}, .rank = 4};
+static const kernel_target rvv = {
+    "rvv", BUILDS_IF(RT_HAS_RVV), .lanes = 8, .registers = 16, .rate = 4, .has_fma = true, .core = &application_core,
+    .dot = {{0, 4, 2}, 1, 0}, .rank = 5};
+static const kernel_target helium = {
+    "helium", BUILDS_IF(RT_HAS_HELIUM), .lanes = 4, .registers = 8, .rate = 2, .has_fma = true, .has_scalars = true,
+    .core = &application_core, .dot = {{0, 4, 1}, 1, 0}, .rank = 6};
 /* Its dot product is sized for a Cortex-M4, where the pointers share the registers. */
 static const kernel_target portable = {
     "portable", .builds_here = true, .lanes = 1, .registers = 16, .rate = 1, .core = &application_core,
-    .dot = {{2, 2, 6}, 2, 0}, .rank = 5};
+    .dot = {{2, 2, 6}, 2, 0}, .rank = 7};
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512,  &avxvnni, &avx2, &sse2,
-                                               &neoni8mm,   &neondot, &neon,    &wasm, &portable};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2,   &neoni8mm,
+                                               &neondot,    &neon,   &wasm,    &rvv,  &helium, &portable};
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;
@@ -77,8 +83,10 @@ static const kernel_target *target_named(ir_context *context, const char *name) 
         if (strcmp(targets[i]->name, name) == 0) return targets[i];
         ir_buffer_printf(&known, "%s%s", i ? ", " : "", targets[i]->name);
     }
-    ir_fail_usage(context, "--target: there is no target \"%s\"\n  use any, native, or a comma list of: %s", name,
-                  ir_buffer_text(&known));
+    ir_fail_usage(
+        context,
+        "--target: there is no target \"%s\"\n  use any, native, or a comma list of: %s\n  or of these cores:%s", name,
+        ir_buffer_text(&known), kernel_core_names(context));
 }
 
 const kernel_target *kernel_owner(const kernel_target *target, unsigned words) {
@@ -90,15 +98,30 @@ static const kernel_target *family_of(const kernel_target *target) {
     return kernel_owner(target, 0);
 }
 
-/* For least size, "any" is one target for each kind of machine: none that has to be chosen at run time. */
+static bool descends_from(const kernel_target *target, const kernel_target *ancestor) {
+    while (target && target != ancestor) target = target->parent;
+    return target != NULL;
+}
+
+/* A core has its best target and that one's ancestors. A microcontroller has plain C too, so that its file can be
+ * tested on any machine. For least size, "any" is one target for each kind of machine: none that has to be chosen at
+ * run time. */
+static void choose_named(ir_context *context, kernel_options *options, const char *name, bool *is_chosen) {
+    const kernel_named_core *core = kernel_core_named(context, name);
+    const kernel_target *named = target_named(context, core ? core->target : name);
+    if (core && core->micro && !options->micro) options->micro = core->micro;
+    for (int i = 0; i < IR_COUNT(targets); i++) {
+        if (core) is_chosen[i] |= descends_from(named, targets[i]) || (core->micro && targets[i] == &portable);
+        if (!core && named) is_chosen[i] |= family_of(named) == family_of(targets[i]);
+        if (!named) is_chosen[i] |= !(options->optimize_size && targets[i]->can_run);
+    }
+}
+
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list) {
     bool is_chosen[IR_COUNT(targets)] = {false};
     for (const char *name = list;; name++) {
         size_t length = strcspn(name, ",");
-        const kernel_target *named = target_named(context, ir_format(context, "%.*s", (int)length, name));
-        for (int i = 0; i < IR_COUNT(targets); i++)
-            is_chosen[i] |=
-                named ? family_of(named) == family_of(targets[i]) : !(options->optimize_size && targets[i]->can_run);
+        choose_named(context, options, ir_format(context, "%.*s", (int)length, name), is_chosen);
         name += length;
         if (!*name) break;
     }

@@ -2,6 +2,7 @@
  * float unless an operand is one. */
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
+#include "kernels/kinds/micro.h"
 
 enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
 
@@ -144,6 +145,13 @@ static bool suits_matrix_words(const kernel_plan *plan, const layer *matrix) {
     return kernel_largest(plan->anchor->outputs[0]) >= LEAST_ROWS * matrix->columns && matrix->depth >= LEAST_DEPTH;
 }
 
+/* Under --optimize size, the scratch is small beside the layer's weights or its result. */
+static void limit_patches(kernel_plan *plan, const layer *matrix) {
+    int64_t bytes = ir_max(matrix->depth * matrix->columns / 16, kernel_largest(plan->anchor->outputs[0]) / 8);
+    if (plan->options->optimize_size)
+        plan->most_patch_bytes = ir_max(ir_max(bytes, MICRO_SCRATCH) / ir_max(matrix->padded_depth, 1), 1);
+}
+
 static void select_product(kernel_plan *plan, const window_shape *shape) {
     const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO);
     layer matrix = layer_of(plan, shape->groups, GROUP);
@@ -156,6 +164,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
     plan->words = KERNEL_DOT_WORDS | (suits_matrix_words(plan, &matrix) ? KERNEL_MATRIX_WORDS : 0);
     plan->detail = ir_copy(plan->context, &problem, sizeof problem);
     plan->fit = fit_product;
+    limit_patches(plan, &matrix);
     plan->flops = kernel_product_flops(plan, size_of(matrix.depth));
     plan_integers(plan);
     window_read(plan, KERNEL_DENSE);
@@ -174,6 +183,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
 
 static void select_convolution(kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
+    if (micro_select(plan, &shape)) return;
     (shape.count > 0 && shape.is_depthwise ? select_depthwise : select_product)(plan, &shape);
 }
 
