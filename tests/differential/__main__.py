@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 import os
+import random
 import secrets
 import sys
 import textwrap
@@ -19,6 +20,7 @@ from . import record
 from .coverage import Coverage, everything
 from .motifs import MOTIFS
 from .rounds import GRAPHS, Round, play
+from .setups import TOOLCHAINS, draw_setup
 from .shrink import shrunk
 from .trial import failure_of
 
@@ -34,14 +36,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--failures", type=int, default=10, help="stop after this many")
     add("--jobs", type=int, default=1, help="rounds at a time")
     add("--motif", choices=[motif.name for motif in MOTIFS], metavar="NAME", help="put this motif in every graph")
+    add("--toolchain", choices=list(map(str, TOOLCHAINS)), metavar="NAME", help="build every round so: m4, rvv128, ...")
     add("--folder", type=Path, default=record.FOLDER, help="where failures are written")
     add("--no-shrink", action="store_true", help="write failures as they were drawn")
     add("--repeat", type=Path, metavar="FOLDER", help="only try a failure that was written, again")
     return parser.parse_args()
 
 
-def played(seed: int, motif: str | None, shrinks: bool) -> Round:
-    result = play(seed, [next((each for each in MOTIFS if each.name == motif), None)] * GRAPHS)
+def played(seed: int, motif: str | None, toolchain: str | None, shrinks: bool) -> Round:
+    given = next((each for each in TOOLCHAINS if each.name == toolchain), None)
+    setup = draw_setup(random.Random(f"setup {seed}"), given) if given else None
+    result = play(seed, [next((each for each in MOTIFS if each.name == motif), None)] * GRAPHS, setup)
     return dataclasses.replace(result, failures=[shrunk(each) if shrinks else each for each in result.failures])
 
 
@@ -94,7 +99,9 @@ def soak(arguments: argparse.Namespace) -> bool:
         itertools.islice(itertools.count(arguments.seed), rounds),
     )
     print(f"The first seed is {arguments.seed}", flush=True)
-    work = functools.partial(played, motif=arguments.motif, shrinks=not arguments.no_shrink)
+    work = functools.partial(
+        played, motif=arguments.motif, toolchain=arguments.toolchain, shrinks=not arguments.no_shrink
+    )
     for result in in_order(work, seeds, arguments.jobs):
         tally.add(result)
         for index, failure in enumerate(result.failures):

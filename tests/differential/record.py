@@ -60,7 +60,7 @@ def load(folder: Path) -> tuple[Problem, Setup]:
     if facts["version"] != VERSION:
         raise ValueError(f"{folder} is of version {facts['version']}, not {VERSION}: find it again by its seed")
     calls = [dict(np.load(folder / f"call{index}.npz")) for index in range(facts["calls"])]
-    toolchain = Toolchain(**facts["toolchain"])
-    toolchain = dataclasses.replace(toolchain, flags=tuple(toolchain.flags), emulator=tuple(toolchain.emulator))
+    lists = {name: tuple(value) for name, value in facts["toolchain"].items() if isinstance(value, list)}
+    toolchain = Toolchain(**facts["toolchain"] | lists)
     problem = Problem(onnx.load(folder / "model.onnx"), calls, **facts["ports"])
     return problem, Setup(toolchain, tuple(map(tuple, facts["flags"])))

@@ -7,7 +7,7 @@ import random
 from typing import TypeVar
 
 from tests.support import ARMV7, AVX2, AVX512, DEFAULT, NATIVE, NEON, PORTABLE, SANITIZED, SSE2, Toolchain
-from tests.support.toolchains import AVXVNNI, DOT_NEON, OLD_NEON, X86
+from tests.support.toolchains import AVXVNNI, DOT_NEON, HELIUM, M0, M4, M55, OLD_NEON, RVV, WIDE_RVV, X86
 
 Row = TypeVar("Row")
 Flag = tuple[str, ...]
@@ -17,6 +17,7 @@ TOOLCHAINS: dict[Toolchain, float] = {
     NATIVE.but(compiler="clang"): 14,
     PORTABLE: 10,
     PORTABLE.but(compiler="clang"): 3,
+    PORTABLE.but(target="cortex-m4"): 2,
     DEFAULT: 1.5,
     DEFAULT.but(compiler="clang"): 0.5,
     SANITIZED: 0.5,
@@ -34,6 +35,13 @@ if X86:
         NEON.but("-march=armv8.2-a+dotprod"): 1,
         ARMV7: 2,
         ARMV7.but(target="portable"): 2,
+        ARMV7.but(target="cortex-m4"): 1,  # the DSP extension, beside guard pages
+        M0: 0.5,
+        M4: 2,
+        M55: 2,
+        HELIUM: 0.5,
+        RVV: 1,
+        WIDE_RVV: 0.5,
     }
 
 LEVELS: dict[str, float] = {"-O2": 3, "-O3": 1, "-Os": 1}
@@ -74,9 +82,10 @@ class Setup:
         return " ".join([str(self.toolchain), *self.words])
 
 
-def draw_setup(choose: random.Random) -> Setup:
+def draw_setup(choose: random.Random, given: Toolchain | None = None) -> Setup:
     def row(table: dict[Row, float]) -> Row:
         return choose.choices(list(table), list(table.values()))[0]
 
-    toolchain, flags = row(TOOLCHAINS).but(row(LEVELS)), tuple(filter(None, map(row, FLAGS)))
+    toolchain, flags = (given or row(TOOLCHAINS)).but(row(LEVELS)), tuple(filter(None, map(row, FLAGS)))
+    flags = tuple(flag for flag in flags if flag[0] != "--threads" or "-pthread" in toolchain.libraries)
     return Setup(toolchain, flags, row(OPSETS), has_ranges=choose.random() < 0.5, has_states=choose.random() < 0.5)

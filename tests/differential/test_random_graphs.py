@@ -49,7 +49,9 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
     """Goes on until they have, so no seed is a lucky one. The image kernel is for a flag that changes the answers."""
     reached, whole = Coverage(kernels={"image"}), everything()
     for number in range(500):
-        setup = Setup(PORTABLE, has_ranges=number % 4 == 3, has_states=True)
+        setup = Setup(
+            PORTABLE.but(target="cortex-m4" if number % 3 == 2 else None), has_ranges=number % 4 == 3, has_states=True
+        )
         _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS, setup)
         problem = merged([graph.problem for graph in graphs])
         reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))

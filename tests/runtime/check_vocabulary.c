@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#ifndef __wasm__
+#ifdef __linux__
 #include <sys/mman.h>
 #endif
 #include <unistd.h>
@@ -164,8 +164,11 @@ VEC_KERNEL void check_partial(vec_element *end, int n, int stride) {
 
 /* An address with some memory before it and none after. */
 static vec_element *end_of_memory(void) {
-#ifdef __wasm__
+#if defined(__wasm__)
     return (vec_element *)((__builtin_wasm_memory_grow(0, 1) + 1) * 65536);
+#elif !defined(__linux__)
+    static vec_element unguarded[1024];
+    return unguarded + 1024;
 #else
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

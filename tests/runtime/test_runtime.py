@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ARMV7, EVERY_TARGET, NATIVE, PORTABLE, ROOT, Toolchain
 from tests.support.compiler import execute, succeed
-from tests.support.toolchains import X86
+from tests.support.toolchains import HELIUM, RVV, WIDE_RVV, X86
 
 TARGETS = [*EVERY_TARGET, ARMV7] if X86 else [PORTABLE, NATIVE.but(target="neon")]
 # SIMDe overflows signed integers, and under clang it rounds halves away from zero.
@@ -18,7 +18,7 @@ VARIANTS = [
     *(each.but("-O2", compiler="clang") for each in HOSTED),
     *(each.but("-O3", "-ffast-math", compiler="clang") for each in HOSTED),
     *(each.but("-fsanitize=address,undefined", "-fno-sanitize-recover=all") for each in HOSTED),
-    *([ARMV7.but("-mfpu=neon-vfpv4")] if X86 else []),
+    *([ARMV7.but("-mfpu=neon-vfpv4"), HELIUM, HELIUM.but("-O0"), RVV, WIDE_RVV] if X86 else []),
 ]
 TOOLCHAINS = [*TARGETS, *(pytest.param(each, marks=pytest.mark.wide) for each in VARIANTS)]
 
@@ -26,7 +26,8 @@ TOOLCHAINS = [*TARGETS, *(pytest.param(each, marks=pytest.mark.wide) for each in
 def run(source: str, toolchain: Toolchain, folder: Path, *flags: str, argument: str = "") -> None:
     command = [word.replace("-DNET_RT_", "-DRT_") for word in toolchain.command]
     vocabulary = f'-DVOCABULARY="runtime_min/vector/{toolchain.target}.h"'
-    succeed([*command, f"-I{ROOT}", vocabulary, *flags, ROOT / "tests/runtime" / source, "-o", folder / "check", "-lm"])
+    sources = [ROOT / "tests/runtime" / source, *toolchain.libraries]
+    succeed([*command, f"-I{ROOT}", vocabulary, *flags, *sources, "-o", folder / "check"])
     done = execute([*toolchain.emulator, folder / "check", argument])
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 

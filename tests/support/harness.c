@@ -5,13 +5,16 @@
  * number is an int64. program.py is the other end, and writes the model_ functions from the model's header. */
 #define _DEFAULT_SOURCE
 #include <limits.h>
-#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#ifdef __linux__
+#include <pthread.h>
+#include <sys/mman.h>
+#endif
 
 #ifndef STACK_BYTES
 #define STACK_BYTES (64 << 10)
@@ -53,6 +56,7 @@ static void write_number(int64_t number) {
     fwrite(&number, sizeof number, 1, stdout);
 }
 
+#ifdef __linux__
 /* A filled buffer that ends `gap` bytes before a guard page. */
 static guarded allocate(size_t bytes, size_t gap) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), span = (bytes + gap + page - 1) / page * page;
@@ -62,6 +66,18 @@ static guarded allocate(size_t bytes, size_t gap) {
     unsigned char *guard = area + page + span;
     return (guarded){area + page, guard - gap - bytes, guard - gap, guard};
 }
+#else
+/* A microcontroller has no pages, so there are only filled margins. */
+static guarded allocate(size_t bytes, size_t gap) {
+    size_t span = (bytes + gap + 63) / 64 * 64 + 128;
+    unsigned char *area = malloc(span + 64);
+    require(area != NULL, "out of memory");
+    area += 64 - (uintptr_t)area % 64;
+    memset(area, FILLER, span);
+    return (guarded){area, area + span - 64 - gap - bytes, area + span - 64 - gap, area + span};
+}
+#define mprotect(start, bytes, protection) ((void)0)
+#endif
 
 static void require_untouched(const guarded *buffer, const char *complaint) {
     for (const unsigned char *byte = buffer->first; byte < buffer->data; byte++) require(*byte == FILLER, complaint);
@@ -106,12 +122,16 @@ static void *run(void *argument) {
 }
 
 static void run_on_small_stack(call *c) {
+#ifndef __linux__
+    run(c);
+#else
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES > PTHREAD_STACK_MIN ? STACK_BYTES : PTHREAD_STACK_MIN);
     pthread_attr_setguardsize(&attributes, 1 << 20);
     require(pthread_create(&thread, &attributes, run, c) == 0 && pthread_join(thread, NULL) == 0, "no thread");
+#endif
 }
 
 static void write_answer(const call *c) {

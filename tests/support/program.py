@@ -41,7 +41,7 @@ class Program:
         model = toolchain.compile(self.folder / f"{generated.name}.c")
         executable = self.folder / f"run-{toolchain.name}"
         objects = [model, harness]
-        succeed([*toolchain.command, "-O0", "binding.c", *objects, "-lm", "-pthread", "-o", executable], self.folder)
+        succeed([*toolchain.command, "-O0", "binding.c", *objects, *toolchain.libraries, "-o", executable], self.folder)
         self.command: list[Word] = [*toolchain.emulator, executable]
         most_threads = re.search(r"_MAX_THREADS (\d+)", generated.header)
         self.threads = int(most_threads[1]) if most_threads else 0

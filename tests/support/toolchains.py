@@ -23,6 +23,7 @@ class Toolchain:
     flags: tuple[str, ...] = ("-O2",)
     emulator: tuple[str, ...] = ()
     precompiled: bool = False  # gcc spends half a second on <immintrin.h> unless it is precompiled
+    libraries: tuple[str, ...] = ("-lm", "-pthread")
 
     def __str__(self) -> str:
         return self.name
@@ -92,5 +93,30 @@ DOT_NEON = dataclasses.replace(NEON, name="a76", emulator=("qemu-aarch64", "-cpu
 OLD_NEON = dataclasses.replace(NEON, name="a53", emulator=("qemu-aarch64", "-cpu", "cortex-a53"))  # no dot product
 ARMV7 = Toolchain("armv7", "neon", "arm-linux-gnueabihf-gcc", ("-O2", "-static", "-mfpu=neon"), ("qemu-arm",))
 SANITIZED = Toolchain("sanitized", "native", flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
+
+BARE_METAL = ROOT / "tests" / "support" / "bare_metal"
+
+
+def cortex_m(name: str, board: str, ram: int, *flags: str) -> Toolchain:
+    """With no operating system, and so no threads. The program lies in the board's largest RAM."""
+    core, layout = f"cortex-{name}", f"-Wl,-Ttext-segment={ram:#x},--section-start=.vectors=0"
+    libraries = (str(BARE_METAL / "system.c"), layout, "--specs=rdimon.specs", "-lm")
+    emulator = (str(BARE_METAL / "run.sh"), board)
+    flags = ("-O2", "-mthumb", f"-mcpu={core}", *flags)
+    return Toolchain(name, core, "arm-none-eabi-gcc", flags, emulator, libraries=libraries)
+
+
+def risc_v(bits: int) -> Toolchain:
+    """qemu 7.2 stops at a vector conversion that truncates, which only clang's own vectorising would bring."""
+    flags = ("-O2", "--target=riscv64-linux-gnu", "-march=rv64gcv", "-static", "-Wno-unused-command-line-argument")
+    emulator = ("qemu-riscv64", "-cpu", f"rv64,v=on,vext_spec=v1.0,vlen={bits}")
+    return Toolchain(f"rvv{bits}", "rvv", "clang-19", (*flags, "-fno-vectorize", "-fno-slp-vectorize"), emulator)
+
+
+M0 = cortex_m("m0", "mps2-an385", 0x21000000)
+M4 = cortex_m("m4", "mps2-an386", 0x21000000, "-mfloat-abi=hard")
+M55 = cortex_m("m55", "mps3-an547", 0x60000000, "-mfloat-abi=hard")
+HELIUM = dataclasses.replace(M55, name="helium", target="helium")  # as the default file has it
+RVV, WIDE_RVV = risc_v(128), risc_v(512)
 
 EVERY_TARGET = (PORTABLE, SSE2, AVX2, AVX512, NEON) if X86 else (PORTABLE, NATIVE)

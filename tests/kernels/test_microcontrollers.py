@@ -1,0 +1,88 @@
+"""Named cores: their own kernels for bytes give the bits of the usual ones, with any algorithm and in any run."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from tests.support import ARMV7, PORTABLE, build, check, generate, graph, random_array, refusal
+from tests.support.toolchains import HELIUM, M0, M4, M55, RVV, WIDE_RVV, X86
+
+# The filters, the channels of a group, the taps and the attributes of each layer. Few counts are whole steps.
+LAYERS = [
+    (12, 3, [3, 3], "pads=[1,1,1,1], strides=[2,1]"),
+    (12, 1, [3, 3], "pads=[1,1,1,1], group=12"),
+    (40, 12, [1, 1], "group=1"),
+    (40, 1, [5, 2], "pads=[2,0,2,1], strides=[1,2], dilations=[1,2], group=40"),
+    (14, 20, [2, 3], "pads=[0,1,1,1], group=2"),
+    (9, 14, [1, 1], "group=1"),
+]
+
+
+@functools.cache
+def layers_of_bytes(dtype):
+    lines, constants = [], {"one": np.float32(1), "none": np.int8(0)}
+    for i, (filters, channels, taps, attributes) in enumerate(LAYERS):
+        lines.append(f"t{i + 1} = QLinearConv<{attributes}>(t{i}, one, z{i}, w{i}, s{i}, none, one, z{i + 1}, b{i})")
+        scale = 0.015 / np.sqrt(channels * np.prod(taps))
+        constants[f"w{i}"] = random_array([filters, channels, *taps], np.int8, -128, 127)
+        constants[f"s{i}"] = random_array([filters], np.float32, scale / 2, scale)
+        constants[f"b{i}"] = random_array([filters], np.int32, -999, 999)
+    zeros = {f"z{i}": np.dtype(dtype).type(np.iinfo(dtype).min + 100 + 7 * i) for i in range(len(LAYERS) + 1)}
+    last = len(LAYERS)
+    lines.append(f"r = DequantizeLinear(t{last}, one, z0) m = GlobalAveragePool(r) y = QuantizeLinear(m, one, z1)")
+    model = graph(f"({dtype}[1,3,21,11] t0) => (t{last}, y) {{ {' '.join(lines)} }}", **constants, **zeros)
+    inputs = {"t0": random_array([1, 3, 21, 11], dtype, np.iinfo(dtype).min, np.iinfo(dtype).max)}
+    return model, inputs, build(model, toolchain=PORTABLE.but("-O0")).run(inputs)
+
+
+def emulated(toolchain, *rest, wide=False):
+    marks = [pytest.mark.skipif(not X86, reason="it needs qemu"), *([pytest.mark.wide] if wide else [])]
+    return pytest.param(toolchain, *rest, marks=marks)
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "dtype", "algorithm"),
+    [
+        (PORTABLE.but(target="rv32"), "uint8", "singles"),
+        emulated(M4, "int8", "singles"),
+        emulated(M55, "int8", "quads"),
+        emulated(M4.but("-Os"), "uint8", "quads", wide=True),
+        emulated(M55.but("-Os"), "uint8", "quads", wide=True),
+        emulated(M55, "uint8", "singles", wide=True),
+        emulated(M0, "int8", "singles", wide=True),
+        emulated(M0, "uint8", "quads", wide=True),
+        emulated(ARMV7.but(target="cortex-m4"), "uint8", "singles", wide=True),
+        emulated(HELIUM, "int8", "direct", wide=True),
+        emulated(RVV, "int8", "direct", wide=True),
+        emulated(WIDE_RVV, "uint8", "direct", wide=True),
+    ],
+    ids=str,
+)
+def test_the_bits_are_those_of_the_usual_kernels(toolchain, dtype, algorithm):
+    model, inputs, expected = layers_of_bytes(dtype)
+    program = build(model, "--optimize", "size", "--choose", f"algorithm={algorithm}", toolchain=toolchain)
+    assert len(np.unique(expected[f"t{len(LAYERS)}"])) > 20
+    for name, actual in program.run(inputs).items():
+        np.testing.assert_array_equal(actual, expected[name])
+
+
+@pytest.mark.parametrize("toolchain", [emulated(HELIUM), emulated(RVV), emulated(WIDE_RVV, wide=True)], ids=str)
+def test_floats_in_vectors(toolchain):
+    text = "(float[1,5,9,7] x) => (y) { c = Conv<pads=[1,1,1,1]>(x, w) t = Tanh(c) y = Softmax<axis=1>(t) }"
+    model = graph(text, w=random_array([19, 5, 3, 3]))
+    check(model, toolchain=toolchain)
+    assert build(model, toolchain=toolchain).info.target == toolchain.target
+
+
+@pytest.mark.parametrize(
+    ("core", "has", "lacks"),
+    [("cortex-a53", "neon", "neondot"), ("cortex-a76", "neon", "neoni8mm"), ("cortex-m55", "portable", "avx2")],
+)
+def test_a_core_has_its_own_targets_alone(core, has, lacks):
+    source = generate(layers_of_bytes("int8")[0], "--target", core).source
+    assert f"net_kernels_{has}" in source and f"net_kernels_{lacks}" not in source
+
+
+def test_an_unknown_core_is_refused_with_the_known_ones():
+    assert "cortex-m33" in refusal(layers_of_bytes("int8")[0], "--target", "cortex-m9", status=2)
