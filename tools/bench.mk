@@ -1,6 +1,6 @@
 # The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
 
-.PHONY: bench bench-arm test-zoo test-hub test-examples example-models
+.PHONY: bench bench-arm bench-mcu test-zoo test-hub test-examples example-models
 
 ZOO ?= build/zoo
 LARGE ?= build/large
@@ -36,6 +36,9 @@ build/arm/ready: bench/arm/setup.sh tools/requirements/test.txt | python
 bench-arm: test-packages $(BUILD)/aotc build/arm/ready ## Count the models in MODELS on emulated Arm cores, beside the peers
 	@tools/packages.sh install arm
 	AOTC=$(BUILD)/aotc $(PYTHON) -m bench.arm --models '$(MODELS)' $(BENCH)
+
+bench-mcu: test-packages $(BUILD)/aotc python ## Count the models in MODELS on emulated microcontrollers
+	AOTC=$(BUILD)/aotc $(PYTHON) -m bench.mcu --models '$(MODELS)' $(BENCH)
 
 test-zoo: override MODELS = $(ZOO):$(DETECTORS)
 test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv $(DETECTORS)/models.tsv ## Test torchvision's classifiers and detectors

@@ -25,6 +25,7 @@ run: firmware
 
 firmware:
 	@mkdir -p $(OUT)
-	$(AOTC) $(MODEL) -o $(OUT)/net.c --optimize size $(FLAGS)
-	$(CROSS)gcc $(TARGET_FLAGS) $(CFLAGS) -I$(OUT) main.c board.c $(OUT)/net.c -T board.ld -nostartfiles \
+	$(AOTC) $(MODEL) -o $(OUT)/net.c --optimize size --target cortex-m4 $(FLAGS)
+	$(CROSS)gcc $(TARGET_FLAGS) $(CFLAGS) -I$(OUT) main.c board.c $(OUT)/net.c -nostartfiles \
+	    -Wl,--defsym=ram_bytes=256K,--defsym=stack_bytes=16K -T board.ld \
 	    --specs=nano.specs -Wl,--gc-sections -lm -o $(OUT)/firmware.elf

@@ -1,4 +1,4 @@
-/* Start-up and semihosting for a Cortex-M4. The FPU is left off. */
+/* Start-up and semihosting for a Cortex-M. The FPU is left off, unless the compiler uses it. */
 #include "board.h"
 
 #include <stdint.h>
@@ -66,6 +66,10 @@ static void fault(void) {
 
 void reset(void) {
     char *in_use;
+#ifdef __ARM_FP
+    *(volatile uint32_t *)0xe000ed88 |= 0xf << 20;
+    __asm__ volatile("dsb\n\tisb");
+#endif
     __asm__ volatile("mov %0, sp" : "=r"(in_use));
     for (volatile char *byte = stack_bottom; byte < in_use; byte++) *byte = PAINT;
     memcpy(data_start, data_in_flash, (size_t)(data_end - data_start));
