@@ -20,7 +20,8 @@ static void write_branch(schedule *out, const ir_node *node, bool is_then) {
 }
 
 static void write_if(schedule *out, const ir_node *node) {
-    schedule_line(out, "if (%s) {", scalar(out, ir_input(node, 0)));
+    bool is_by_target = ir_subgraph(node, ir_branch_name(true))->is_for_halves;
+    schedule_line(out, "if (%s) {", is_by_target ? "kernels->has_halves" : scalar(out, ir_input(node, 0)));
     write_branch(out, node, true);
     schedule_line(out, "} else {");
     write_branch(out, node, false);

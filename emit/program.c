@@ -87,17 +87,25 @@ static const char *condition_of(const writer *out, int index) {
     return text.data;
 }
 
+static bool uses_words(const writer *out, unsigned words) {
+    for (int i = 0; i < out->pool.functions.count; i++)
+        if (out->pool.functions.items[i]->plan->words & words) return true;
+    return false;
+}
+
 static void write_target_section(writer *out, int index) {
     const kernel_target *target = out->program->targets.items[index];
     emit_section section = {
         target->name, target, "float", condition_of(out, index), out->options->strict_math, {.context = out->context}};
     ir_buffer table = {.context = out->context};
+    if (uses_words(out, KERNEL_HALF_WORDS))
+        ir_buffer_printf(&table, "    %d,\n", kernel_owner(target, KERNEL_HALF_WORDS) != NULL);
     for (int i = 0; i < out->pool.functions.count; i++) {
         const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
         const kernel_target *owner = kernel_owner(target, function->plan->words);
         if (owner == target) write_function(out, &section.text, function, target);
-        ir_buffer_printf(&table, "    net_%s_%s,\n", function->name, owner->name);
+        ir_buffer_printf(&table, owner ? "    net_%s_%s,\n" : "    NULL,\n", function->name, owner ? owner->name : "");
     }
     ir_buffer_printf(&section.text, "\nstatic const net_kernels net_kernels_%s = {\n    %d,\n%s};\n", target->name,
                      index, ir_buffer_text(&table));
@@ -113,7 +121,8 @@ static void write_scalar_section(writer *out, ir_dtype element) {
                             {.context = out->context}};
     for (int i = 0; i < out->pool.functions.count; i++) {
         const schedule_function *function = out->pool.functions.items[i];
-        if (function->plan->element == element) write_function(out, &section.text, function, kernel_portable_target());
+        if (function->plan->element == element && !schedule_is_per_target(function))
+            write_function(out, &section.text, function, kernel_portable_target());
     }
     if (section.text.length) IR_PUSH(out->context, out->program->sections, section);
 }
@@ -121,10 +130,7 @@ static void write_scalar_section(writer *out, ir_dtype element) {
 static void keep_useful_targets(writer *out) {
     for (int i = 0; i < out->options->targets.count; i++) {
         const kernel_target *target = out->options->targets.items[i];
-        bool is_useful = !target->parent;
-        for (int j = 0; j < out->pool.functions.count; j++)
-            is_useful |= (out->pool.functions.items[j]->plan->words & target->own_words) != 0;
-        if (is_useful) IR_PUSH(out->context, out->program->targets, target);
+        if (!target->parent || uses_words(out, target->own_words)) IR_PUSH(out->context, out->program->targets, target);
     }
 }
 
@@ -132,6 +138,7 @@ static void write_table_type(writer *out) {
     ir_buffer *text = &out->program->declarations;
     ir_buffer_append(text, "/* The vector kernels for one instruction set. */\ntypedef struct {\n    int target; /* "
                            "its place in net_info's list */\n");
+    if (uses_words(out, KERNEL_HALF_WORDS)) ir_buffer_append(text, "    int has_halves;\n");
     for (int i = 0; i < out->pool.functions.count; i++) {
         const schedule_function *function = out->pool.functions.items[i];
         if (!schedule_is_per_target(function)) continue;
@@ -239,8 +246,7 @@ static void write_sections(writer *out) {
     write_table_type(out);
     for (int i = out->program->targets.count - 1; i >= 0; i--) write_target_section(out, i); /* parents first */
     for (ir_dtype element = IR_UNTYPED; element <= IR_BFLOAT16; element++)
-        if (element == IR_UNTYPED || (element != IR_FLOAT32 && ir_dtype_is_supported(element)))
-            write_scalar_section(out, element);
+        if (element == IR_UNTYPED || ir_dtype_is_supported(element)) write_scalar_section(out, element);
 }
 
 emit_program *emit_program_create(ir_context *context, const emit_links *entries, int count,

@@ -128,12 +128,12 @@ emit_runtime *emit_runtime_create(ir_context *context, emit_runtime_mode mode) {
     return runtime;
 }
 
-/* The target's file in a folder, or else its parent's. */
+/* The target's file in a folder, or else its parent's, if either has one. */
 static void read_words(emit_runtime *runtime, const char *folder, const kernel_target *target) {
     const char *path = ir_format(runtime->context, VECTOR_FOLDER "%s%s.h", folder, target->name);
     if (embedded_find(embedded_runtime, path))
         read_file(runtime, path);
-    else
+    else if (target->parent)
         read_words(runtime, folder, target->parent);
 }
 
@@ -144,6 +144,7 @@ emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section 
     read_file(runtime, VECTOR_FOLDER "derived.h");
     read_words(runtime, "dot/", section->target);
     read_file(runtime, VECTOR_FOLDER "dot/derived.h");
+    read_words(runtime, "shorts/", section->target);
     read_file(runtime, section->uses_libm ? VECTOR_FOLDER "math_libm.h" : VECTOR_FOLDER "math.h");
     return runtime;
 }

@@ -54,7 +54,7 @@ const char *schedule_pointer(const schedule *out, const kernel_view *view, ir_dt
 
 /* Whether the function is written for each target, and so is called through the table of kernels. */
 static inline bool schedule_is_per_target(const schedule_function *function) {
-    return function->plan->element == IR_FLOAT32;
+    return kernel_is_per_target(function->plan);
 }
 /* How the schedule names the function in a call, given a C expression for the table. */
 const char *schedule_callee(const schedule_function *function, const char *table);

@@ -85,7 +85,8 @@ struct ir_graph {
     ir_node *owner; /* the node whose attribute this is, or NULL */
     IR_LIST(ir_value *) inputs;
     ir_node *first;
-    ir_node *sink; /* always last: a Return node, so that being an output is a use like any other */
+    ir_node *sink;      /* always last: a Return node, so that being an output is a use like any other */
+    bool is_for_halves; /* a branch that is taken just on the targets that compute in float16, as all its nodes do */
 };
 
 /* Every node but the sink. The body must not remove `node`. */

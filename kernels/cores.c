@@ -15,7 +15,7 @@ static const kernel_named_core cores[] = {
     {" cortex-m52 cortex-m55 cortex-m85 ", "helium", &helium},
     {" rv32 ", "portable", &risc_v},
     {" cortex-a7 cortex-a9 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 ", "neon", NULL},
-    {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neondot", NULL},
+    {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", NULL},
     {" cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 neoverse-n2 neoverse-v1 neoverse-v2 ", "neoni8mm",
      NULL},
 };

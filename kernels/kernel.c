@@ -135,10 +135,18 @@ static kernel_plan *new_plan(const kernel_options *options, ir_node *node) {
                    sizeof(kernel_plan));
 }
 
+/* A kernel in float16 is planned for the one target that runs it. */
+static void compute_in_halves(kernel_plan *plan) {
+    kernel_options *options = ir_copy(plan->context, plan->options, sizeof *options);
+    options->lead = kernel_half_target(options);
+    plan->options = options;
+    plan->words = KERNEL_HALF_WORDS;
+}
+
 void kernel_fit(kernel_plan *plan) {
     plan->targets = (kernel_targets){0};
-    if (plan->element != IR_FLOAT32) IR_PUSH(plan->context, plan->targets, kernel_portable_target());
-    for (int i = 0; plan->element == IR_FLOAT32 && i < plan->options->targets.count; i++) {
+    if (!kernel_is_per_target(plan)) IR_PUSH(plan->context, plan->targets, kernel_portable_target());
+    for (int i = 0; kernel_is_per_target(plan) && i < plan->options->targets.count; i++) {
         const kernel_target *target = plan->options->targets.items[i];
         if (kernel_owner(target, plan->words) == target) IR_PUSH(plan->context, plan->targets, target);
     }
@@ -148,7 +156,7 @@ void kernel_fit(kernel_plan *plan) {
 
 static void plan_map(kernel_plan *plan, const char *name, ir_dtype element, const ir_type *type) {
     plan->template_name = name;
-    plan->element = element;
+    plan->element = plan->words & KERNEL_HALF_WORDS ? IR_FLOAT16 : element;
     plan->has_tasks = plan->can_work_in_place = plan->is_elementwise = true;
     plan->band_step = 1;
     plan->flops = size_high(ir_type_count(type)) * 8;
@@ -156,6 +164,7 @@ static void plan_map(kernel_plan *plan, const char *name, ir_dtype element, cons
 
 kernel_plan *kernel_select(const kernel_options *options, ir_node *node) {
     kernel_plan *plan = new_plan(options, node);
+    if (node->graph->is_for_halves) compute_in_halves(plan);
     const ir_graph *body = ir_is(node, "aotc.Fused") ? ir_subgraph(node, "body") : NULL;
     ir_node *first = body ? body->first : node;
     if (body && ir_has_class(first, IR_CLASS_ELEMENTWISE)) {
@@ -177,7 +186,10 @@ kernel_plan *kernel_copy(const kernel_options *options, ir_node *node, const ir_
     kernel_plan *plan = new_plan(options, node);
     ir_type bits = *type;
     if (type->dtype == IR_BOOL) bits.dtype = IR_UINT8;
-    if (ir_dtype_is_half(type->dtype)) bits.dtype = IR_UINT16;
+    if (node->graph->is_for_halves && type->dtype == IR_FLOAT16)
+        compute_in_halves(plan);
+    else if (ir_dtype_is_half(type->dtype))
+        bits.dtype = IR_UINT16;
     plan_map(plan, "copy", bits.dtype, type);
     plan->can_work_in_place = false;
     IR_PUSH(plan->context, plan->operands,

@@ -135,6 +135,10 @@ void kernel_set_int(kernel_plan *plan, const char *name, int64_t value);
 void kernel_set_size(kernel_plan *plan, const char *name, ir_size value);
 void kernel_set_sizes(kernel_plan *plan, const char *name, int count, const ir_size *values);
 
+/* Whether the kernel is written over the targets' vocabularies, and not once in plain C. */
+static inline bool kernel_is_per_target(const kernel_plan *plan) {
+    return plan->element == IR_FLOAT32 || plan->words & KERNEL_HALF_WORDS;
+}
 /* The most elements that a value has. */
 static inline int64_t kernel_largest(const ir_value *value) {
     return size_high(ir_type_count(&value->type));

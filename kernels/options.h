@@ -33,3 +33,5 @@ typedef struct kernel_options {
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list);
+/* The one of them that computes in float16, or NULL. */
+const kernel_target *kernel_half_target(const kernel_options *options);

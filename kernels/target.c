@@ -15,32 +15,36 @@ static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_r
 #define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
 
 // clang-format off
-#define NEON .lanes = 4, .registers = 32, .rate = 8, .has_fma = true, .core = &application_core, .rank = 1, \
-    .hoists_loads = true, .has_shorts = true
+#define ARM .registers = 32, .has_fma = true, .core = &application_core, .rank = 1, .hoists_loads = true, .has_lanes = true
+#define NEON ARM, .lanes = 4, .rate = 8, .has_shorts = true
 
 static const kernel_target avx512 = {
-    "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512, .dot = {{1, 2, 4}, 1, 128}, .rank = 2};
+    "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512,
+    .dot = {{1, 2, 4}, 1, 128, .widens = true}, .rank = 2};
 static const kernel_target avx512vnni = {
     "avx512vnni", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512vnni), AVX512, .dot = {{1, 1, 0}, 1, 128},
     .rank = 2, .parent = &avx512, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target avx2 = {
-    "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2, .dot = {{2, 2, 1}, 2, 0}};
+    "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2, .dot = {{2, 2, 1}, 2, 0, .widens = true}};
 static const kernel_target avxvnni = {
     "avxvnni", BUILDS_IF(RT_HAS_AVXVNNI), RUNS_IF(rt_cpu_has_avxvnni), AVX2, .dot = {{1, 1, 0}, 1, 128},
     .parent = &avx2, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target sse2 = {
     "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
-    .dot = {{2, 2, 1}, 2, 0}, .rank = 3};
-static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = {{2, 2, 0}, 1, 0}};
+    .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 3};
+static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = {{2, 2, 0}, 1, 0, .widens = true}};
 static const kernel_target neondot = {
     "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON, .dot = {{1, 1, 0}, 1, 0, 4},
     .parent = &neon, .own_words = KERNEL_DOT_WORDS};
+static const kernel_target neonhalf = {
+    "neonhalf", BUILDS_IF(RT_HAS_NEONHALF), RUNS_IF(rt_cpu_has_neonhalf), ARM, .lanes = 8, .rate = 16,
+    .parent = &neondot, .own_words = KERNEL_HALF_WORDS};
 static const kernel_target neoni8mm = {
     "neoni8mm", BUILDS_IF(RT_HAS_NEONI8MM), RUNS_IF(rt_cpu_has_neoni8mm), NEON,
-    .dot = {{1, 2, 1}, 1, 0, .pairs_rows = true}, .parent = &neondot, .own_words = KERNEL_MATRIX_WORDS};
+    .dot = {{1, 2, 1}, 1, 0, .pairs_rows = true}, .parent = &neonhalf, .own_words = KERNEL_MATRIX_WORDS};
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
-    .dot = {{2, 2, 1}, 2, 0}, .rank = 4};
+    .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 4};
 static const kernel_target rvv = {
     "rvv", BUILDS_IF(RT_HAS_RVV), .lanes = 8, .registers = 16, .rate = 4, .has_fma = true, .core = &application_core,
     .dot = {{0, 4, 2}, 1, 0}, .rank = 5};
@@ -54,7 +58,7 @@ static const kernel_target portable = {
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2,   &neoni8mm,
+static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2,   &neoni8mm, &neonhalf,
                                                &neondot,    &neon,   &wasm,    &rvv,  &helium, &portable};
 
 const kernel_target *kernel_portable_target(void) {
@@ -91,7 +95,13 @@ static const kernel_target *target_named(ir_context *context, const char *name) 
 
 const kernel_target *kernel_owner(const kernel_target *target, unsigned words) {
     while (target->parent && !(target->own_words & words)) target = target->parent;
-    return target;
+    return words & KERNEL_HALF_WORDS & ~target->own_words ? NULL : target;
+}
+
+const kernel_target *kernel_half_target(const kernel_options *options) {
+    for (int i = 0; i < options->targets.count; i++)
+        if (options->targets.items[i]->own_words & KERNEL_HALF_WORDS) return options->targets.items[i];
+    return NULL;
 }
 
 static const kernel_target *family_of(const kernel_target *target) {

@@ -7,7 +7,7 @@
 enum { KERNEL_PANEL = 16 };
 
 /* The families of words that a target can have better ones of than its parent. */
-enum { KERNEL_DOT_WORDS = 1, KERNEL_MATRIX_WORDS = 2 };
+enum { KERNEL_DOT_WORDS = 1, KERNEL_MATRIX_WORDS = 2, KERNEL_HALF_WORDS = 4 };
 
 /* The registers that a product's tile needs beside its sums: for one value of each operand, and for the rest. */
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     int patch_bytes, patch_bias; /* as VEC_PATCH_BYTES and VEC_PATCH_BIAS, at their most */
     int patch_groups;            /* if one load of a patch serves several dot products: see vec_patch_group */
     bool pairs_rows;             /* it multiplies two rows by two columns: see vec_two_rows */
+    bool widens;                 /* it is no quicker than one of 16-bit numbers, and the target has vec_short_dot */
 } kernel_dot;
 
 /* What the cost models count on, on any core worth tuning for. */
@@ -44,6 +45,7 @@ typedef struct kernel_target {
     bool hoists_loads; /* compilers move all of a step's loads to its top, so each needs a register */
     bool has_shorts;   /* its words for bytes can take two vectors at a time: see vec_short */
     bool has_scalars;  /* it has few registers, but multiplies by one of the integer ones: see vec_scalar */
+    bool has_lanes;    /* it multiplies by one lane of a vector: see vec_lane */
     kernel_dot dot;
     const kernel_core *core;
     int rank; /* of the targets in a file, the lowest decides the algorithms and the weights' layout */
@@ -51,7 +53,8 @@ typedef struct kernel_target {
 
 typedef IR_LIST(const kernel_target *) kernel_targets;
 
-/* The target itself or the nearest ancestor, whose function it runs for a kernel that uses these words. */
+/* The target itself or the nearest ancestor, whose function it runs for a kernel that uses these words. NULL if the
+ * kernel computes in float16, and the target cannot. */
 const kernel_target *kernel_owner(const kernel_target *target, unsigned words);
 /* The cycles that a byte costs beyond one in L2, if so many bytes are touched before it is touched again. */
 double kernel_byte_cycles(const kernel_core *core, double bytes);

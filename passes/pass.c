@@ -44,6 +44,7 @@ static const pass passes[] = {
     {"call-state",  .run = pass_call_state},
     {"fuse",        .run = pass_fuse},
     {"order",       .run = pass_order},
+    {"halve",       .run = pass_halve},
     {"select",      .run = pass_select, .show = pass_show_choices},
     {"place",       .run = pass_place},
     {"bands",       .run = pass_bands, .show = pass_show_runs, .former_name = "chain"},

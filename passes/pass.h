@@ -53,6 +53,8 @@ void pass_call_state(pass_state *state);
 void pass_fuse(pass_state *state);
 /* Orders the nodes for runs of bands, and under --optimize size so that less is live at once. */
 void pass_order(pass_state *state);
+/* Gives runs of layers a second form in float16, if --arithmetic asks for it. */
+void pass_halve(pass_state *state);
 /* Gives each node that computes its kernel. */
 void pass_select(pass_state *state);
 /* Gives each value its view, and adds the copies that no view avoids. */

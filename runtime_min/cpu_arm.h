@@ -45,7 +45,7 @@ RT_INLINE int rt_system_has(int word, int bit, const char *name, unsigned featur
 #define rt_system_has(word, bit, name, feature) 0
 #endif
 
-enum { RT_ARM_KNOWN = 1, RT_ARM_DOT = 2, RT_ARM_I8MM = 4 };
+enum { RT_ARM_KNOWN = 1, RT_ARM_DOT = 2, RT_ARM_HALF = 4, RT_ARM_I8MM = 8 };
 
 /* Those that the flags enable, and those that the system names. */
 RT_FUNCTION int rt_arm_probe(void) {
@@ -53,10 +53,14 @@ RT_FUNCTION int rt_arm_probe(void) {
 #ifdef __ARM_FEATURE_DOTPROD
     features |= RT_ARM_DOT;
 #endif
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+    features |= RT_ARM_HALF;
+#endif
 #ifdef __ARM_FEATURE_MATMUL_INT8
     features |= RT_ARM_I8MM;
 #endif
     if (rt_system_has(1, 20, "hw.optional.arm.FEAT_DotProd", 43)) features |= RT_ARM_DOT;
+    if (rt_system_has(1, 10, "hw.optional.neon_fp16", 67)) features |= RT_ARM_HALF;
     if (rt_system_has(2, 13, "hw.optional.arm.FEAT_I8MM", 66)) features |= RT_ARM_I8MM;
     return features;
 }
@@ -86,17 +90,26 @@ RT_FUNCTION int rt_cpu_has_neondot(void) {
     return rt_arm_has(RT_ARM_DOT);
 }
 
+/* Whether it can build the code for float16. Define as 0 to leave it out, and the one after it. */
+#ifndef RT_HAS_NEONHALF
+#define RT_HAS_NEONHALF RT_HAS_NEONDOT
+#endif
+
+RT_FUNCTION int rt_cpu_has_neonhalf(void) {
+    return rt_arm_has(RT_ARM_DOT | RT_ARM_HALF);
+}
+
 /* Whether this compiler can build the code for the matrix product. Define as 0 to leave it out. */
 #ifndef RT_HAS_NEONI8MM
 #if defined(__clang__)
-#define RT_HAS_NEONI8MM (RT_HAS_NEONDOT && __clang_major__ >= 13)
+#define RT_HAS_NEONI8MM (RT_HAS_NEONHALF && __clang_major__ >= 13)
 #elif defined(__GNUC__)
-#define RT_HAS_NEONI8MM (RT_HAS_NEONDOT && __GNUC__ >= 11)
+#define RT_HAS_NEONI8MM (RT_HAS_NEONHALF && __GNUC__ >= 11)
 #else
 #define RT_HAS_NEONI8MM 0
 #endif
 #endif
 
 RT_FUNCTION int rt_cpu_has_neoni8mm(void) {
-    return rt_arm_has(RT_ARM_DOT | RT_ARM_I8MM);
+    return rt_arm_has(RT_ARM_DOT | RT_ARM_HALF | RT_ARM_I8MM);
 }

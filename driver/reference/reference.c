@@ -134,7 +134,8 @@ static void follow_rounding(ir_node *node, void *user) {
 
 double driver_weight_slack(const driver_run *run) {
     kernel_weight_type type = run->kernels.weight_type;
-    return type == WEIGHTS_FLOAT32 ? IR_FINE_SLACK : type == WEIGHTS_INT4 ? FOUR_BIT_SLACK : IR_COARSE_SLACK;
+    bool is_wide = type == WEIGHTS_FLOAT32 && run->kernels.arithmetic == ARITHMETIC_FLOAT32;
+    return is_wide ? IR_FINE_SLACK : type == WEIGHTS_INT4 ? FOUR_BIT_SLACK : IR_COARSE_SLACK;
 }
 
 const double *driver_slacks(const driver_run *run) {

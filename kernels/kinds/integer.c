@@ -1,6 +1,7 @@
 /* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
  * float unless an operand is one. */
 #include "kernels/kinds/convolution.h"
+#include "kernels/kinds/integer_winograd.h"
 #include "kernels/kinds/kinds.h"
 #include "kernels/kinds/micro.h"
 
@@ -16,7 +17,13 @@ typedef struct {
     int64_t group_columns, padded_group_columns, padded_columns;
     int32_t *zeros, *sums; /* what is added to each column's weights so that they fit a byte; their sum without it */
     bool has_zeros;
+    int64_t largest_sum; /* of a column's weights times signed bytes */
 } layer;
+
+typedef struct {
+    tile_problem tile;
+    layer matrix;
+} product;
 
 static int64_t place_of(const layer *matrix, int64_t column) {
     return column / matrix->group_columns * matrix->padded_group_columns + column % matrix->group_columns;
@@ -27,11 +34,13 @@ static int32_t *new_table(kernel_plan *plan, const layer *matrix) {
 }
 
 static void survey_column(kernel_plan *plan, layer *matrix, int64_t column) {
-    int64_t lowest = INT16_MAX, highest = INT16_MIN, total = 0, place = place_of(matrix, column);
+    int64_t lowest = INT16_MAX, highest = INT16_MIN, total = 0, magnitude = 0, place = place_of(matrix, column);
     for (int64_t k = 0; k < matrix->depth; k++) {
         int64_t weight = matrix->weights[k * matrix->columns + column];
         lowest = ir_min(lowest, weight), highest = ir_max(highest, weight), total += weight;
+        magnitude += weight < 0 ? -weight : weight;
     }
+    matrix->largest_sum = ir_max(matrix->largest_sum, -INT8_MIN * magnitude);
     if (highest - lowest > UINT8_MAX)
         ir_node_fail(plan->context, plan->anchor, "the weights of a channel span more than 256 values");
     if (lowest < INT8_MIN || highest > INT8_MAX)
@@ -130,13 +139,15 @@ static void pack_panels(kernel_plan *plan, const layer *matrix) {
 
 /* Scratch holds one tile's patches, and before them perhaps the bytes that they were gathered from. */
 static void fit_product(kernel_plan *plan) {
-    const tile_problem *problem = plan->detail;
+    const product *self = plan->detail;
+    const tile_problem *problem = &self->tile;
     int64_t depth = problem->depth.constant, results = ir_type_most_elements(kernel_result_type(plan));
     int64_t rows = results / ir_max(window_shape_of(plan).filters.constant, 1);
     tile_outcome tiles = tile_choose(plan, problem, rows);
     plan->scratch_bytes = (tiles.patch_bytes + (problem->run < depth ? tiles.height : 0)) * depth + !depth;
     plan->cycles = tiles.cycles * (double)results / (double)ir_max(problem->columns.constant, 1);
     kernel_set_int(plan, "gathered_start", tiles.patch_bytes * depth);
+    if (!self->matrix.has_zeros) integer_winograd_fit(plan, self->matrix.largest_sum);
 }
 
 /* They shuffle the weights for all the rows of a tile, and the sums after all of the depth. */
@@ -162,7 +173,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
     tile_problem problem = {size_of(matrix.padded_depth), size_of(matrix.group_columns), gathers ? 0 : matrix.depth};
     plan->template_name = "integer_product";
     plan->words = KERNEL_DOT_WORDS | (suits_matrix_words(plan, &matrix) ? KERNEL_MATRIX_WORDS : 0);
-    plan->detail = ir_copy(plan->context, &problem, sizeof problem);
+    plan->detail = ir_copy(plan->context, &(product){problem, matrix}, sizeof(product));
     plan->fit = fit_product;
     limit_patches(plan, &matrix);
     plan->flops = kernel_product_flops(plan, size_of(matrix.depth));

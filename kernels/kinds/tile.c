@@ -54,6 +54,9 @@ void tile_offer_heights(kernel_plan *plan) {
         kernel_set_for(plan, model.target, ir_ints_attribute(plan->context, "heights", MOST_VECTORS, heights));
         if (model.target->has_scalars)
             kernel_set_for(plan, model.target, ir_int_attribute(plan->context, "has_scalars", true));
+        if (model.target->has_lanes)
+            kernel_set_for(plan, model.target,
+                           ir_int_attribute(plan->context, "lane_steps", plan->options->optimize_size ? 1 : 4));
     }
 }
 

@@ -134,6 +134,31 @@ VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
 #endif
 }
 
+/* In assembly and volatile, or gcc reorders the steps and runs out of registers. */
+#if VEC_AARCH64 && (defined(__GNUC__) || defined(__clang__))
+typedef struct {
+    vec four;
+    vec_element one;
+    int lane;
+} vec_lane;
+VEC_INLINE vec_lane vec_lane_of(const vec_element *p, int lane, int n) {
+    const vec_lane taken = {n == 4 ? vec_load(p) : vec_zero(), p[lane], n == 4 ? lane : -1};
+    return taken;
+}
+VEC_INLINE vec vec_fma_lane(vec_lane a, vec b, vec c) {
+    if (a.lane < 0) __asm__ __volatile__("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(c) : "w"(b), "w"(a.one));
+    if (a.lane == 0) __asm__ __volatile__("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(c) : "w"(b), "w"(a.four));
+    if (a.lane == 1) __asm__ __volatile__("fmla %0.4s, %1.4s, %2.s[1]" : "+w"(c) : "w"(b), "w"(a.four));
+    if (a.lane == 2) __asm__ __volatile__("fmla %0.4s, %1.4s, %2.s[2]" : "+w"(c) : "w"(b), "w"(a.four));
+    if (a.lane == 3) __asm__ __volatile__("fmla %0.4s, %1.4s, %2.s[3]" : "+w"(c) : "w"(b), "w"(a.four));
+    return c;
+}
+#else
+typedef vec vec_lane;
+#define vec_lane_of(p, lane, n) vec_splat((p)[lane])
+#define vec_fma_lane vec_fma
+#endif
+
 VEC_INLINE vec vec_fnma(vec a, vec b, vec c) {
 #if VEC_FUSED
     return vfmsq_f32(c, a, b);

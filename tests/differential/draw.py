@@ -104,7 +104,7 @@ def draw_graph(choose: random.Random, setup: Setup, theme: Motif | None = None) 
                 names = sketched(g, theme)
             if theme.name in names:
                 problem = with_ports(g, g.problem())
-                if is_settled(problem):
+                if is_settled(problem, setup.slack):
                     return Drawn(problem, names, discarded)
                 discarded += 1
         theme = None

@@ -7,6 +7,7 @@ import random
 from typing import TypeVar
 
 from tests.support import ARMV7, AVX2, AVX512, DEFAULT, NATIVE, NEON, PORTABLE, SANITIZED, SSE2, Toolchain
+from tests.support.oracle import COARSE_SLACK, FLOAT_SLACK
 from tests.support.toolchains import AVXVNNI, DOT_NEON, HELIUM, M0, M4, M55, OLD_NEON, RVV, WIDE_RVV, X86
 
 Row = TypeVar("Row")
@@ -52,6 +53,7 @@ FLAGS: list[dict[Flag, float]] = [
     {(): 6, ("--threads", "2"): 1, ("--threads", "3"): 1},
     {(): 20, **{("--weight-type", name): 1 for name in ("f16", "bf16", "int8", "int4")}},
     {(): 8, ("--strict-math",): 1},
+    {(): 4, ("--arithmetic", "f16"): 1},
     {(): 14, ("--no-rules",): 1},
     {(): 12, ("--weights", "incbin"): 1, ("--weights", "external"): 1},
     {(): 1, ("--verify-ir",): 1},
@@ -77,6 +79,11 @@ class Setup:
     @property
     def narrows_weights(self) -> bool:
         return "--weight-type" in self.words
+
+    @property
+    def slack(self) -> float:
+        has_halves = "qemu-aarch64" in self.toolchain.emulator and self.toolchain.emulator != OLD_NEON.emulator
+        return COARSE_SLACK if has_halves and ("--arithmetic", "f16") in self.flags else FLOAT_SLACK
 
     def __str__(self) -> str:
         return " ".join([str(self.toolchain), *self.words])

@@ -97,7 +97,7 @@ def shrunk(failure: Failure) -> Failure:
     def still_failing(candidates: Candidates) -> Failure | None:
         nonlocal trials
         for problem, setup in candidates:
-            if trials < MOST_TRIALS and is_settled(problem):
+            if trials < MOST_TRIALS and is_settled(problem, setup.slack):
                 trials += 1
                 found = failure_of(problem, setup)
                 if found and found.symptom == failure.symptom:

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.support import EVERY_TARGET, PORTABLE, Toolchain, generate, seed_for
-from tests.support.toolchains import AVXVNNI, X86
+from tests.support.toolchains import AVXVNNI, DOT_NEON, X86
 
 from . import record
 from .coverage import Coverage, everything
@@ -42,6 +42,13 @@ def test_a_round(number: int) -> None:
 def test_rules_keep_answers(number: int, flags: tuple[tuple[str], ...]) -> None:
     """Rules need many graphs and no more than one way of building them, so it is the quickest."""
     assert_clean(play(seed_for(f"rules {number}"), REWRITES * 3, Setup(PORTABLE.but("-O0"), flags)))
+
+
+@pytest.mark.wide
+@pytest.mark.skipif(not X86, reason="it needs qemu")
+def test_layers_in_half_precision() -> None:
+    setup = Setup(DOT_NEON, (("--arithmetic", "f16"),), has_ranges=True)
+    assert_clean(play(seed_for("halves"), LAYERS, setup))
 
 
 @pytest.mark.wide

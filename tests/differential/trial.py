@@ -36,7 +36,7 @@ def failure_of(problem: Problem, setup: Setup, coverage: Coverage | None = None)
             symptom = "crash"
             actual = program.run(problem.as_held(inputs))
             symptom = "difference"
-            assert_agree(actual, problem.as_held({name: values[name] for name in problem.outputs}))
+            assert_agree(actual, problem.as_held({name: values[name] for name in problem.outputs}), setup.slack)
     except AssertionError as error:
         return Failure(problem, setup, "status" if isinstance(error, StatusError) else symptom, str(error))
     return None

@@ -79,7 +79,7 @@ def test_one_arm_binary_finds_the_dot_product(toolchain):
 
 
 SYSTEMS = {
-    "__APPLE__": """int ask(const char *name, int *has, size_t *bytes, void *new, size_t count) __asm__("_sysctlbyname");
+    "__APPLE__": """int ask(const char *, int *, size_t *, void *, size_t) __asm__("_sysctlbyname");
         int ask(const char *name, int *has, size_t *bytes, void *new, size_t count) {
             if (new || count || *bytes != sizeof *has || strcmp(name, "hw.optional.arm.FEAT_DotProd")) return -1;
             return *has = 1, 0;

@@ -133,10 +133,10 @@ function forms.BitShift(step)
   return "(vec)rt_" .. (element:sub(1, 1) == "u" and "" or "signed_") .. "shift_right($1, (uint64_t)$2)"
 end
 
--- A float32 kernel converts as it loads and stores.
+-- A vector kernel converts as it loads and stores.
 function forms.Cast(step)
   if step.dtype == "bool" then return "vec_select(vec_equal($1, vec_zero()), vec_zero(), vec_splat(1))" end
-  if element == "float32" then return "$1" end
+  if element == "float32" or lanes > 1 then return "$1" end
   return (is_float() or element == "uint64") and "(vec)$1" or "(vec)(int64_t)$1"
 end
 

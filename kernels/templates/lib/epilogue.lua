@@ -32,7 +32,8 @@ end
 function run_steps(value, index, count, axis, loaded)
   local results = { [0] = value }
   local function fetch(input)
-    if type(input) == "table" then return element == "float32" and splat(input[1]) or literal(input[1], input.dtype) end
+    local is_vector = element == "float32" or lanes > 1
+    if type(input) == "table" then return is_vector and splat(input[1]) or literal(input[1], input.dtype) end
     if type(input) ~= "string" then return input and results[input] end
     return loaded and loaded[input] or _ENV[input]:load(index, count, axis)
   end

@@ -59,11 +59,14 @@ end
 local TO_FLOAT = { float16 = "rt_from_float16(%s)", bfloat16 = "rt_from_bfloat16(%s)", bool = "(float)(%s != 0)" }
 local FROM_FLOAT = { float16 = "rt_to_float16(%s)", bfloat16 = "rt_to_bfloat16(%s)", bool = "%s != 0" }
 
--- Loads along an axis, by default the last. A float32 kernel gets floats, whatever the operand holds; any other
--- kernel has one lane, and gets the element as it is.
+-- Loads along an axis, by default the last. A float32 kernel gets floats, whatever the operand holds, and a
+-- float16 one narrows floats. Any other kernel has one lane, and gets the element as it is.
 function Operand:load(index, count, axis)
   local pointer, stride = Operand.at(self, index), self.strides[axis or self.rank] or 0
   if self.dtype == element then return load_vector(pointer, count, stride) end
+  if element == "float16" and lanes > 1 then
+    return ("vec_load_float32(%s, %s, %s)"):format(pointer, code(stride), code(count or lanes))
+  end
   local convert = TO_FLOAT[self.dtype] or "(float)%s"
   if element ~= "float32" then
     return (self.dtype == "bool" and "(%s != 0)" or TO_FLOAT[self.dtype] or "%s"):format("*(" .. pointer .. ")")
@@ -85,6 +88,9 @@ function Operand:put(value, index, count, axis)
   local pointer, stride = Operand.at(self, index), self.strides[axis or self.rank] or 0
   if stride == 0 then count = 1 end
   if self.dtype == element then return store_vector(pointer, value, count, stride) end
+  if element == "float16" and lanes > 1 then
+    return line("vec_store_float32(", pointer, ", ", stride, ", ", value, ", ", count or lanes, ");")
+  end
   local elements = fresh("elements")
   line("vec_element ", elements, "[", lanes, "];")
   store_vector(elements, value)

@@ -11,6 +11,7 @@ local scales, factors, block_depth, rows_per_byte = takes "scales? factors? bloc
 local p, panels, per_byte, loops = ..., {}, rows_per_byte or 1, {}
 local by_scalars = takes "has_scalars?" == 1 and packing ~= "columns"
 local SCALARS = { sum = "vec", left = "vec_scalar", right = "vec", multiply = "vec_fma_scalar" }
+local LANES = { sum = "vec", left = "vec_lane", right = "vec", multiply = "vec_fma_lane" }
 local stored_depth = depth // per_byte
 
 -- Joins the loops of the depth that are one in both operands. Weights in blocks have the blocks as their outer loop.
@@ -26,6 +27,9 @@ for _, inner in ipairs(p.loops) do
   end
 end
 local inner = table.remove(loops) or { extent = 1, x = 0, k = 0 }
+-- One load of a row may serve a few steps of the depth, by lane.
+local lane_steps = packing ~= "columns" and not factors and takes "lane_steps?"
+if lane_steps and not (inner.x == 1 and is_fixed(inner.extent)) then lane_steps = 1 end
 local addend = packing ~= "columns" and not p.finish and not scales and take_addend()
 p.may_repeat, p.most = threads == 1, packing == "columns" and 8 or nil
 for _, side in ipairs(sides) do p.may_repeat = p.may_repeat and side.strides[p.row_axis] == 0 end
@@ -65,12 +69,14 @@ function panels.count(column, i) return i == column.width - 1 and column.count o
 local function loaders(column, k_at, block, a, b)
   local origin = type(column.first) == "number" and column.first or 0
   local function left(row, k, count, part)
-    local pointer = plus(a, times(k, inner.x), row * p.x_row + part * (inner.x // per_byte))
+    local pointer = plus(a, times(k, inner.x), row * p.x_row + (column.by_lane and 0 or part * (inner.x // per_byte)))
+    if column.by_lane then return ("vec_lane_of(%s, %d, %d)"):format(pointer, part, count or lane_steps) end
     if packing ~= "columns" then return (by_scalars and "vec_load_scalar(" or "vec_broadcast(") .. pointer .. ")" end
     return load_vector(pointer, count, inner.x == 0 and 1 or inner.x)
   end
   local function right(i, k, count, part)
     local _, step = locate(column.first, i * lanes)
+    if column.by_lane then k = plus(k, part) end
     local at = plus(b, times(k, times(inner.k, step)), locate(origin, i * lanes) - locate(origin, 0))
     if packing == "columns" then return load_vector(at, count, inner.k == 0 and 1 or inner.k) end
     if step ~= column.step then at = plus(at, times(k_at, step - column.step)) end
@@ -94,13 +100,20 @@ function panels.product(column, height, x_start, position, k_start, pointers)
     end
     return loaders(column, k_at, indices[1], pointers(x_at, plus(p.w, column.start, times(k_at, column.step))))
   end
-  return {
+  local product = {
     height = height, width = column.width, outer = extents_of(loops), depth = inner.extent, parts = per_byte,
     step = packing == "columns" and lanes or 1, operands = operands, start = addend and start,
     most_unrolled = lanes <= 4 and 0 or #loops > 0 and 7 or 3, ahead = column.ahead, ahead_step = column.ahead_step,
     words = by_scalars and SCALARS or nil, most_steps = by_scalars and 4 or nil,
     overlaps = packing ~= "columns" and height > 1 and p.x_row < inner.extent * inner.x,
   }
+  column.by_lane = lane_steps and height * column.width > 4 -- a smaller tile needs several sets of sums
+  if column.by_lane then
+    product.words, product.step, product.parts = LANES, lane_steps, lane_steps
+    product.last_parts, product.most_unrolled, product.overlaps = inner.extent % lane_steps, 1, false
+    product.ahead_step = column.ahead and column.ahead_step * lane_steps
+  end
+  return product
 end
 
 -- Runs draw(column, height, x, position, k) for each tile of a column.
