@@ -15,8 +15,8 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-rec
 endif
 
 LUA := $(firstword $(foreach name,lua5.4 lua-5.4 lua54,$(shell pkg-config --exists $(name) 2>/dev/null && echo $(name))) lua)
-LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LUA) libprotobuf-c zlib 2>/dev/null))
-LIBRARIES := $(shell pkg-config --libs $(LUA) libprotobuf-c zlib 2>/dev/null) -lm \
+LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LUA) libprotobuf-c zlib jansson 2>/dev/null))
+LIBRARIES := $(shell pkg-config --libs $(LUA) libprotobuf-c zlib jansson 2>/dev/null) -lm \
              $(if $(filter Darwin,$(shell uname)),-liconv)
 
 # Without contraction, folded constants and packed weights are the same bytes on every host.

@@ -61,3 +61,16 @@ bool frontend_has_at(frontend_bytes bytes, size_t offset, const char *magic) {
     size_t length = strlen(magic);
     return bytes.length >= offset + length && memcmp(bytes.data + offset, magic, length) == 0;
 }
+
+/* Zeros and byte order marks count as blanks. ONNX can start with "\n{" too, but has
+ * no quotation mark next. */
+bool frontend_is_json(frontend_bytes bytes) {
+    const char *wanted = "{\"";
+    for (size_t i = 0; i < bytes.length && *wanted; i++) {
+        if (bytes.data[i] == (unsigned char)*wanted)
+            wanted++;
+        else if (!strchr(" \t\r\n\xef\xbb\xbf\xfe\xff", bytes.data[i]))
+            return false;
+    }
+    return !*wanted;
+}

@@ -10,6 +10,8 @@ typedef struct {
 
 /* Whether `magic` stands at this offset. */
 bool frontend_has_at(frontend_bytes bytes, size_t offset, const char *magic);
+/* Whether the bytes open an object of JSON, in UTF-8 or UTF-16. */
+bool frontend_is_json(frontend_bytes bytes);
 
 /* A file's content, mapped for as long as the context lives. A failure's message starts with `subject`. */
 frontend_bytes frontend_map_file(ir_context *context, const char *path, const char *subject);

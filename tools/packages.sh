@@ -25,6 +25,7 @@ missing_from() {
         need libprotobuf-c-dev has_library libprotobuf-c
         need liblua5.4-dev has_library lua5.4 lua-5.4 lua54 'lua >= 5.4'
         need zlib1g-dev has_library zlib
+        need libjansson-dev has_library jansson
         ;;
     python)
         need python3-venv "${PYTHON3:-python3}" -c 'import ensurepip'

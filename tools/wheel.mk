@@ -11,7 +11,7 @@ wheel-windows: python ## Cross-compile the wheel for Windows; WINDOWS_PYTHON nam
 	WINDOWS_PYTHON="$(abspath $(WINDOWS_PYTHON))" $(PYTHON) -m build --outdir $(BUILD)/dist .
 
 # What setup.py adds to the package: a program that needs only the C library, and the notices of the libraries in it.
-NOTICES = $(wildcard $(patsubst %,/usr/share/doc/%/copyright,liblua5.4-dev libprotobuf-c-dev zlib1g-dev))
+NOTICES = $(wildcard $(patsubst %,/usr/share/doc/%/copyright,liblua5.4-dev libprotobuf-c-dev zlib1g-dev libjansson-dev))
 COPY_NOTICES = for notice in $(NOTICES); do cp $$notice $(BUILD)/$@/bin/$$(basename $${notice%-dev/*}).copyright; done
 
 package-parts: $(BUILD)/package-parts/bin/aotc

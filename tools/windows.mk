@@ -1,24 +1,26 @@
-# aotc.exe, cross-compiled with mingw-w64. Lua and protobuf-c are built from Debian's source packages.
+# aotc.exe, cross-compiled with mingw-w64. Lua, protobuf-c and Jansson are built from Debian's source packages.
 
 .PHONY: windows
 
 WINDOWS := $(BUILD)/windows
 MINGW ?= x86_64-w64-mingw32-
 
-$(WINDOWS)/sources/lua5.4/src/lua.h:
+$(WINDOWS)/sources/jansson/src/jansson.h:
 	@tools/packages.sh install build windows
-	tools/debian_sources.sh $(WINDOWS)/sources protobuf-c lua5.4
+	tools/debian_sources.sh $(WINDOWS)/sources protobuf-c lua5.4 jansson
 
-windows: $(WINDOWS)/sources/lua5.4/src/lua.h ## Build build/windows/aotc.exe with mingw-w64
+# The configuration that Jansson ships for Android suits any C99 compiler.
+windows: $(WINDOWS)/sources/jansson/src/jansson.h ## Build build/windows/aotc.exe with mingw-w64
 	@$(MAKE) --no-print-directory $(PARALLEL) BUILD=$(WINDOWS) CC=$(MINGW)gcc AR=$(MINGW)ar HOST_CC="$(HOST_CC)" SANITIZE= \
-	    LIBRARY_FLAGS="-isystem $(WINDOWS)/sources/lua5.4/src -isystem $(WINDOWS)/sources/protobuf-c" $(WINDOWS)/aotc.exe
+	    LIBRARY_FLAGS="$(patsubst %,-isystem $(WINDOWS)/sources/%,lua5.4/src protobuf-c jansson/src jansson/android)" \
+	    $(WINDOWS)/aotc.exe
 
 # The rest is for that inner make. The stack is as large as Linux gives.
 BORROWED := $(filter-out %/lua.c %/luac.c,$(wildcard $(BUILD)/sources/lua5.4/src/*.c \
-    $(BUILD)/sources/protobuf-c/protobuf-c/*.c))
+    $(BUILD)/sources/protobuf-c/protobuf-c/*.c $(BUILD)/sources/jansson/src/*.c))
 
 $(BUILD)/sources/%.o: $(BUILD)/sources/%.c
-	$(call SAY,CC) $(CC) -std=c11 $(CFLAGS) -c -o $@ $<
+	$(call SAY,CC) $(CC) -std=c11 -DHAVE_STDINT_H $(LIBRARY_FLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/aotc.exe: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libaotc.a $(BORROWED:.c=.o)
 	$(call SAY,LINK) $(LINK) -static -Wl,--stack,8388608 -o $@ $^ -lz

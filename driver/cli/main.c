@@ -30,7 +30,7 @@ static bool has_any(char *const *words, const char *const *flags) {
 
 static int print_help(aotc *compiler) {
     const char *flags = aotc_describe_flags(compiler);
-    printf("aotc compiles an ONNX, TFLite or Caffe model to one C file, which needs only libm.\n\n" USAGE "\n");
+    printf("aotc compiles an ONNX, TFLite, Caffe or NAM model to one C file, which needs only libm.\n\n" USAGE "\n");
     printf("       aotc [NAME=]MODEL [NAME=]MODEL... -o NET.c [flags]\n");
     for (int i = 0; i < IR_COUNT(commands); i++) printf("       aotc %s %s\n", commands[i]->name, commands[i]->usage);
     printf("\nSubcommands, each with its own --help:\n");

@@ -148,7 +148,7 @@ static void read_network(ir_model *model, const frontend_source *source) {
 }
 
 static bool recognises(frontend_bytes bytes) {
-    return prototxt_recognises(bytes) || caffe_is_model_file(bytes);
+    return !frontend_is_json(bytes) && (prototxt_recognises(bytes) || caffe_is_model_file(bytes));
 }
 
 const frontend_format caffe_format = {recognises, read_network};

@@ -35,7 +35,7 @@ def example_as_onnx():
 def example(tmp_path_factory):
     program = tmp_path_factory.mktemp("builder") / "build_network"
     source = ROOT / "examples" / "builder" / "build_network.c"
-    dependencies = succeed(["pkg-config", "--libs", "lua5.4", "libprotobuf-c", "zlib"]).decode().split()
+    dependencies = succeed(["pkg-config", "--libs", "lua5.4", "libprotobuf-c", "zlib", "jansson"]).decode().split()
     sanitizers = ["-fsanitize=address,undefined"] * (b"__asan" in succeed(["nm", "-u", LIBRARIES / "libaotc.a"]))
     libraries = [LIBRARIES / "libaotc.a", *dependencies, "-lm"]
     succeed([*PORTABLE.command, *sanitizers, "-I", ROOT / "include", source, *libraries, "-o", program])

@@ -176,7 +176,7 @@ static void mutate_flat_buffer(message *m) {
     }
 }
 
-/* Gives one `name: value` of a text a number, or the value of another. */
+/* Gives one `name: value` of a text a number, or the value of another. A zero byte ends the text. */
 static void mutate_text(message *m, size_t length) {
     const char *text = (const char *)m->data;
     const char *target = strstr(text + below(m, length), ": "), *lender = strstr(text + below(m, length), ": ");
@@ -184,11 +184,11 @@ static void mutate_text(message *m, size_t length) {
     char value[64];
     size_t start = (size_t)(target - text) + 2;
     if (target[2] == lender[2] || below(m, 8) == 0) {
-        snprintf(value, sizeof value, "%.*s", (int)strcspn(lender + 2, " \n}"), lender + 2);
+        snprintf(value, sizeof value, "%.*s", (int)strcspn(lender + 2, " \n,}"), lender + 2);
     } else {
         snprintf(value, sizeof value, "%lld", (long long)awkward_number(m));
     }
-    splice(m, -1, start, start + strcspn(text + start, " \n}"), (const uint8_t *)value, strlen(value));
+    splice(m, -1, start, start + strcspn(text + start, " \n,}"), (const uint8_t *)value, strlen(value));
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, unsigned seed) {
@@ -197,6 +197,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, un
     if (below(&m, 8) == 0) return LLVMFuzzerMutate(data, length, capacity);
     if (length >= 8 && memcmp(data + 4, "TFL3", 4) == 0) {
         mutate_flat_buffer(&m);
+    } else if (length > 0 && length < capacity && data[0] == '{') {
+        data[m.length++] = 0;
+        mutate_text(&m, length);
+        m.length--;
     } else if (weights && below(&m, 5) > 0) {
         mutate_text(&m, weights - 1);
     } else {
