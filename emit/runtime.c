@@ -145,6 +145,8 @@ emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section 
     read_words(runtime, "dot/", section->target);
     read_file(runtime, VECTOR_FOLDER "dot/derived.h");
     read_words(runtime, "shorts/", section->target);
+    read_words(runtime, "codes/", section->target);
+    read_file(runtime, VECTOR_FOLDER "codes/derived.h");
     read_file(runtime, section->uses_libm ? VECTOR_FOLDER "math_libm.h" : VECTOR_FOLDER "math.h");
     return runtime;
 }

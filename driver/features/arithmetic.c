@@ -3,6 +3,7 @@
 
 static void configure(driver_run *run, void *settings) {
     run->kernels.arithmetic = *(const kernel_arithmetic *)settings;
+    run->kernels.keeps_floats = run->kernels.arithmetic == ARITHMETIC_FLOAT32;
 }
 
 static const driver_flag flags[] = {

@@ -132,9 +132,15 @@ static void follow_rounding(ir_node *node, void *user) {
     }
 }
 
+static void find_product_in_integers(ir_node *node, void *found) {
+    *(bool *)found |= ir_is(node, "aotc.BlockMatMul") && ir_int(node, "in_integers");
+}
+
 double driver_weight_slack(const driver_run *run) {
+    bool rounds_inputs = false;
+    if (!run->kernels.keeps_floats) ir_graph_walk(run->passes.model->graph, find_product_in_integers, &rounds_inputs);
     kernel_weight_type type = run->kernels.weight_type;
-    bool is_wide = type == WEIGHTS_FLOAT32 && run->kernels.arithmetic == ARITHMETIC_FLOAT32;
+    bool is_wide = type == WEIGHTS_FLOAT32 && run->kernels.arithmetic == ARITHMETIC_FLOAT32 && !rounds_inputs;
     return is_wide ? IR_FINE_SLACK : type == WEIGHTS_INT4 ? FOUR_BIT_SLACK : IR_COARSE_SLACK;
 }
 

@@ -170,7 +170,9 @@ ir_value *onnx_read_weights(onnx_reader *reader, const Onnx__Tensor *tensor, con
 /* Any other reader could tell the difference: QuantizeLinear would saturate at the limits of 8 bits. */
 static void check_readers(ir_context *context, const onnx_widened *widened) {
     IR_EACH_USE (use, widened->value) {
-        if (ir_is_among(use->node, " DequantizeLinear Cast ")) continue;
+        bool is_table = ir_is(use->node, "com.microsoft.GatherBlockQuantized");
+        if (is_table) ir_set_attribute(context, use->node, ir_int_attribute(context, "is_unpacked", 1));
+        if (is_table || ir_is_among(use->node, " DequantizeLinear Cast ")) continue;
         ir_fail(context, "%s has type %s, which only DequantizeLinear and Cast can read\n  store it in 8 bits for %s",
                 widened->subject, widened->type_name, use->node->op->name);
     }

@@ -4,12 +4,30 @@
 
 #include "ir/tensor.h"
 
-bool narrow_applies(const kernel_options *options, const float *weights, int64_t count) {
+narrow_blocks narrow_blocks_of(const ir_node *node) {
+    const ir_value *codes = ir_input(node, 1), *scales = ir_input(node, 2);
+    return (narrow_blocks){codes->data, scales->data, ir_input(node, 3)->data,
+                           codes->type.dims[0].constant / scales->type.dims[0].constant, (int)ir_int(node, "bits")};
+}
+
+/* It keeps each offset as a multiple of its scale. */
+bool narrow_suits_integers(const narrow_blocks *blocks, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows / blocks->block_rows * columns; i++) {
+        float scale = fabsf(blocks->scales[i]);
+        if (!(scale < 1e30F && fabsf(blocks->offsets[i]) <= 1e6F * scale)) return false;
+    }
+    return columns > 0 && (blocks->block_rows == rows || blocks->block_rows % NARROW_LEAST_RUN == 0);
+}
+
+bool narrow_can_hold(const float *weights, int64_t count) {
     const float largest_float16 = 65504;
-    if (options->weight_type == WEIGHTS_FLOAT32 || count < NARROW_LEAST_COUNT) return false;
     for (int64_t i = 0; i < count; i++)
         if (!(fabsf(weights[i]) <= largest_float16)) return false;
-    return true;
+    return count >= NARROW_LEAST_COUNT;
+}
+
+bool narrow_applies(const kernel_options *options, const float *weights, int64_t count) {
+    return options->weight_type != WEIGHTS_FLOAT32 && narrow_can_hold(weights, count);
 }
 
 ir_value *narrow_to_half(ir_context *context, const kernel_options *options, ir_value *weights) {
@@ -32,6 +50,14 @@ int8_t *narrow_to_int8(ir_context *context, const float *weights, int64_t count,
             codes[at] = (int8_t)lrint(weights[at] / largest * INT8_MAX);
     }
     return codes;
+}
+
+narrow_blocks narrow_to_bytes(ir_context *context, const float *weights, int64_t rows, int64_t columns) {
+    float *scales = IR_NEW_ARRAY(context, float, columns), *offsets = IR_NEW_ARRAY(context, float, columns);
+    uint8_t *codes = (uint8_t *)narrow_to_int8(context, weights, columns, rows, 1, columns, scales);
+    for (int64_t i = 0; i < rows * columns; i++) codes[i] ^= 0x80;
+    for (int64_t i = 0; i < columns; i++) offsets[i] = INT8_MIN * scales[i];
+    return (narrow_blocks){codes, scales, offsets, rows, 8};
 }
 
 /* The 16 codes span the block's own range. */

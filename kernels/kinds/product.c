@@ -1,4 +1,5 @@
 /* Matrix products, and the pointwise convolutions that are such. */
+#include "kernels/kinds/codes.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
 
@@ -59,16 +60,43 @@ static void select_matmul(kernel_plan *plan) {
 static void select_block_matmul(kernel_plan *plan) {
     const ir_node *node = plan->anchor;
     const ir_type *codes = &ir_input(node, 1)->type;
-    narrow_blocks blocks = {ir_input(node, 1)->data, ir_input(node, 2)->data, ir_input(node, 3)->data,
-                            codes->dims[0].constant / ir_input(node, 2)->type.dims[0].constant,
-                            (int)ir_int(node, "bits")};
+    narrow_blocks blocks = narrow_blocks_of(node);
     kernel_read(plan, "x", ir_input(node, 0), KERNEL_ANY_STRIDES);
     tile_pack_blocks(plan, product_plan(plan, codes->dims[0], codes->dims[1], 1), &blocks);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
 }
 
+static bool is_in_integers(const ir_node *node) {
+    return ir_int(node, "in_integers");
+}
+
+/* Packs the matrix just as its product does, so that the file holds one copy for both. */
+static void select_columns(kernel_plan *plan) {
+    const ir_node *node = plan->anchor;
+    const ir_value *w = ir_input(node, 1);
+    const tile_problem *problem = product_plan(plan, w->type.dims[0], w->type.dims[1], 1);
+    if (is_in_integers(node)) {
+        codes_read_weights(plan);
+    } else if (ir_input(node, 2)) {
+        narrow_blocks blocks = narrow_blocks_of(node);
+        tile_pack_blocks(plan, problem, &blocks);
+    } else {
+        tile_pack(plan, problem, &(tile_matrices){w->data, 1, kernel_largest(w), problem->columns.constant});
+    }
+    kernel_read(plan, "indices", ir_input(node, 0), KERNEL_DENSE);
+    kernel_write(plan, "y", 0, KERNEL_DENSE);
+    plan->template_name = "columns";
+    plan->element = IR_UNTYPED;
+    plan->fit = NULL;
+    plan->can_fail = true;
+    plan->can_work_in_place = false;
+    plan->flops = 8 * kernel_largest(node->outputs[0]);
+}
+
 const kernel_kind kernel_product_kinds[] = {
+    {.ops = " aotc.Columns ", .select = select_columns},
+    {.ops = " aotc.BlockMatMul ", .takes = is_in_integers, .select = codes_select_product, .takes_epilogue = true},
     {.ops = " aotc.BlockMatMul ", .select = select_block_matmul, .takes_epilogue = true},
     {.ops = " MatMul ", .select = select_matmul, .takes_epilogue = true},
     {.ops = " aotc.Conv ", .select = convolution_select, .takes_epilogue = true},

@@ -44,6 +44,14 @@ static void select_norm(kernel_plan *plan) {
         kernel_allow_bands(plan, plan->operands.items[i].name, KERNEL_SAME_ROWS);
 }
 
+static void select_byte_range(kernel_plan *plan) {
+    plan->template_name = "byte_range";
+    plan->flops = 2 * kernel_largest(ir_input(plan->anchor, 0));
+    kernel_read(plan, "x", ir_input(plan->anchor, 0), KERNEL_ANY_STRIDES);
+    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
+    kernel_write(plan, "zero", 1, KERNEL_ANY_STRIDES);
+}
+
 /* From [size][gate][unit] to [unit / panel][gate][size][unit % panel]. */
 static ir_value *pack_recurrence(const kernel_plan *plan, const ir_value *r, int gates) {
     ir_context *context = plan->context;
@@ -113,6 +121,7 @@ const kernel_kind kernel_row_kinds[] = {
     {" Softmax LogSoftmax ", select_softmax, .takes_epilogue = true},
     {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
     {" aotc.Attention ", attention_select, .takes_epilogue = true},
+    {" aotc.ByteRange ", .select = select_byte_range},
     {" aotc.Image ", select_image, .takes_epilogue = true},
     {" aotc.Recurrent ", select_recurrent, .takes = takes_recurrent},
     {0},

@@ -61,14 +61,8 @@ rule "product_with_bytes" {
   doc = "A product of a row of floats waits for its weights, so 8-bit ones stay as they are, and it widens them.",
   inexact = true,
   match = MatMul { where("x", { dtype = "float32" }), where("w", is_matrix_source) },
-  when = function(m) return m.x.rank >= 2 and m.w:dim(1) >= 16 and m.x.count <= FEW_ROWS * m.x:dim(-1) end,
-  rewrite = function(m)
-    local w, scale = weights_of(m.w, 1)
-    local least, most = ReduceMin { w }.number, ReduceMax { w }.number
-    if least < -128 or most > 127 or not scale.is_constant then decline "the weights are not signed bytes" end
-    local scales = scale:expand { 1, w:dim(1) }
-    return aotc.BlockMatMul { m.x, (w + 128):cast "uint8", scales, scales * -128, bits = 8 }
-  end,
+  when = function(m) return m.x.rank >= 2 and m.x.count <= FEW_ROWS * m.x:dim(-1) end,
+  rewrite = function(m) return integer.block_product(m.x, m.w) end,
   examples = function() return by_columns(input { 1, 40 }, 20) end,
   misses = function() return by_columns(input { 9, 40 }, 20), by_columns(input { 1, 40 }, 3) end,
 }

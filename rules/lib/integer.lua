@@ -60,6 +60,21 @@ function integer.multiply(x, zero, w, dtype)
   return x.rank == 1 and y:reshape { y.count } or y
 end
 
+-- Floats times a dequantised matrix of signed bytes that stay as they are; nil if the matrix is anything else.
+function integer.block_product(x, matrix, in_integers)
+  local source = x.rank >= 2 and matrix.rank == 2 and matrix:dim(1) >= 16 and integer.source(matrix)
+  if not (source and source.scale.is_constant and integer.varies_only_along(source.scale, 1, 2)) then return nil end
+  local w = integer.centred(source.x, source.zero, 1)
+  if not w then return nil end
+  local least, most = ReduceMin { w }.number, ReduceMax { w }.number
+  if least < -128 or most > 127 then return nil end
+  local bits = in_integers and least >= -8 and most < 8 and w:dim(0) % 2 == 0 and 4 or 8
+  local scales, middle = source.scale:reshape({ source.scale.count }):expand { 1, w:dim(1) }, 1 << bits - 1
+  return aotc.BlockMatMul {
+    x, (w + middle):cast "uint8", scales, scales * -middle, bits = bits, in_integers = in_integers and 1 or 0,
+  }
+end
+
 -- Looks through a Relu or a Clip before an aotc.Quantize. Returns its input, and the result's lowest and highest level.
 function integer.unclamped(quantize)
   local x, least, most = quantize.x, integer.range(quantize.zero.dtype)

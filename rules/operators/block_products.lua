@@ -1,13 +1,27 @@
 -- Weights that a model stores in blocks of 4 or 8 bits.
+local define = import "define"
 
--- The first `count` numbers of each row, from bytes that hold `bits` bits of each, the earliest lowest.
+-- The first `count` numbers of each row, from bytes that hold `bits` bits of each, the earliest lowest. They come as
+-- columns.
 local function unpack_rows(bytes, rows, count, bits)
+  bytes = bytes:reshape { rows, define.quotient(bytes.count, rows, "the bytes") }
+  if bytes.is_constant then return aotc.Codes { bytes, bits = bits, count = count } end
   local parts = map(range(8 // bits), function(i)
     local shifted = BitShift { bytes:reshape { bytes.count, 1 }, i * bits, direction = "RIGHT" }
     return BitwiseAnd { shifted, (1 << bits) - 1 }
   end)
   parts.axis = 1
-  return Concat(parts):reshape { rows, bytes.count * (8 // bits) // rows }:slice(1, 0, count)
+  return Concat(parts):reshape { rows, bytes.count * (8 // bits) // rows }:slice(1, 0, count):transpose { 1, 0 }
+end
+
+-- The matrix that codes stand for, whose last block may be short.
+local function as_floats(codes, scales, offsets, block)
+  local blocks, columns = table.unpack(scales.dims)
+  local function spread(factors)
+    local rows = factors:reshape { blocks, 1, columns }:expand { blocks, block, columns }
+    return rows:reshape { blocks * block, columns }:slice(0, 0, codes:dim(0))
+  end
+  return codes:cast "float32" * spread(scales) + spread(offsets)
 end
 
 operator "com.microsoft.MatMulNBits" {
@@ -27,27 +41,66 @@ operator "com.microsoft.MatMulNBits" {
     check(not n.g_idx, "cannot take g_idx; export the model without activation reordering")
     check(n.weight_prepacked == 0, "cannot read weights packed for a GPU; export the model for the CPU")
     local blocks = (n.K + n.block_size - 1) // n.block_size
-    local codes = unpack_rows(n.b, n.N, n.K, n.bits):transpose { 1, 0 }
+    local codes = unpack_rows(n.b, n.N, n.K, n.bits)
     local scales = n.scales:reshape { n.N, blocks }:transpose { 1, 0 }:cast "float32"
     local zeros = n.zero_points
     if zeros then
-      zeros = zeros.is_float and zeros:reshape { n.N, blocks } or unpack_rows(zeros, n.N, blocks, n.bits)
-      zeros = zeros:transpose { 1, 0 }:cast "float32"
+      zeros = zeros.is_float and zeros:reshape { n.N, blocks }:transpose { 1, 0 }
+        or unpack_rows(zeros, n.N, blocks, n.bits)
+      zeros = zeros:cast "float32"
     end
     local offsets = -scales * (zeros or 1 << (n.bits - 1))
     local a, has_whole_blocks = n.a:cast "float32", n.K % n.block_size == 0 and n.block_size % 2 == 0
     local y
     if a.rank >= 2 and codes.is_constant and offsets.is_constant and has_whole_blocks then
-      y = aotc.BlockMatMul { a, codes, scales, offsets, bits = max(n.bits, 4) }
+      local in_integers = n.accuracy_level == 4 and 1 or 0
+      y = aotc.BlockMatMul { a, codes, scales, offsets, bits = max(n.bits, 4), in_integers = in_integers }
     else
-      local function spread(factors)
-        local rows = factors:reshape { blocks, 1, n.N }:expand { blocks, n.block_size, n.N }
-        return rows:reshape { blocks * n.block_size, n.N }:slice(0, 0, n.K)
-      end
-      y = MatMul { a, codes:cast "float32" * spread(scales) + spread(offsets) }
+      y = MatMul { a, as_floats(codes, scales, offsets, n.block_size) }
     end
     y = y:cast(n.a.dtype)
     return n.bias and y + n.bias or y
+  end,
+}
+
+-- A table's codes, its scales and its offsets, each with the quantised axis first and the other axes joined.
+local function table_parts(n, axis)
+  local blocks = n.scales:dim(axis)
+  local rows = n.scales.count // blocks
+  local function by_rows(x) return define.move_axis(x, axis, x.rank - 1):reshape { rows, x:dim(axis) } end
+  local function numbers(x, count)
+    if n.is_unpacked == 0 then return unpack_rows(by_rows(x), rows, count, n.bits) end
+    x = by_rows(x):transpose { 1, 0 }
+    return x.dtype == "int8" and (x + (1 << n.bits - 1)):cast "uint8" or x
+  end
+  local codes = numbers(n.data, n.data:dim(axis) * (n.is_unpacked == 0 and 8 // n.bits or 1))
+  local scales = by_rows(n.scales):transpose { 1, 0 }:cast "float32"
+  local middle = (n.is_unpacked == 0 or n.data.dtype == "int8") and 1 << n.bits - 1 or 0
+  return codes, scales, -scales * (n.zero_points and numbers(n.zero_points, blocks):cast "float32" or middle)
+end
+
+operator "com.microsoft.GatherBlockQuantized" {
+  doc = "Gather from a table of 2, 4 or 8 bits, which stays so if it is a matrix with whole blocks along its rows.",
+  inputs = "data indices scales zero_points?",
+  -- The frontend sets is_unpacked where the file's type has under 8 bits, so that `data` has a code in each byte.
+  attributes = { bits = 4, block_size = 128, gather_axis = 0, is_unpacked = 0, quantize_axis = 1 },
+  expand = function(n)
+    check(n.bits == 2 or n.bits == 4 or n.bits == 8, "takes tables of 2, 4 or 8 bits, not %s", n.bits)
+    check(n.data.dtype == "uint8" or n.is_unpacked ~= 0, "cannot take a table of %s", n.data.dtype)
+    check(n.block_size > 0 and n.data.count > 0 and n.scales.count > 0, "needs a table, and block_size above 0")
+    define.check_rank(n.scales, "scales", n.data.rank)
+    local axis = n.data:axis(n.quantize_axis)
+    local codes, scales, offsets = table_parts(n, axis)
+    local depth, blocks = codes:dim(0), scales:dim(0)
+    check((depth + n.block_size - 1) // n.block_size == blocks, "%s scales do not fit a row of %s", blocks, depth)
+    local is_by_rows = n.data.rank == 2 and axis == 1 and n.data:axis(n.gather_axis) == 0
+    local has_whole_blocks = (depth % n.block_size == 0 or blocks == 1) and depth // blocks % 2 == 0
+    if is_by_rows and has_whole_blocks and codes.is_constant and offsets.is_constant then
+      return aotc.Columns({ n.indices, codes, scales, offsets, bits = max(n.bits, 4) }):cast(n.scales.dtype)
+    end
+    local others = filter(n.data.dims, function(_, i) return i ~= axis + 1 end)
+    local whole = as_floats(codes, scales, offsets, n.block_size):reshape(join({ depth }, others))
+    return Gather({ define.move_axis(whole, 0, axis), n.indices, axis = n.gather_axis }):cast(n.scales.dtype)
   end,
 }
 

@@ -80,9 +80,7 @@ operator "DynamicQuantizeLinear" {
   doc = "QuantizeLinear over the range of x, widened to take in 0.",
   inputs = "x",
   expand = function(n)
-    local least, most = Min { ReduceMin { n.x, keepdims = 0 }, 0 }, Max { ReduceMax { n.x, keepdims = 0 }, 0 }
-    local scale = Where { Equal { least, most }, 1, (most - least) / 255 }
-    local zero = quantised(-least / scale, nil, "uint8")
+    local scale, zero = aotc.ByteRange { n.x:cast "float32", outputs = 2 }
     return QuantizeLinear { n.x, scale, zero }, scale, zero
   end,
 }

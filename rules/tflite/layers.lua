@@ -2,6 +2,7 @@
 language(1)
 
 local define = import "define"
+local integer = import "integer"
 local tflite = import "tflite"
 
 local first, last = tflite.channels_first, tflite.channels_last
@@ -192,7 +193,7 @@ tflite.operator "LOCAL_RESPONSE_NORMALIZATION" {
 }
 
 tflite.operator "FULLY_CONNECTED" {
-  doc = "MatMul, Add and an activation.",
+  doc = "MatMul, Add and an activation. Floats that meet 8-bit weights are rounded to bytes.",
   inputs = "x w bias?",
   attributes = { keep_dims = 0, quant_spec_bytes = 0, weights_format = 0 },
   perms = { w = { 1, 0 } },
@@ -203,7 +204,8 @@ tflite.operator "FULLY_CONNECTED" {
     check(n.quant_spec_bytes == 0, "a quant_spec is not supported\n  quantise by tensor, by channel or in blocks")
     local depth = n.w:dim(0)
     local x = n.keep_dims ~= 0 and n.x or n.x:reshape { define.quotient(n.x.count, depth, "the input's size"), depth }
-    return tflite.plus(MatMul { x, n.w }, n.bias)
+    local is_dynamic = n.result_types[1] == "float32" and not integer.source(n.x)
+    return tflite.plus(is_dynamic and integer.block_product(x, n.w, true) or MatMul { x, n.w }, n.bias)
   end,
 }
 

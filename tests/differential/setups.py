@@ -53,7 +53,7 @@ FLAGS: list[dict[Flag, float]] = [
     {(): 6, ("--threads", "2"): 1, ("--threads", "3"): 1},
     {(): 20, **{("--weight-type", name): 1 for name in ("f16", "bf16", "int8", "int4")}},
     {(): 8, ("--strict-math",): 1},
-    {(): 4, ("--arithmetic", "f16"): 1},
+    {(): 8, ("--arithmetic", "f16"): 2, ("--arithmetic", "int8"): 1},
     {(): 14, ("--no-rules",): 1},
     {(): 12, ("--weights", "incbin"): 1, ("--weights", "external"): 1},
     {(): 1, ("--verify-ir",): 1},
@@ -83,7 +83,8 @@ class Setup:
     @property
     def slack(self) -> float:
         has_halves = "qemu-aarch64" in self.toolchain.emulator and self.toolchain.emulator != OLD_NEON.emulator
-        return COARSE_SLACK if has_halves and ("--arithmetic", "f16") in self.flags else FLOAT_SLACK
+        is_coarse = ("--arithmetic", "int8") in self.flags or (has_halves and ("--arithmetic", "f16") in self.flags)
+        return COARSE_SLACK if is_coarse else FLOAT_SLACK
 
     def __str__(self) -> str:
         return " ".join([str(self.toolchain), *self.words])

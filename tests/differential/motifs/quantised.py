@@ -13,6 +13,7 @@ from ..sketch import Operand, Sketch, Unfit, Value, is_fixed, require
 from .layers import Floats, Run, window
 from .parts import EDGES, as_tokens, clearances, epilogue, from_tokens
 from .table import motif
+from .weights import kept_wide
 
 UNIT = 1 / 2003
 LEAST_CLEARANCE = 0.002  # in steps
@@ -242,6 +243,29 @@ def weights_in_few_bits(g: Sketch, x: Value) -> Value:
         ]
         y = y.then("MatMul", g.node("Concat", *matrices, axis=1) if len(parts) > 1 else matrices[0])
     return from_tokens(epilogue(g, y))
+
+
+@motif("sequence", share=1.5)
+def rounded_rows(g: Sketch, x: Value) -> Value:
+    """A product that asks to round its inputs to bytes. They are signs, so nothing is lost."""
+    block, blocks, columns, bits = g.pick(16, 32, 64), g.between(1, 3), g.pick(*EDGES, 16, 33, 48), g.pick(4, 4, 8)
+    y = as_tokens(x, g.pick(1, 2, 40))
+    y = y.then("MatMul", kept_wide(g, g.weights(y.shape[2], blocks * block))).then("Sign")
+    codes = g.numbers.integers(0, 256, (columns, blocks, block * bits // 8), np.uint8)
+    zeros = g.pick(None, g.numbers.integers(0, 256, (columns, -(-blocks * bits // 8)), np.uint8))
+    sizes = {"K": blocks * block, "N": columns, "bits": bits, "block_size": block, "accuracy_level": 4}
+    scales = g.weights(columns, blocks) / 2**bits
+    return from_tokens(epilogue(g, y.then("com.microsoft.MatMulNBits", codes, scales, zeros, **sizes)))
+
+
+@motif("sequence", share=0.7)
+def tied_table(g: Sketch, x: Value) -> Value:
+    require(not g.setup.narrows_weights)
+    y, rows, depth = as_tokens(x, g.pick(1, 2, 40)), g.pick(16, 21, 50), g.pick(16, 24, 37)
+    table = g.weights(rows, depth)
+    tokens = g.integers(y.shape[:2], g.pick(np.int32, np.int64), -rows, rows - 1)
+    y = y.then("MatMul", g.weights(y.shape[2], depth) / 4) + g.node("Gather", table, tokens)
+    return from_tokens(epilogue(g, y.then("Tanh").then("MatMul", table.T.copy())))
 
 
 @motif("tiny", share=1)
