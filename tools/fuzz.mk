@@ -1,5 +1,5 @@
 # The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer,
-# and FORMAT=onnx, tflite or caffe keeps it to one reader.
+# and FORMAT=onnx, tflite, caffe or tuning keeps it to one reader.
 
 .PHONY: fuzz test-sanitize
 

@@ -157,10 +157,7 @@ static void bench(cli_invocation *invocation) {
     cli_harness *harness = cli_harness_start(invocation);
     inspection *facts = settings->html_path ? inspect_model(cli_read_model(invocation)) : NULL;
     if (facts) inspect_add_types(facts, harness->run);
-    if (harness->calls.count > 1)
-        ir_note(context, "there is data for %d calls; the first is timed", harness->calls.count);
-    driver_call call = harness->calls.count ? harness->calls.items[0] : cli_harness_blank_call(harness, "the call");
-    driver_call_complete(&call, harness->run->passes.model, INT64_MAX, (uint64_t)settings->seed);
+    driver_call call = cli_harness_timed_call(harness);
     cli_harness_build(harness, CLI_HARNESS_TIMES);
     time_and_report(harness, &call, facts, &invocation->report.log);
 }

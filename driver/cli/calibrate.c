@@ -1,16 +1,13 @@
 /* The `aotc calibrate` command. */
-#include <stdio.h>
-
 #include "driver/cli/cli.h"
 #include "driver/files/output.h"
 #include "driver/reference/samples.h"
-#include "ir/base/system.h"
 #include "ir/tensor.h"
 #include "passes/quantize/measure.h"
 #include "passes/quantize/table.h"
 
 /* Errors settle after a few samples, and each costs two runs of the model. */
-enum { MOST_ERROR_SAMPLES = 4, BAR_WIDTH = 40 };
+enum { MOST_ERROR_SAMPLES = 4 };
 
 #define DEFAULT_PERCENTILE 99.999
 
@@ -39,11 +36,7 @@ static const driver_flag flags[] = {
 };
 
 static void draw_bar(const progress *self) {
-    if (!system_errors_go_to_terminal()) return;
-    fputs("\rcalibrating [", stderr);
-    for (int64_t i = 0; i < BAR_WIDTH; i++)
-        fputc(i * self->total < (int64_t)self->done * BAR_WIDTH ? '#' : '.', stderr);
-    fprintf(stderr, "] %d/%d", self->done, self->total);
+    cli_draw_progress("calibrating", self->done, self->total);
 }
 
 static ir_tensor *load_sample(void *user, int index) {
@@ -114,7 +107,7 @@ static void calibrate(cli_invocation *invocation) {
     self.progress = (progress){driver_open_samples(self.run->passes.model, self.settings->data_path), .stride = 1};
     driver_check_output(context, self.settings->table_path);
     ir_status status = ir_protect(context, measure, &self);
-    if (system_errors_go_to_terminal()) fputc('\n', stderr);
+    cli_end_progress();
     if (status != IR_OK) invocation->report.culprit = self.progress.current;
     if (status != IR_OK) ir_rethrow(context);
     write_table(&self);

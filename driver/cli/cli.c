@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "ir/base/system.h"
+
 /* Messages quote names from the model, which must not be able to send commands to a terminal. */
 static void print_safely(const char *text) {
     for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
@@ -16,6 +18,18 @@ void cli_print_message(const char *kind, const char *culprit, const char *text) 
     if (culprit) fputs(": ", stderr);
     print_safely(text);
     fputc('\n', stderr);
+}
+
+void cli_draw_progress(const char *activity, int done, int total) {
+    enum { WIDTH = 40 };
+    if (!system_errors_go_to_terminal()) return;
+    fprintf(stderr, "\r%s [", activity);
+    for (int64_t i = 0; i < WIDTH; i++) fputc(i * total < (int64_t)done * WIDTH ? '#' : '.', stderr);
+    fprintf(stderr, "] %d/%d", done, total);
+}
+
+void cli_end_progress(void) {
+    if (system_errors_go_to_terminal()) fputc('\n', stderr);
 }
 
 int cli_exit_status(bool is_bad_usage, bool has_failed) {

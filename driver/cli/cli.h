@@ -30,5 +30,8 @@ int cli_run_command(const cli_command *command, int count, char **words);
 
 /* A line or more on the standard error. `kind` is "note" or "error", and `culprit` a file's name or NULL. */
 void cli_print_message(const char *kind, const char *culprit, const char *text);
+/* A bar on the standard error, if that is a terminal. The second ends its line. */
+void cli_draw_progress(const char *activity, int done, int total);
+void cli_end_progress(void);
 /* The exit status for a result, once the standard output is known to have been written. */
 int cli_exit_status(bool is_bad_usage, bool has_failed);

@@ -11,15 +11,18 @@
 
 /* Windows compilers add the extension in any case, and no other system minds it. */
 #define PROGRAM "harness.exe"
+#define PROGRAM_ASIDE "best.exe"
+#define WEIGHTS "net.bin"
+#define WEIGHTS_ASIDE "best.bin"
 
-static const char *const file_names[] = {"net.c",     "net.h", "net.bin", "binding.h", "guards.h",
-                                         "harness.c", PROGRAM, "request", "answer"};
+static const char *const file_names[] = {"net.c", "net.h",   WEIGHTS,  "binding.h",   "guards.h",   "harness.c",
+                                         PROGRAM, "request", "answer", PROGRAM_ASIDE, WEIGHTS_ASIDE};
 
 static const char *path_of(const cli_harness *harness, const char *name) {
     return ir_format(harness->context, "%s/%s", harness->folder, name);
 }
 
-static const char *make_folder(ir_context *context, const char *keep) {
+const char *cli_harness_folder(ir_context *context, const char *keep) {
     if (!keep) return system_make_scratch_folder(context, file_names, IR_COUNT(file_names));
     if (!system_make_folder(keep)) ir_fail(context, "cannot make %s: %s", keep, strerror(errno));
     return system_is_absolute(keep) ? keep : ir_format(context, "./%s", keep);
@@ -32,7 +35,7 @@ cli_harness *cli_harness_create(cli_invocation *invocation) {
         ir_fail_usage(context, "this command takes no -o or --name\n  --keep FOLDER leaves the generated files");
     cli_harness *harness = IR_NEW(context, cli_harness);
     *harness = (cli_harness){context, .settings = invocation->settings};
-    harness->folder = make_folder(context, harness->settings->keep);
+    harness->folder = cli_harness_folder(context, harness->settings->keep);
     options->output_path = path_of(harness, "net.c");
     harness->run = driver_start(context, options, &invocation->report);
     return harness;
@@ -81,6 +84,14 @@ driver_call cli_harness_blank_call(const cli_harness *harness, const char *label
                           setting.name, setting.value, symbol->low, symbol->high, symbol->step);
         call.sizes[symbol->index] = number;
     }
+    return call;
+}
+
+driver_call cli_harness_timed_call(const cli_harness *harness) {
+    if (harness->calls.count > 1)
+        ir_note(harness->context, "there is data for %d calls; the first is timed", harness->calls.count);
+    driver_call call = harness->calls.count ? harness->calls.items[0] : cli_harness_blank_call(harness, "the call");
+    driver_call_complete(&call, harness->run->passes.model, INT64_MAX, (uint64_t)harness->settings->seed);
     return call;
 }
 
@@ -185,6 +196,13 @@ void cli_harness_build(cli_harness *harness, cli_harness_kind kind) {
                 compiler, ending.failure);
 }
 
+void cli_harness_set_aside(cli_harness *harness) {
+    if (!system_rename(path_of(harness, PROGRAM), path_of(harness, PROGRAM_ASIDE)) ||
+        !system_rename(path_of(harness, WEIGHTS), path_of(harness, WEIGHTS_ASIDE)))
+        ir_fail(harness->context, "cannot rename the program in %s: %s", harness->folder, strerror(errno));
+    harness->is_set_aside = true;
+}
+
 static void put_word(ir_buffer *request, int64_t word) {
     ir_buffer_write(request, (const char *)&word, sizeof word);
 }
@@ -246,8 +264,9 @@ cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, 
 
     const char *runner = harness->settings->runner;
     const char *command =
-        ir_format(context, "%s %s %s %s %s", runner ? runner : "", word_for(harness, PROGRAM),
-                  word_for(harness, "request"), word_for(harness, "answer"), word_for(harness, "net.bin"));
+        ir_format(context, "%s %s %s %s %s", runner ? runner : "",
+                  word_for(harness, harness->is_set_aside ? PROGRAM_ASIDE : PROGRAM), word_for(harness, "request"),
+                  word_for(harness, "answer"), word_for(harness, harness->is_set_aside ? WEIGHTS_ASIDE : WEIGHTS));
     system_ending ending = system_run_command(context, command);
     if (!ending.has_started)
         ir_fail(context, "the program %s\n  one that is built for another machine needs a --runner that works",

@@ -1,13 +1,13 @@
-/* Building a model with the user's C compiler, and running it: what aotc verify, run and bench share. */
+/* Building a model with the user's C compiler, and running it: what aotc verify, run, bench and tune share. */
 #pragma once
 
 #include "driver/cli/cli.h"
 #include "driver/reference/reference.h"
 
-/* The settings of all three commands. */
+/* The settings of all these commands. */
 typedef struct {
     driver_settings inputs, sizes;
-    const char *runner, *keep, *output_folder, *html_path;
+    const char *runner, *keep, *output_folder, *output_path, *html_path;
     double tolerance, seconds; /* 0 if not given */
     int64_t seed;
 } cli_harness_settings;
@@ -34,8 +34,11 @@ typedef struct {
     const char *folder;
     IR_LIST(driver_call) calls; /* those that the user gave data for; some of their inputs may lack it */
     bool lacks_compiler;        /* set when building fails for that reason */
+    bool is_set_aside;
 } cli_harness;
 
+/* Makes the folder to build in: `keep`, or with NULL a temporary one. */
+const char *cli_harness_folder(ir_context *context, const char *keep);
 /* Makes the folder, and starts the compilation. */
 cli_harness *cli_harness_create(cli_invocation *invocation);
 /* The same, but it reads the user's data, and compiles the model as far as the reference. Shapes that are missing come
@@ -44,10 +47,15 @@ cli_harness *cli_harness_start(cli_invocation *invocation);
 /* A call with no data, at the sizes that the flags give. */
 driver_call cli_harness_blank_call(const cli_harness *harness, const char *label);
 
+/* The first that the user gave data for, or else a blank one, completed with seeded inputs. */
+driver_call cli_harness_timed_call(const cli_harness *harness);
+
 typedef enum { CLI_HARNESS_PLAIN, CLI_HARNESS_TRACES, CLI_HARNESS_TIMES } cli_harness_kind;
 
 /* Finishes the compilation, and builds the program. */
 void cli_harness_build(cli_harness *harness, cli_harness_kind kind);
+/* Renames the program and its weights, so that it still runs after another is built in its folder. */
+void cli_harness_set_aside(cli_harness *harness);
 
 typedef struct {
     const char *crash;   /* how the program ended, if not well */

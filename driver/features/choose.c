@@ -5,14 +5,15 @@
 #include "ir/base/buffer.h"
 #include "kernels/choice.h"
 
-typedef IR_LIST(const char *) choice_texts;
+typedef struct {
+    IR_LIST(const char *) texts;
+    int force_count; /* they are the last of the run's */
+} choose_settings;
 
 static int subject_named(ir_context *context, const char *name) {
+    if (kernel_subject_named(name) >= 0) return kernel_subject_named(name);
     ir_buffer known = {.context = context};
-    for (int i = 0; kernel_subject_name(i); i++) {
-        if (strcmp(kernel_subject_name(i), name) == 0) return i;
-        ir_buffer_printf(&known, "%s, ", kernel_subject_name(i));
-    }
+    for (int i = 0; kernel_subject_name(i); i++) ir_buffer_printf(&known, "%s, ", kernel_subject_name(i));
     ir_fail_usage(context, "--choose: there is no choice of \"%s\"\n  the choices: %sor any=SEED", name,
                   ir_buffer_text(&known));
 }
@@ -35,14 +36,15 @@ static void add_force(driver_run *run, const char *text) {
     IR_PUSH(context, run->kernels.forces, (kernel_force){colon ? node : NULL, subject, equals + 1, false});
 }
 
-static void configure(driver_run *run, void *settings) {
-    const choice_texts *texts = settings;
-    for (int i = 0; i < texts->count; i++) add_force(run, texts->items[i]);
+static void configure(driver_run *run, void *user) {
+    choose_settings *settings = user;
+    for (int i = 0; i < settings->texts.count; i++) add_force(run, settings->texts.items[i]);
+    settings->force_count = run->kernels.forces.count;
 }
 
-static void note_unused(const driver_run *run, void *settings) {
-    (void)settings;
-    for (int i = 0; i < run->kernels.forces.count; i++) {
+static void note_unused(const driver_run *run, void *user) {
+    const choose_settings *settings = user;
+    for (int i = run->kernels.forces.count - settings->force_count; i < run->kernels.forces.count; i++) {
         const kernel_force *force = &run->kernels.forces.items[i];
         if (!force->is_used)
             ir_note(run->context, "--choose: %s%s has no %s \"%s\"; --dump select lists the candidates",
@@ -52,10 +54,10 @@ static void note_unused(const driver_run *run, void *settings) {
 }
 
 static const driver_flag flags[] = {
-    {"--choose", "[NODE:]CHOICE=CANDIDATE", driver_read_item, 0,
+    {"--choose", "[NODE:]CHOICE=CANDIDATE", driver_read_item, offsetof(choose_settings, texts),
      "take this candidate of those that --dump select lists", "Code"},
     {0},
 };
 
-const driver_feature choose_feature = {flags, sizeof(choice_texts), .configure = configure,
+const driver_feature choose_feature = {flags, sizeof(choose_settings), .configure = configure,
                                        .after_planning = note_unused};

@@ -43,8 +43,9 @@ static bool divides(int64_t rows, ir_size extent) {
     return size_is(size_modulo(extent, size_of(rows)), 0);
 }
 
-/* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. */
-static void choose_height(band_stage *stage) {
+/* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. False if the
+ * step is to stay whole, which only a measurement can favour. */
+static bool choose_height(band_stage *stage) {
     kernel_plan *whole = stage->whole;
     const kernel_plan *tried[MOST_HEIGHTS];
     kernel_choice choice = {.subject = KERNEL_BAND};
@@ -60,11 +61,14 @@ static void choose_height(band_stage *stage) {
         kernel_offer(whole->context, &choice, cycles * penalty, "%" PRId64, band.rows);
         penalty *= whole->options->optimize_size || whole->options->most_live_bytes ? 1.4 : 1.04;
     }
-    const kernel_plan *taken = tried[kernel_choose(whole, &choice)];
+    kernel_offer(whole->context, &choice, HUGE_VAL, "whole");
+    if (kernel_choose(whole, &choice) == choice.candidates.count - 1) return false;
+    const kernel_plan *taken = tried[choice.taken];
     stage->band.rows = taken->band->rows;
     stage->band.is_ragged = !divides(stage->band.rows, band.extent);
     stage->band_cycles = taken->cycles + CALL_CYCLES;
     stage->scratch_bytes = taken->scratch_bytes;
+    return true;
 }
 
 /* The offset of the last element in an operand's first row, or -1 if a stride may be negative. */
@@ -189,8 +193,10 @@ band_stage *band_find_stages(ir_context *context, const memory_steps *steps, boo
         int axis = rows_axis(plan);
         const ir_size *dims = kernel_banded_type(plan)->dims;
         stages[step] = (band_stage){plan, .band = {axis, dims[axis], .images = dims[0]}};
-        choose_height(&stages[step]);
-        add_accesses(&stages[step], step, &tensors);
+        if (choose_height(&stages[step]))
+            add_accesses(&stages[step], step, &tensors);
+        else
+            stages[step].whole = NULL;
     }
     for (int i = 0; i < tensors.list.count; i++) find_rows(tensors.list.items[i], stages);
     return stages;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "driver/features/tuning.h"
 #include "driver/module/module.h"
 #include "frontend/frontend.h"
 #include "tests/fuzz/input.h"
@@ -44,8 +45,14 @@ static void read_model(void *argument) {
     frontend_read(self->context, self->source);
 }
 
+static void read_tuning(void *argument) {
+    const reading *self = argument;
+    driver_read_tuning(self->context, "fuzz.tuning", self->source->bytes, 0);
+}
+
 static ir_status read_only(ir_context *context, const frontend_source *source) {
-    return ir_protect(context, read_model, &(reading){context, source});
+    bool is_tuning = fuzz_is_tuning(source->bytes.data, source->bytes.length);
+    return ir_protect(context, is_tuning ? read_tuning : read_model, &(reading){context, source});
 }
 
 static ir_status compile(ir_context *context, const frontend_source *source) {
@@ -80,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
         source.weights_path = path;
         source.bytes.length = split - 1;
     }
-    if (succeeds(read_only, &source) && !readers_only) succeeds(compile, &source);
+    if (succeeds(read_only, &source) && !readers_only && !fuzz_is_tuning(data, length)) succeeds(compile, &source);
     if (weights) fclose(weights);
     return 0;
 }

@@ -194,7 +194,7 @@ static void mutate_text(message *m, size_t length) {
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, unsigned seed) {
     message m = {.data = data, .length = length, .capacity = capacity, .random = seed};
     size_t weights = fuzz_weights_start(data, length);
-    if (below(&m, 8) == 0) return LLVMFuzzerMutate(data, length, capacity);
+    if (below(&m, 8) == 0 || fuzz_is_tuning(data, length)) return LLVMFuzzerMutate(data, length, capacity);
     if (length >= 8 && memcmp(data + 4, "TFL3", 4) == 0) {
         mutate_flat_buffer(&m);
     } else if (length > 0 && length < capacity && data[0] == '{') {

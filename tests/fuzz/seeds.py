@@ -14,6 +14,7 @@ from tests.end_to_end.damage import damaged
 from tests.operators import conformance
 
 MOST_BYTES = 30_000
+TUNING = b"aotc-tuning 1\nmodel 0\nchoose tile 6x2@avx2 a%20b  # saved 1 us\r\nchoose band whole #c\nend\n"
 
 
 def onnx_seeds() -> Iterator[bytes]:
@@ -45,6 +46,7 @@ def main(corpus: Path, test_files: Path) -> None:
         "onnx": onnx_seeds(),
         "tflite": with_damaged_copies(path.read_bytes() for path in test_files.rglob("*.tflite")),
         "caffe": with_damaged_copies(caffe_files(test_files)),
+        "tuning": with_damaged_copies([TUNING]),
     }
     for name, seeds in formats.items():
         (corpus / name).mkdir(parents=True, exist_ok=True)
