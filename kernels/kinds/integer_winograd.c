@@ -16,7 +16,7 @@ typedef struct {
     double input_cycles, weight_cycles, output_cycles;
 } form;
 
-static const form forms[] = {{2, "winograd_2.3_2.3", 2, 30, 24, 20}, {4, "winograd_4.3_4.3", 6, 95, 55, 90}};
+static const form forms[] = {{2, "winograd_2.3_2.3", 2, 30, 60, 20}, {4, "winograd_4.3_4.3", 6, 95, 175, 90}};
 
 /* As the template takes it. The steps are the bytes from one point of a transform to the next. */
 typedef struct {
