@@ -71,8 +71,8 @@ static void fit(kernel_plan *plan) {
     kernel_set_int(plan, "unrolls", unrolls);
     for (int i = 0; i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
-        int64_t width =
-            target->has_fma ? ir_min(target->registers - 2 - (unrolls ? taps : 1), MOST_WIDTH) : LEAST_WIDTH;
+        int64_t spare = ir_max(target->registers - 2 - (unrolls ? taps : 1), 2);
+        int64_t width = target->has_fma ? ir_min(spare, MOST_WIDTH) : LEAST_WIDTH;
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "most_width", width));
     }
     /* A short tile has too few sums to keep the core busy. */

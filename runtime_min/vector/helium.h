@@ -44,16 +44,27 @@ VEC_INLINE vec_mask vec_mask_first(ptrdiff_t n) {
     return vctp32q((uint32_t)rt_max(n, 0));
 }
 
+/* gcc 12 takes an intrinsic that moves floats, or that widens or narrows, to touch only its first element, and lets
+   other accesses pass it. So whole vectors go by a pointer, and the rest stand between fences. */
+typedef vec __attribute__((aligned(4), may_alias)) vec_stored;
+
+VEC_INLINE void vec_fence(void) {
+    __asm__ __volatile__("" : : : "memory");
+}
+
 VEC_INLINE vec vec_load(const vec_element *p) {
-    return vldrwq_f32(p);
+    return *(const vec_stored *)(const void *)p;
 }
 
 VEC_INLINE void vec_store(vec_element *p, vec v) {
-    vstrwq_f32(p, v);
+    *(vec_stored *)(void *)p = v;
 }
 
 VEC_INLINE vec vec_load_part(const vec_element *p, ptrdiff_t n) {
-    return vldrwq_z_f32(p, vec_mask_first(n));
+    vec_fence();
+    const vec v = vldrwq_z_f32(p, vec_mask_first(n));
+    vec_fence();
+    return v;
 }
 
 /* By lanes: gcc 12 describes a predicated store as one of the whole vector. */
@@ -216,7 +227,10 @@ VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {
 }
 
 VEC_INLINE vec_int vec_int_load_uint8(const uint8_t *p) {
-    return (vec_int)vldrbq_u32(p);
+    vec_fence();
+    const vec_int i = (vec_int)vldrbq_u32(p);
+    vec_fence();
+    return i;
 }
 
 VEC_INLINE vec vec_load_int8(const int8_t *p) {
