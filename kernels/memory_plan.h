@@ -23,6 +23,7 @@ typedef struct memory_plan {
     kernel_choice runs; /* how the steps were cut into runs of bands */
     int step_count, peak_step;
     int64_t workspace_bytes, peak_live_bytes;
+    double cycles; /* the estimate by which the cut was chosen; 0 if there was no choice */
 } memory_plan;
 
 /* The view of a value that has been placed, or is known. */

@@ -152,6 +152,7 @@ void pass_bands(pass_state *state) {
     self.costs = IR_NEW_ARRAY(plan->context, double, self.steps.count + 1);
     best_cut(&self, allowed_bytes(&self, saves_memory));
     for (int end = self.steps.count; end; end = last[end]->first) {
+        plan->cycles += last[end]->cycles;
         if (end - last[end]->first == 1) continue;
         for (band_run_start(&self.run, last[end]->first); self.run.end < end;) band_run_extend(&self.run);
         band_run_time(&self.run);

@@ -55,18 +55,28 @@ def test_optimize_size_orders_nodes_for_least_memory():
     assert workspace(program.generated) < 1.1 * 32 * 256 * 4
 
 
-def test_max_workspace_is_exact_and_shows_the_peak():
-    needed = workspace(generate(branches(), "--no-rules"))
-    generate(branches(), "--no-rules", "--max-workspace", needed)
-    message = refusal(branches(), "--no-rules", "--max-workspace", needed - 1)
-    assert f"needs {needed} bytes" in message
-    assert all(f'32768  result float32[32,256] of node "wide{i}"' in message for i in range(4))
-    assert "or a quantised model" in message
+def test_max_workspace_is_met_or_the_least_is_shown():
+    quickest = workspace(generate(branches(), "--no-rules"))
+    assert workspace(generate(branches(), "--no-rules", "--max-workspace", quickest)) == quickest
+    message = refusal(branches(), "--no-rules", "--max-workspace", 1000)
+    assert 'result float32[32,256] of node "wide' in message and "or a quantised model" in message
+    least = int(re.search(r"needs (\d+) bytes at the least", message)[1])
+    assert workspace(check(branches(), "--no-rules", "--max-workspace", least).generated) <= least < quickest / 3
+    refusal(branches(), "--no-rules", "--max-workspace", least - 1)
+
+
+def test_max_workspace_takes_no_more_bands_than_it_must():
+    layers = " ".join(f"t{i + 1} = Conv<pads=[1,1,1,1]>(t{i}, w)" for i in range(4))
+    model = graph(f"(float[1,8,40,16] t0) => (t4) {{ {layers} }}", w=random_array([8, 8, 3, 3]) / 4)
+    quickest = workspace(generate(model))
+    near, far = (generate(model, "--max-workspace", int(quickest * share)) for share in (0.9, 0.4))
+    assert workspace(far) <= 0.4 * quickest < workspace(near) <= 0.9 * quickest
+    assert f"the quickest schedule needs {quickest} bytes" in far.stderr and "% slower" in far.stderr
+    check(model, "--max-workspace", int(quickest * 0.4))
 
 
 def test_max_workspace_does_not_advise_quantising_twice():
     text = """(float[64,64] x) => (y) { q = QuantizeLinear(x, s, z)  h = QLinearMatMul(q, s, z, w, s, z, s, z)
         g = QLinearMatMul(h, s, z, w, s, z, s, z)  y = DequantizeLinear(g, s, z) }"""
     model = graph(text, s=np.float32(0.1), z=np.int8(0), w=np.ones([64, 64], np.int8))
-    assert refusal(model, "--max-workspace", "100").endswith("try --optimize size, or smaller inputs\n")
-    assert refusal(model, "--max-workspace", "100", "--optimize", "size").endswith("try smaller inputs\n")
+    assert refusal(model, "--max-workspace", "100").endswith("try smaller inputs\n")
