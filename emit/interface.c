@@ -73,6 +73,15 @@ static void name_macros(ir_context *context, emit_tensors tensors, const char *s
     }
 }
 
+static void name_row_functions(field_names *names, emit_tensors tensors) {
+    ir_context *context = names->interface->context;
+    for (emit_tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++) {
+        if (!tensor->port->goes_by_rows) continue;
+        tensor->rows_field = emit_take_name(&names->taken, ir_format(context, "%s_rows", tensor->field));
+        tensor->context_field = emit_take_name(&names->taken, ir_format(context, "%s_context", tensor->field));
+    }
+}
+
 /* The user's choices are taken first, so that it is the other name that gains a number. */
 static void name_inputs_and_sizes(emit_interface *interface, field_names *names) {
     ir_context *context = interface->context;
@@ -98,6 +107,7 @@ static void name_inputs_and_sizes(emit_interface *interface, field_names *names)
         if (!fields[i]) fields[i] = automatic_field(names, size_symbol_at(context, i)->name);
         interface->symbol_reads[i] = ir_format(context, "size->%s", fields[i]);
     }
+    name_row_functions(names, inputs);
     name_macros(context, inputs, "IN");
 }
 
@@ -115,6 +125,7 @@ static void name_outputs(emit_interface *interface, field_names *names) {
             output->shape_field =
                 emit_take_name(&names->taken, ir_format(interface->context, "%s_shape", output->field));
     }
+    name_row_functions(names, outputs);
     name_macros(interface->context, outputs, "OUT");
 }
 

@@ -46,8 +46,9 @@ typedef struct {
     const ir_type *type;
     int index; /* among the model's inputs or outputs */
     const char *field;
-    const char *macro;       /* the part after the prefix: "IN_IMAGE" */
-    const char *shape_field; /* NULL if the tensor's shape is not reported */
+    const char *macro;                      /* the part after the prefix: "IN_IMAGE" */
+    const char *rows_field, *context_field; /* NULL unless it goes by rows */
+    const char *shape_field;                /* NULL if the tensor's shape is not reported */
 } emit_tensor;
 
 typedef struct {

@@ -128,6 +128,16 @@ static void add_pointers(table *fields, const emit_interface *interface, emit_te
     }
 }
 
+static void add_row_functions(table *fields, const emit_interface *interface, emit_tensors tensors, const char *kind) {
+    ir_context *context = interface->context;
+    for (const emit_tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++) {
+        if (!tensor->rows_field) continue;
+        add_line(fields, ir_format(context, "%s_row_%s *%s;", interface->settings->prefix, kind, tensor->rows_field),
+                 ir_format(context, "unless null, it is called in place of using %s", tensor->field));
+        add_line(fields, ir_format(context, "void *%s;", tensor->context_field), "its first argument");
+    }
+}
+
 static void add_state_field(table *fields, const emit_state_field *field) {
     ir_context *context = fields->context;
     if (field->is_counter) {
@@ -191,6 +201,7 @@ static void write_inputs(ir_buffer *out, const emit_interface *interface) {
     if (interface->model->seed)
         add_line(&fields, ir_format(context, "uint64_t %s;", interface->symbol_fields[interface->model->seed->index]),
                  "calls with the same seed draw the same random numbers");
+    add_row_functions(&fields, interface, interface->inputs, "reader");
     ir_buffer_append(out,
                      "\n/* Zero both structs (with `= {}` in C++), then fill them by name. */\ntypedef struct {\n");
     write_table(out, &fields);
@@ -207,6 +218,7 @@ static void write_outputs(ir_buffer *out, const emit_interface *interface) {
                  ir_format(interface->context, "filled in by %s_run",
                            emit_entry_prefix(interface, interface->settings->prefix)));
     }
+    add_row_functions(&fields, interface, interface->outputs, "writer");
     if (!fields.lines.count) add_line(&fields, "void *unused;", "every output is in the state");
     ir_buffer_append(out, "\ntypedef struct {\n");
     write_table(out, &fields);
@@ -239,6 +251,25 @@ static void write_string_type(ir_buffer *out, const emit_module *module) {
         emit_prefixed(out, emit_any_entry(module),
                       "\n/* Bytes, which need no terminator. The model's own are UTF-8. */\n"
                       "typedef struct {\n    const char *text;\n    size_t length;\n} net_string;\n");
+}
+
+static bool any_by_rows(emit_tensors tensors) {
+    while (tensors.count && !tensors.items[tensors.count - 1].rows_field) tensors.count--;
+    return tensors.count > 0;
+}
+
+static void write_row_types(ir_buffer *out, const emit_module *module) {
+    bool is_used = false;
+    for (int i = 0; i < module->entries.count; i++)
+        is_used |= any_by_rows(module->entries.items[i]->inputs) || any_by_rows(module->entries.items[i]->outputs);
+    if (is_used)
+        emit_prefixed(
+            out, emit_any_entry(module),
+            "\n/* These fill, or take, `count` dense rows from row `first` on. Rows lie along the first axis that is "
+            "longer\n * than 1. Each comes once, in order, on the caller's thread. */\n"
+            "typedef void net_row_reader(void *context, void *rows, size_t row_bytes, size_t first, size_t count);\n"
+            "typedef void net_row_writer(void *context, const void *rows, size_t row_bytes, size_t first, size_t "
+            "count);\n");
 }
 
 static void write_pool_type(ir_buffer *out, const emit_interface *interface, emit_runtime *runtime) {
@@ -311,6 +342,7 @@ uint32_t emit_header(ir_buffer *out, const emit_module *module, emit_runtime *ru
     write_statuses(out, any);
     if (has_pool) write_pool_type(out, any, runtime);
     write_string_type(out, module);
+    write_row_types(out, module);
     if (module->state.count) write_state(out, module);
     emit_extensions(out, module, offsetof(emit_extension, declare_types));
     for (int i = 0; i < module->entries.count; i++) {

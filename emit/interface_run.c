@@ -111,8 +111,14 @@ static void list_tensors(buffer_list *list, const emit_interface *interface, emi
         ir_size bytes = size_of(ir_dtype_bytes(type->dtype));
         for (int axis = 0; axis < type->rank; axis++)
             bytes = size_multiply(bytes, bound_before_running(type->dims[axis]));
-        const char *row = ir_format(interface->context, "%s->%s, %s%s", side, tensors.items[i].field,
-                                    size_is_constant(bytes) ? "" : "(size_t)", c_text(interface, bytes));
+        const char *length = ir_format(interface->context, "(size_t)%s", c_text(interface, bytes));
+        const char *row = ir_format(interface->context, "%s->%s, %s", side, tensors.items[i].field,
+                                    size_is_constant(bytes) ? c_text(interface, bytes) : length);
+        const char *function = tensors.items[i].rows_field;
+        if (function) /* the array is then not needed */
+            row =
+                ir_format(interface->context, "%s->%s ? (const void *)&%s->%s : (const void *)%s->%s, %s->%s ? 1 : %s",
+                          side, function, side, function, side, tensors.items[i].field, side, function, length);
         IR_PUSH(interface->context, list->rows, row);
     }
 }

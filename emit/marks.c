@@ -24,11 +24,19 @@ static bool is_sized_by_data(const kernel_operand *operand) {
     return false;
 }
 
+/* A port that goes by rows is not handed over as a pointer to its elements. */
+static bool is_marked(const schedule *out, const kernel_buffer *buffer) {
+    const ir_model *model = out->memory->model;
+    if (buffer->storage == KERNEL_IN_INPUT && model->inputs.items[buffer->port].goes_by_rows) return false;
+    if (buffer->storage == KERNEL_IN_OUTPUT && model->outputs.items[buffer->port].goes_by_rows) return false;
+    return out->links->marks_operands;
+}
+
 const char *schedule_operand(const schedule *out, const kernel_plan *plan, const kernel_operand *operand) {
     const kernel_view *view = &operand->view;
     ir_dtype dtype = operand->type.dtype;
     const char *pointer = schedule_pointer(out, view, dtype);
-    if (!out->links->marks_operands) return pointer;
+    if (!is_marked(out, view->buffer)) return pointer;
     bool is_packed = view->buffer->storage == KERNEL_IN_KNOWN && !plan->template_text;
     int rank = operand->is_result && !plan->template_text && is_sized_by_data(operand) ? -1 : operand->type.rank;
     ir_buffer text = {.context = out->context};
@@ -70,7 +78,7 @@ static const char *from_array(const schedule *out, schedule_run_marks *marks, sc
 
 const char *schedule_stage_operand(const schedule *out, schedule_run_marks *marks, const kernel_operand *operand) {
     const kernel_view *view = &operand->view;
-    if (!out->links->marks_operands || view->buffer->storage == KERNEL_IN_KNOWN)
+    if (!is_marked(out, view->buffer) || view->buffer->storage == KERNEL_IN_KNOWN)
         return schedule_pointer(out, view, operand->type.dtype);
     schedule_marked_buffer buffer = {schedule_pointer(out, &(kernel_view){.buffer = view->buffer}, IR_UINT8),
                                      operand->name, bytes_of(out, view->buffer), operand->is_result};

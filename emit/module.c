@@ -52,6 +52,16 @@ static void gather_state(emit_module *module) {
         add_arrays(&self, module->entries.items[i % count], i >= count);
 }
 
+/* One that goes by rows is handed over as runtime_min/rows.h takes it. */
+static const char *port_pointer(ir_context *context, const emit_tensor *tensor, const char *side) {
+    if (tensor->rows_field)
+        return ir_format(context, "(%s *)(void *)RT_ARRAY(const void *, %s->%s, &%s->%s, %s->%s)",
+                         ir_dtype_c_name(tensor->type->dtype), side, tensor->field, side, tensor->rows_field, side,
+                         tensor->context_field);
+    return ir_format(context, "%s%s->%s", tensor->port->is_string ? "(const int64_t *)(const void *)" : "", side,
+                     tensor->field);
+}
+
 /* Tells the schedule where each of the model's inputs and outputs is. */
 static emit_links links_of(const emit_entry *entry, const emit_interface *interface) {
     ir_context *context = interface->context;
@@ -59,11 +69,9 @@ static emit_links links_of(const emit_entry *entry, const emit_interface *interf
     const char **inputs = IR_NEW_ARRAY(context, const char *, model->inputs.count);
     const char **outputs = IR_NEW_ARRAY(context, const char *, model->outputs.count);
     for (int i = 0; i < interface->inputs.count; i++)
-        inputs[interface->inputs.items[i].index] = ir_format(
-            context, "%sin->%s", interface->inputs.items[i].port->is_string ? "(const int64_t *)(const void *)" : "",
-            interface->inputs.items[i].field);
+        inputs[interface->inputs.items[i].index] = port_pointer(context, &interface->inputs.items[i], "in");
     for (int i = 0; i < interface->outputs.count; i++)
-        outputs[interface->outputs.items[i].index] = ir_format(context, "out->%s", interface->outputs.items[i].field);
+        outputs[interface->outputs.items[i].index] = port_pointer(context, &interface->outputs.items[i], "out");
     for (int i = 0; i < model->states.count; i++)
         inputs[model->states.items[i].input] = outputs[model->states.items[i].output] =
             ir_format(context, "in->state->%s", interface->states.items[i].field);

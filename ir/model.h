@@ -24,6 +24,7 @@ typedef struct {
     bool is_string; /* of an input: its int64 elements stand for net_string, which only aotc.NumberStrings reads */
     bool has_time;  /* in a stream: it is a block */
     int time_axis;
+    bool goes_by_rows; /* the caller may give a function in place of the array */
 } ir_port;
 
 /* An output that is the next call's input. The two leave the API's structs, and share one array of the state, which has

@@ -8,8 +8,9 @@
 enum { FLOPS_WORTH_SHARING = 400000 };
 
 const kernel_kind *kernel_kind_of(const ir_node *node) {
-    static const kernel_kind *const families[] = {kernel_user_kinds, kernel_integer_kinds, kernel_product_kinds,
-                                                  kernel_row_kinds,  kernel_stream_kinds,  kernel_lookup_kinds};
+    static const kernel_kind *const families[] = {kernel_user_kinds,    kernel_port_kinds, kernel_integer_kinds,
+                                                  kernel_product_kinds, kernel_row_kinds,  kernel_stream_kinds,
+                                                  kernel_lookup_kinds};
     for (int i = 0; i < IR_COUNT(families); i++)
         for (const kernel_kind *kind = families[i]; kind->select; kind++)
             if ((!kind->ops || ir_is_among(node, kind->ops)) && (!kind->takes || kind->takes(node))) return kind;

@@ -89,7 +89,6 @@ typedef struct kernel_plan {
 
     int64_t band_step;        /* a band's rows are a multiple of this; 0 if it cannot run by bands */
     bool is_elementwise;      /* so any axis can be the rows */
-    int rows_axis;            /* of any other's result; 0 stands for 1 */
     bool counts_input_rows;   /* its bands are of x, and it gives its result with the last */
     bool is_sequential;       /* its bands come in order, on one thread, are told `first_row`, and keep the scratch */
     bool calls_for_rows;      /* it hands rows to the caller's function, which should have no need of them all */

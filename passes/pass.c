@@ -45,10 +45,12 @@ static const pass passes[] = {
     {"fuse",        .run = pass_fuse},
     {"order",       .run = pass_order},
     {"halve",       .run = pass_halve},
+    {"rows",        .kind = BY_FLAG},
     {"select",      .run = pass_select, .show = pass_show_choices},
     {"place",       .run = pass_place},
     {"bands",       .run = pass_bands, .show = pass_show_runs, .former_name = "chain"},
     {"plan",        .run = pass_plan, .show = pass_show_places},
+    {"replan",      .kind = BY_FLAG, .show = pass_show_places},
 };
 /* clang-format on */
 

@@ -23,6 +23,7 @@ def parse_options() -> argparse.Namespace:
     add("--models", default=os.environ.get("MODELS", ""), help="folders of models, separated by : (default: $MODELS)")
     add("--core", choices=firmware.CORES, action="append", help="may be repeated (default: all)")
     add("--level", choices=("2", "3", "s"), default="2", help="gcc's -O (default: 2)")
+    add("--ram", type=int, default=512 << 10, help="the bytes that the part has, of which a 16th is the stack")
     add("--kernels", action="store_true", help="list each step; a run of bands is one, but for --choose runs=none")
     add("--flags", type=shlex.split, default=[], help="more words for aotc, as in --flags='--choose runs=none'")
     return parser.parse_args()
@@ -43,7 +44,7 @@ def measure(options: argparse.Namespace, model: Listed) -> None:
         core = firmware.CORES[name]
         generated = generate(model.path, "--optimize", "size", "--target", core.target, *options.flags)
         flags = [f"-O{options.level}", *(["-include", str(firmware.HERE / "steps.h")] if options.kernels else [])]
-        got = firmware.run(generated, core, data.tobytes(), answer.nbytes, *flags)
+        got = firmware.run(generated, core, data.tobytes(), answer.nbytes, *flags, ram=options.ram)
         assert_agree({output: np.frombuffer(got.output, answer.dtype).reshape(answer.shape)}, expected)
         total = sum(got.steps.values()) if options.kernels else got.instructions
         numbers = (total, got.workspace, got.ram, got.stack, got.code, got.weights)

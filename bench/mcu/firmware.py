@@ -1,7 +1,6 @@
 """Builds a generated model into firmware for an emulated microcontroller, and runs it once."""
 
 import dataclasses
-import math
 import re
 from pathlib import Path
 
@@ -48,11 +47,10 @@ class Outcome:
 
 
 def port_macros(header: str, input_bytes: int, output_bytes: int) -> list[str]:
-    (source, kind), (sink, _) = (struct_fields(header, f"net_{side}")[0] for side in ("inputs", "outputs"))
+    source, sink = (struct_fields(header, f"net_{side}")[0][0] for side in ("inputs", "outputs"))
     macros = {"INPUT_FIELD": source, "OUTPUT_FIELD": sink, "INPUT_BYTES": input_bytes, "OUTPUT_BYTES": output_bytes}
-    if kind != "pointer":
-        rows = re.findall(r"#define NET_IN_\w+_ROWS (\d+)", header)[0]
-        macros["BY_ROWS"] = math.ceil(input_bytes / int(rows))
+    if f"*{source}_rows;" in header:
+        macros["ROWS_FIELD"] = f"{source}_rows"
     return [f"-D{name}={value}" for name, value in macros.items()]
 
 

@@ -50,10 +50,10 @@ static void start_counting(void) {
 
 static int source;
 
-#ifdef BY_ROWS
-static void read_rows(void *context, void *rows, ptrdiff_t first, ptrdiff_t count) {
+#ifdef ROWS_FIELD
+static void read_rows(void *context, void *rows, size_t row_bytes, size_t first, size_t count) {
     (void)context, (void)first;
-    board_read(source, rows, (size_t)count * BY_ROWS);
+    board_read(source, rows, count * row_bytes);
 }
 #endif
 
@@ -63,8 +63,8 @@ int main(void) {
     net_inputs in = {0};
     net_outputs out = {0};
     source = board_open("input.bin", 0);
-#ifdef BY_ROWS
-    in.INPUT_FIELD.read = read_rows;
+#ifdef ROWS_FIELD
+    in.ROWS_FIELD = read_rows;
 #else
     static uint64_t input[(INPUT_BYTES + 7) / 8];
     board_read(source, input, INPUT_BYTES);

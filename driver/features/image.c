@@ -80,8 +80,12 @@ static ir_type plane_type(ir_size rows, ir_size row_bytes, ir_size stride) {
     return (ir_type){IR_UINT8, 1, {size_add(size_multiply(size_subtract(rows, size_of(1)), stride), row_bytes)}};
 }
 
-static ir_port plane_port(const char *name) {
-    return (ir_port){.name = name, .dtype = IR_UINT8, .rank = 1, .dims = {{.size = -1}}};
+static ir_port plane_port(const image_request *request, const char *name) {
+    return (ir_port){name, IR_UINT8, 1, {{.size = -1}}, .goes_by_rows = request->by_rows};
+}
+
+static ir_size new_stride(ir_context *context, const ir_port *plane, ir_size row_bytes) {
+    return plane->goes_by_rows ? row_bytes : new_size(context, plane->name, "stride", IMAGE_LONGEST_STRIDE);
 }
 
 /* Replaces the input by its planes, and returns their picture as float32 [1,C,H,W]. */
@@ -93,18 +97,20 @@ static ir_value *convert(ir_builder *builder, ir_model *model, const image_reque
         frame[0] = new_size(context, name, "width", IMAGE_LONGEST_SIDE);
         frame[1] = new_size(context, name, "height", IMAGE_LONGEST_SIDE);
     }
-    strides[0] = new_size(context, name, "stride", IMAGE_LONGEST_STRIDE);
-    ir_type type = plane_type(frame[1], size_multiply(frame[0], size_of(pixel_bytes(request->format))), strides[0]);
+    ir_size row_bytes = size_multiply(frame[0], size_of(pixel_bytes(request->format)));
+    model->inputs.items[request->input] = plane_port(request, name);
+    strides[0] = new_stride(context, &model->inputs.items[request->input], row_bytes);
+    ir_type type = plane_type(frame[1], row_bytes, strides[0]);
     ir_value *planes[2] = {ir_graph_add_input(model->graph, name, &type)};
     model->graph->inputs.items[request->input] = planes[0];
     model->graph->inputs.count--;
-    model->inputs.items[request->input] = plane_port(name);
 
     int count = is_yuv(request) && wanted->channels == 3 ? 2 : 1;
     if (count == 2) {
-        ir_port port = plane_port(ir_format(context, "%s_chroma", name));
-        strides[1] = new_size(context, port.name, "stride", IMAGE_LONGEST_STRIDE);
-        type = plane_type(size_divide_up(frame[1], two), size_multiply(size_divide_up(frame[0], two), two), strides[1]);
+        ir_port port = plane_port(request, ir_format(context, "%s_chroma", name));
+        row_bytes = size_multiply(size_divide_up(frame[0], two), two);
+        strides[1] = new_stride(context, &port, row_bytes);
+        type = plane_type(size_divide_up(frame[1], two), row_bytes, strides[1]);
         planes[1] = ir_graph_add_input(model->graph, port.name, &type);
         IR_PUSH(context, model->inputs, port);
     }
@@ -117,8 +123,11 @@ static ir_value *convert(ir_builder *builder, ir_model *model, const image_reque
         ir_int_attribute(context, "black", is_narrow(request) ? 16 : 0),
         ir_int_attribute(context, "fit", request->fit),
         ir_float_attribute(context, "fill", request->fill),
+        ir_int_attribute(context, "is_channels_last", request->saves_memory),
+        ir_int_attribute(context, "by_rows", request->by_rows),
     };
-    return ir_build(builder, "aotc.Image", count, planes, IR_COUNT(attributes), attributes);
+    ir_value *made = ir_build(builder, "aotc.Image", count, planes, IR_COUNT(attributes), attributes);
+    return request->saves_memory ? ir_build_transpose(builder, made, (const int64_t[]){0, 3, 1, 2}) : made;
 }
 
 static ir_value *per_channel(ir_context *context, int count, const double *numbers, bool inverted) {

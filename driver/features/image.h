@@ -19,6 +19,8 @@ typedef struct {
     double fill;
     int mean_count, deviation_count; /* 0, 1 for all channels, or one each */
     double mean[3], deviation[3];
+    bool by_rows;      /* the planes go by rows, which are dense */
+    bool saves_memory; /* the picture is laid out so that it can be made by bands */
 } image_request;
 
 /* Makes the input a plane of bytes, in a model that has been typed, and puts the conversion in front of its readers.

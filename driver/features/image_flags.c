@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "driver/features/image.h"
+#include "driver/features/rows.h"
 #include "driver/options/feature.h"
 #include "driver/shapes/inputs.h"
 #include "emit/names.h"
@@ -149,6 +150,8 @@ static void attach_images(driver_run *run, void *user) {
     for (int i = 0; i < settings->given[FORMAT].count; i++) {
         reader from = {run->context, settings, settings->given[FORMAT].items[i].name};
         image_request request = read_request(&from);
+        request.by_rows = driver_goes_by_rows(run, from.input);
+        request.saves_memory = request.by_rows || run->kernels.optimize_size;
         request.input = driver_find_input(run->passes.model, "--image", from.input);
         if (request.input >= 0) image_attach(run->passes.model, &request);
     }

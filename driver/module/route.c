@@ -51,11 +51,18 @@ static bool has_subject(const driver_entry *entry, const driver_flag *flag, cons
     bool has_output = driver_port_named(model->outputs.items, model->outputs.count, name) >= 0;
     if (strcmp(flag->name, "--dim") == 0) return has_dimension(entry, name);
     if (strcmp(flag->name, "--rename") == 0 && has_dimension(entry, name)) return true;
-    return has_input(entry, name) || (has_output && is_among(entry->context, flag, " --type --layout --rename "));
+    return has_input(entry, name) ||
+           (has_output && is_among(entry->context, flag, " --type --layout --rename --rows "));
 }
 
 static const char *subject_of(ir_context *context, const char *value) {
     return ir_format(context, "%.*s", (int)(strrchr(value, '=') - value), value);
+}
+
+/* The tensor or the size that a flag is about, or NULL. */
+static const char *subject_in(ir_context *context, driver_given given) {
+    if (given.flag->read == driver_read_setting) return subject_of(context, given.value);
+    return is_among(context, given.flag, " --rows ") ? given.value : NULL;
 }
 
 /* What no model has goes to all, so that one refuses it. */
@@ -66,8 +73,9 @@ static void route(const driver_module *module, driver_given given) {
                       owner->name);
     if (owner) give(owner, given.flag, given.value);
     bool has_taker = owner != NULL;
-    for (int i = 0; !owner && given.flag->read == driver_read_setting && i < module->entries.count; i++) {
-        if (!has_subject(&module->entries.items[i], given.flag, subject_of(module->context, given.value))) continue;
+    const char *subject = owner ? NULL : subject_in(module->context, given);
+    for (int i = 0; subject && i < module->entries.count; i++) {
+        if (!has_subject(&module->entries.items[i], given.flag, subject)) continue;
         give(&module->entries.items[i], given.flag, given.value);
         has_taker = true;
     }

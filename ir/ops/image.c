@@ -3,7 +3,8 @@
  * A pixel has three components: its first bytes, or with a chroma plane its own byte and that plane's pair, which
  * serves 2x2 pixels. The first component is raised to `black`. Each channel is then a row of `matrix` times the
  * components and 1, clamped to 0..255. That picture is scaled to `size` as `fit` says (runtime_min/image.h), and what
- * it leaves uncovered is `fill`. `frame` and `size` are a width and a height; `strides` has each plane's, in bytes. */
+ * it leaves uncovered is `fill`. `frame` and `size` are a width and a height; `strides` has each plane's, in bytes.
+ * With `is_channels_last` the result is [1, height, width, channels]. `by_rows` says that the planes go by rows. */
 #include "runtime_min/image.h"
 
 #include <math.h>
@@ -48,8 +49,11 @@ static void infer_image(ir_builder *builder, ir_node *node) {
     check_plane(builder, node, 0, height, size_multiply(width, size_of(pixel_bytes)));
     if (ir_input(node, 1))
         check_plane(builder, node, 1, size_divide_up(height, two), size_multiply(size_divide_up(width, two), two));
-    node->outputs[0]->type = (ir_type){
-        IR_FLOAT32, 4, {size_of(1), size_of(terms / TERMS), ir_size_at(node, "size", 1), ir_size_at(node, "size", 0)}};
+    ir_size channels = size_of(terms / TERMS), rows = ir_size_at(node, "size", 1),
+            columns = ir_size_at(node, "size", 0);
+    node->outputs[0]->type = ir_int(node, "is_channels_last")
+                                 ? (ir_type){IR_FLOAT32, 4, {size_of(1), rows, columns, channels}}
+                                 : (ir_type){IR_FLOAT32, 4, {size_of(1), channels, rows, columns}};
 }
 
 typedef struct {
@@ -81,7 +85,8 @@ static void evaluate_image(ir_context *context, const ir_node *node, const ir_te
                           ir_int(node, "pixel_bytes"),
                           ir_int(node, "black")};
     int64_t frame_width = ir_size_at(node, "frame", 0).constant, frame_height = ir_size_at(node, "frame", 1).constant;
-    int64_t width = outputs->type.dims[3].constant, height = outputs->type.dims[2].constant;
+    int64_t width = ir_size_at(node, "size", 0).constant, height = ir_size_at(node, "size", 1).constant;
+    bool is_last = ir_int(node, "is_channels_last");
     rt_image_axis columns = rt_image_fit((int)ir_int(node, "fit"), frame_width, width, frame_height, height);
     rt_image_axis rows = rt_image_fit((int)ir_int(node, "fit"), frame_height, height, frame_width, width);
     const double *matrix = ir_find_attribute(node, "matrix")->floats, fill = ir_float(node, "fill");
@@ -90,7 +95,8 @@ static void evaluate_image(ir_context *context, const ir_node *node, const ir_te
         rt_image_tap across = rt_image_tap_at(columns, i % width), down = rt_image_tap_at(rows, i / width % height);
         double upper = blend_row(&source, weights, down.before, across);
         double value = upper + down.share * (blend_row(&source, weights, down.after, across) - upper);
-        ir_tensor_set(outputs, i, across.share < 0 || down.share < 0 ? fill : value);
+        int64_t area = width * height, place = is_last ? i % area * (count / area) + i / area : i;
+        ir_tensor_set(outputs, place, across.share < 0 || down.share < 0 ? fill : value);
     }
 }
 
@@ -99,7 +105,8 @@ const ir_op ir_image_ops[] = {
      IR_ATTRIBUTES({"frame", IR_SIZES, .required = true}, {"strides", IR_SIZES, .required = true},
                    {"size", IR_SIZES, .required = true}, {"matrix", IR_FLOATS, .required = true},
                    {"pixel_bytes", IR_INT, .number = 1}, {"black", IR_INT, .number = 0}, {"fit", IR_INT, .number = 0},
-                   {"fill", IR_FLOAT, .number = 0}),
+                   {"fill", IR_FLOAT, .number = 0}, {"is_channels_last", IR_INT, .number = 0},
+                   {"by_rows", IR_INT, .number = 0}),
      .infer = infer_image, .evaluate = evaluate_image},
     {0},
 };

@@ -13,5 +13,6 @@ extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolution
 extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */
 extern const kernel_kind kernel_stream_kinds[];  /* rings, and the layers that keep their own */
 extern const kernel_kind kernel_lookup_kinds[];  /* gathers, interpolation, forests and library calls */
+extern const kernel_kind kernel_port_kinds[];    /* camera input, and rows from and to the caller */
 extern const kernel_kind kernel_user_kinds[];    /* users' own templates */
 extern const kernel_kind kernel_integer_kinds[]; /* 8-bit arithmetic */

@@ -4,7 +4,6 @@
 #include "kernels/kinds/attention.h"
 #include "kernels/kinds/kinds.h"
 #include "kernels/kinds/tile.h"
-#include "runtime_min/image.h"
 
 /* Reads x, writes y, and tells the template which axes make up a row. */
 static void plan_rows(kernel_plan *plan, const char *template_name, int axis_count, const int64_t *axes,
@@ -101,28 +100,12 @@ static void select_recurrent(kernel_plan *plan) {
     plan->fit = tile_offer_heights;
 }
 
-/* Scratch has seven lists as long as a row: each pixel's four neighbours, and the three numbers of its tap. */
-static void select_image(kernel_plan *plan) {
-    const ir_node *node = plan->anchor;
-    int64_t padded = ir_round_up(size_high(node->outputs[0]->type.dims[3]), KERNEL_PANEL);
-    kernel_read(plan, "pixels", ir_input(node, 0), KERNEL_DENSE);
-    kernel_read(plan, "chroma", ir_input(node, 1), KERNEL_DENSE);
-    kernel_write(plan, "y", 0, KERNEL_ANY_STRIDES);
-    kernel_set_int(plan, "padded", padded);
-    kernel_set_int(plan, "leaves_bars", ir_int(node, "fit") >= RT_FIT_LETTERBOX);
-    plan->scratch_bytes = 7 * padded * (int64_t)sizeof(uint32_t);
-    plan->flops = 32 * kernel_largest(node->outputs[0]);
-    plan->template_name = "image";
-    plan->has_tasks = true;
-}
-
 const kernel_kind kernel_row_kinds[] = {
     {" ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ", select_reduce, .takes_epilogue = true},
     {" Softmax LogSoftmax ", select_softmax, .takes_epilogue = true},
     {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
     {" aotc.Attention ", attention_select, .takes_epilogue = true},
     {" aotc.ByteRange ", .select = select_byte_range},
-    {" aotc.Image ", select_image, .takes_epilogue = true},
     {" aotc.Recurrent ", select_recurrent, .takes = takes_recurrent},
     {0},
 };

@@ -27,13 +27,12 @@ static int rows_axis(const kernel_plan *plan) {
         }
         return axis;
     }
-    return plan->rows_axis ? plan->rows_axis : 1;
+    return 1;
 }
 
 /* A sink's copies may overwrite a state or a loop's carried value, which earlier kernels must have read whole. */
 static bool can_be_stage(const kernel_plan *plan) {
-    if (!plan || !plan->band_step || plan->can_fail) return false;
-    if (plan->node == plan->node->graph->sink && !plan->calls_for_rows) return false;
+    if (!plan || !plan->band_step || plan->can_fail || plan->node == plan->node->graph->sink) return false;
     const ir_type *y = kernel_banded_type(plan);
     return y->rank >= (plan->is_elementwise ? 2 : 3) && ir_type_bytes(y) > 0 &&
            size_high(y->dims[rows_axis(plan)]) >= 2 * plan->band_step;
@@ -170,7 +169,7 @@ static void add_accesses(band_stage *stage, int step, tensor_set *tensors) {
     ir_context *context = stage->whole->context;
     for (int i = 0; i < stage->whole->operands.count; i++) {
         const kernel_operand *operand = &stage->whole->operands.items[i];
-        if (kernel_operand_axis(stage->whole, operand, stage->band.axis) < 0)
+        if (kernel_operand_axis(stage->whole, operand, stage->band.axis) < 0 && !stage->whole->calls_for_rows)
             stage->weight_bytes += ir_type_bytes(&operand->type);
         if (operand->view.buffer->storage == KERNEL_IN_KNOWN) continue;
         void **slot = ir_map_slot(&tensors->by_buffer, &operand->view.buffer, sizeof operand->view.buffer);

@@ -47,6 +47,9 @@ if X86:
 
 LEVELS: dict[str, float] = {"-O2": 3, "-O3": 1, "-Os": 1}
 
+# trial.py completes these for each problem.
+EVERY_PORT_BY_ROWS, LEAST_WORKSPACE = ("--rows",), ("--max-workspace",)
+
 # One row is drawn from each table.
 FLAGS: list[dict[Flag, float]] = [
     {(): 2, ("--optimize", "size"): 1},
@@ -59,6 +62,8 @@ FLAGS: list[dict[Flag, float]] = [
     {(): 1, ("--verify-ir",): 1},
     {(): 1, **{("--choose", f"any={seed}"): 1 / 1000 for seed in range(1, 1001)}},
     {(): 1, ("--choose", "runs=longest"): 1},  # small tensors are not worth a run otherwise
+    {(): 5, EVERY_PORT_BY_ROWS: 1},
+    {(): 9, LEAST_WORKSPACE: 1},
 ]
 
 OPSETS: dict[int, float] = {18: 1, 21: 2, 23: 3, 24: 2}

@@ -1,6 +1,7 @@
 """Compiling, building and running a problem, and naming what went wrong."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 from tests.support import Generated, Program, StatusError, assert_agree
@@ -8,7 +9,7 @@ from tests.support import Generated, Program, StatusError, assert_agree
 from .coverage import Coverage
 from .problem import Problem, merged
 from .reference import Reference
-from .setups import Setup
+from .setups import EVERY_PORT_BY_ROWS, LEAST_WORKSPACE, Setup
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +21,15 @@ class Failure:
 
 
 def aotc_flags(problem: Problem, setup: Setup) -> list[str]:
-    return ["--target", setup.toolchain.target, *setup.words, *problem.flags]
+    plain = (word for flag in setup.flags if flag not in (EVERY_PORT_BY_ROWS, LEAST_WORKSPACE) for word in flag)
+    words = ["--target", setup.toolchain.target, *plain, *problem.flags]
+    if EVERY_PORT_BY_ROWS in setup.flags:
+        inputs = [each.name for each in problem.model.graph.input if each.name not in problem.states.values()]
+        words += [f"--rows={name}" for name in inputs + problem.outputs]
+    if LEAST_WORKSPACE in setup.flags:
+        message = Generated(problem.model, [*words, "--max-workspace=1"]).stderr
+        words += [f"--max-workspace={least}" for least in re.findall(r"needs (\d+) bytes at the least", message)]
+    return words
 
 
 def failure_of(problem: Problem, setup: Setup, coverage: Coverage | None = None) -> Failure | None:

@@ -193,3 +193,18 @@ def test_bad_usage(shape, flags, complaint, tmp_path):
     done = aotc("model.onnx", "-o", "net.c", *flags.split(), folder=tmp_path)
     assert done.returncode == 2
     assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("form", "fit", "size"), [("nv12", "letterbox", None), ("bgra", "crop", None), ("rgb", "stretch", (40, 64))]
+)
+def test_lines_go_straight_in(form, fit, size):
+    model = graph("(float[1,3,64,40] x) => (y) { y = Conv<strides=[8,8]>(x, w) }", w=random_array([4, 3, 3, 3]))
+    flags = ["--image", f"x={form}", "--fit", f"x={fit}", *NORMALISED, *(["--frame", "x=40x64"] if size else [])]
+    program = build(model, *flags, "--rows", "x", "--verify-ir")
+    assert "net_bands" in program.generated.source
+    assert not size or program.info.workspace_size < 64 * 40 * 3 * 4 / 3
+    for width, height in [size] if size else [(23, 17), (51, 201)]:
+        frame = Frame(form, width, height, padding=0)
+        picture = (fitted(frame.rgb(), 40, 64, fit) - MEAN) / STD
+        assert_close(frame.run(program), reference(model, {"x": picture.transpose(2, 0, 1)[None].astype("f")})["y"])

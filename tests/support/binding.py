@@ -66,8 +66,20 @@ def binding(header: str, prefix: str = "net") -> str:
 
     seeds = re.findall(r"uint64_t (seed\w*);", header)  # they stay 0
 
+    by_rows = re.findall(r"_row_(reader|writer) \*(\w+);[^;]*?using\s+(\w+)[^;]*?void \*(\w+);", header)
+    extras = ["pool", *seeds, *(name for _, function, _, context in by_rows for name in (function, context))]
+
+    def through_functions(kind: str, struct: str) -> str:
+        """The array is then the function's alone."""
+        return "".join(
+            f"    row_port {context}_{kind} = {{(char *){struct}.{array}, 0}};\n"
+            f"    {struct}.{array} = 0, {struct}.{function} = {kind}, {struct}.{context} = &{context}_{kind};\n"
+            for its_kind, function, array, context in by_rows
+            if its_kind == kind
+        )
+
     def fill(struct: str, fields: list[tuple[str, str]], kind: str, array: str) -> str:
-        names = [name for name, its_kind in fields if its_kind == kind and name not in ("pool", *seeds)]
+        names = [name for name, its_kind in fields if its_kind == kind and name not in extras]
         return "".join(f"    {struct}.{name} = {array}[{index}];\n" for index, name in enumerate(names))
 
     has_pool = ("pool", "pointer") in inputs
@@ -82,13 +94,15 @@ def binding(header: str, prefix: str = "net") -> str:
     finish = f"    if (status == 0) copy_shapes((const int64_t *[]){{{arrays}0}}, shapes);\n    return status;\n"
     has_shapes = re.search(rf"\bint {prefix}_shapes\(", header)
     return (
-        (BINDING + (WITH_POOL if has_pool else WITHOUT_POOL) + CALLS)
+        (BINDING + ROWS * bool(by_rows) + (WITH_POOL if has_pool else WITHOUT_POOL) + CALLS)
         .replace("net_", f"{prefix}_")
         .format(
             prefix=prefix,
             shapes=start + f"    status = {prefix}_shapes(&in, &out);\n" + finish if has_shapes else NO_SHAPES,
             run=start
             + fill("out", outputs, "pointer", "outputs")
+            + through_functions("reader", "in")
+            + through_functions("writer", "out")
             + f"    status = {prefix}_run(workspace, &in, &out);\n"
             f"{finish}",
         )
@@ -131,6 +145,31 @@ static void copy_shapes(const int64_t **reported, int64_t (*shapes)[10]) {{
         for (int axis = 0; axis < (int)info->outputs[i].rank; axis++) shapes[i][axis] = (*reported)[axis];
         if (info->outputs[i].rank > 0) reported++;
     }}
+}}
+"""
+
+ROWS = """
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {{
+    char *array;
+    size_t next;
+}} row_port;
+
+static char *rows_at(void *context, size_t row_bytes, size_t first, size_t count) {{
+    row_port *port = context;
+    if (first != port->next || !count) abort();
+    port->next += count;
+    return port->array + first * row_bytes;
+}}
+
+void reader(void *context, void *rows, size_t row_bytes, size_t first, size_t count) {{
+    memcpy(rows, rows_at(context, row_bytes, first, count), count * row_bytes);
+}}
+
+void writer(void *context, const void *rows, size_t row_bytes, size_t first, size_t count) {{
+    memcpy(rows_at(context, row_bytes, first, count), rows, count * row_bytes);
 }}
 """
 

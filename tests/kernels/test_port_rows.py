@@ -1,0 +1,55 @@
+"""--rows. The tests' programs give functions in place of arrays, and abort unless each row comes once and in order."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.support import AOTC, assert_agree, build, check, generate, graph, random_array, reference, refusal
+from tests.support.compiler import succeed
+
+
+def picture_model():
+    text = "(float[1,3,64,24] x) => (y) { c = Conv<pads=[1,1,1,1]>(x, w) r = Relu(c) y = Conv<strides=[2,1]>(r, v) }"
+    return graph(text, w=random_array([8, 3, 3, 3]), v=random_array([5, 8, 3, 3]))
+
+
+BY_ROWS = ("--rows", "x", "--rows", "y")
+CHANNELS_LAST = ("--layout", "x=nhwc", "--layout", "y=nhwc")
+
+
+@pytest.mark.parametrize("flags", [("--optimize", "size"), ("--threads", "2")], ids=" ".join)
+def test_neither_picture_is_held_whole(flags):
+    model, x = picture_model(), random_array([1, 3, 64, 24])
+    program = build(model, *BY_ROWS, *CHANNELS_LAST, *flags, "--verify-ir")
+    assert "holds all" not in program.generated.stderr
+    assert "size" not in flags or program.info.workspace_size < x.nbytes / 2
+    assert_agree(program.run({"x": np.moveaxis(x, 1, 3)}), {"y": np.moveaxis(reference(model, {"x": x})["y"], 1, 3)})
+
+
+def test_a_long_signal_leaves_in_bounded_memory():
+    text = """(float[1,4,n] x) => (y) {
+        u = ConvTranspose<strides=[8], pads=[4,4]>(x, w) r = LeakyRelu(u) c = Conv<pads=[3,3]>(r, v) y = Tanh(c) }"""
+    model = graph(text, w=random_array([4, 8, 16]), v=random_array([1, 8, 7]) / 8)
+    program = build(model, "--dim", "n=1..100000", "--rows", "y", "--layout", "x=nchw:nhwc")
+    assert program.info.workspace_size < 200_000
+    for length in (1, 777):
+        x = random_array([1, 4, length])
+        assert_agree(program.run({"x": np.moveaxis(x, 1, 2)}), reference(model, {"x": x}))
+
+
+def test_what_cannot_run_by_rows_is_whole_and_gets_a_note():
+    assert 'the workspace holds all of "x"' in check(picture_model(), *BY_ROWS).generated.stderr
+    odd = graph("(float x, int32[3,5] k) => (y, z, c) { y = Identity(x) z = Neg(k) c = Identity(w) }", w=[1, 2])
+    check(odd, *BY_ROWS, "--rows", "k", "--rows", "z", "--rows", "c", "--rows", "z")
+
+
+def test_with_no_function_the_arrays_are_used():
+    generated = generate(picture_model())
+    succeed([AOTC, "verify", "model.onnx", *BY_ROWS, *CHANNELS_LAST, "--target", "portable"], generated.folder)
+
+
+def test_refusals():
+    assert re.search('no input or output "xx".*"x"', refusal(picture_model(), "--rows", "xx", status=2), re.DOTALL)
+    counter = graph("(float[2] x, float[2] old) => (y, new) { new = Add(x, old) y = Neg(new) }")
+    assert "part of the state" in refusal(counter, "--state", "new=old", "--rows", "old", status=2)
