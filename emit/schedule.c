@@ -63,7 +63,8 @@ static int name_sources(ir_buffer *text, const kernel_plan *plan, int named) {
     enum { MOST_NAMED = 8, LONGEST_NAME = 80 };
     for (int i = 0; i < plan->stages.count; i++) named = name_sources(text, plan->stages.items[i], named);
     if (plan->stages.count) return named;
-    const ir_node *first = ir_is(plan->node, "aotc.Fused") ? ir_subgraph(plan->node, "body")->first : plan->node;
+    const ir_node *first =
+        ir_has_class(plan->node, IR_CLASS_GROUP) ? ir_subgraph(plan->node, "body")->first : plan->node;
     const char *latest = NULL;
     for (const ir_node *node = first; node && named < MOST_NAMED; node = first == plan->node ? NULL : node->next) {
         if (!node->origin.name || (latest && strcmp(latest, node->origin.name) == 0)) continue;

@@ -22,6 +22,7 @@ typedef enum {
     IR_CLASS_EFFECT = 1 << 5,  /* never folded, merged with its twin, or removed for want of readers */
     IR_CLASS_FOREIGN = 1 << 6, /* as a file spells it; gone after the first pass */
     IR_CLASS_LAZY = 1 << 7,    /* constant inputs do not fold it: a rule does, once others have had a look */
+    IR_CLASS_GROUP = 1 << 8,   /* the nodes of its body run as one kernel */
 } ir_class;
 
 typedef struct {

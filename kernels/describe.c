@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ir/singular.h"
+#include "kernels/kinds/layer.h"
 #include "script/binding.h"
 
 /* Lua's hexadecimal integers wrap round, so this writes the lowest one too. */
@@ -95,7 +96,7 @@ static void put_step_input(kernel_description *out, const ir_graph *body, const 
         put_float(out, ir_constant_number(value, 0));
         ir_buffer_printf(&out->text, "dtype=\"%s\"},", ir_dtype_name(value->type.dtype));
     } else {
-        int step = out->plan->anchor ? 0 : 1;
+        int step = out->plan->anchor == body->first ? 0 : 1;
         for (const ir_node *node = body->first; node != value->producer; node = node->next) step++;
         put_integer(out, step);
     }
@@ -109,16 +110,37 @@ static void put_delicacy(kernel_description *out, const ir_node *node) {
         ir_buffer_append(&out->text, "is_delicate=true,");
 }
 
+static void put_first_channel(kernel_description *out, const ir_node *slice) {
+    ir_size starts[IR_MAX_RANK];
+    int64_t steps[IR_MAX_RANK];
+    ir_slice_ranges(slice, starts, steps);
+    ir_buffer_printf(&out->text, "first=%" PRId64 ",", starts[slice->outputs[0]->type.rank - 1].constant);
+}
+
+/* What a layer's steps have besides. */
+static void put_layer_step(kernel_description *out, const ir_node *node) {
+    const ir_node *sink = node->graph->sink;
+    ir_buffer_printf(&out->text, "width=%" PRId64 ",", layer_width(node->outputs[0]));
+    if (ir_is(node, "Slice")) put_first_channel(out, node);
+    for (int i = 0; i < sink->input_count; i++)
+        if (ir_input(sink, i) == node->outputs[0]) ir_buffer_printf(&out->text, "result=\"out%d\",", i + 1);
+}
+
 static void put_steps(kernel_description *out, const ir_graph *body) {
     IR_EACH_NODE (node, body) {
         if (node == out->plan->anchor) continue;
         ir_buffer_printf(&out->text, "{dtype=\"%s\",", ir_dtype_name(node->outputs[0]->type.dtype));
-        put_operator(out, node);
+        if (ir_is_among(node, " aotc.History aotc.Conv "))
+            put_string(out, "op=", node->op->name, ","); /* their attributes are a layer's data */
+        else
+            put_operator(out, node);
+        if (ir_is(body->owner, "aotc.Layer")) put_layer_step(out, node);
         put_delicacy(out, node);
         const script_operator *defined = script_operator_of(node->op);
         if (defined) ir_buffer_printf(&out->text, "terms={%s},", defined->expression);
         ir_buffer_append(&out->text, "inputs={");
-        for (int i = 0; i < node->input_count; i++) put_step_input(out, body, ir_input(node, i));
+        for (int i = 0; i < (ir_has_class(node, IR_CLASS_VIEW) ? 1 : node->input_count); i++)
+            put_step_input(out, body, ir_input(node, i));
         ir_buffer_append(&out->text, "}},");
     }
 }
@@ -137,7 +159,7 @@ kernel_description kernel_describe(const kernel_plan *plan, const kernel_target 
     ir_buffer_append(&out.text, "operands={");
     for (int i = 0; i < plan->operands.count; i++) put_operand(&out, &plan->operands.items[i]);
     ir_buffer_append(&out.text, "},steps={");
-    if (ir_is(plan->node, "aotc.Fused")) put_steps(&out, ir_subgraph(plan->node, "body"));
+    if (ir_has_class(plan->node, IR_CLASS_GROUP)) put_steps(&out, ir_subgraph(plan->node, "body"));
     ir_buffer_append(&out.text, "}}");
     return out;
 }

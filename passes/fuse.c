@@ -77,7 +77,7 @@ static void join(const fusion *state, group *joined, ir_node *node) {
 static void fuse_graph(const fusion *state, ir_graph *graph) {
     for (ir_node *node = graph->sink->previous, *previous; node; node = previous) {
         previous = node->previous;
-        for (int i = 0; i < node->attribute_count; i++)
+        for (int i = 0; i < node->attribute_count && !ir_is(node, "aotc.Layer"); i++)
             if (node->attributes[i].kind == IR_GRAPH) fuse_graph(state, node->attributes[i].graph);
         group *readers = node->output_count == 1 ? group_of_readers(state, node->outputs[0]) : NULL;
         if (readers && can_join(readers, node))

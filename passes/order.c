@@ -38,7 +38,7 @@ static bool list_tasks(ordering *state) {
         if (ir_has_class(node, IR_CLASS_EFFECT) || ir_is(node, "If") || ir_is(node, "Loop")) return false;
         task added = {.node = node};
         add_inputs(state, &added, node);
-        if (ir_is(node, "aotc.Fused"))
+        if (ir_has_class(node, IR_CLASS_GROUP))
             IR_EACH_NODE (inner, ir_subgraph(node, "body")) add_inputs(state, &added, inner);
         for (int i = 0; i < node->output_count; i++)
             state->shown[node->outputs[i]->id] =

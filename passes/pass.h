@@ -37,7 +37,9 @@ void pass_widen(pass_state *state);
 void pass_stream(pass_state *state);
 /* Makes histories of the states that are sliding caches. */
 void pass_caches(pass_state *state);
-/* Gives each history its ring in the state. */
+/* Gathers the operators of each thin layer over time into one node. */
+void pass_layers(pass_state *state);
+/* Gives each other history its ring in the state. */
 void pass_rings(pass_state *state);
 /* Removes dead and duplicate nodes. */
 void pass_clean(pass_state *state);

@@ -31,10 +31,13 @@ RT_INLINE int rt_any_overlap(const rt_buffer *buffers, int written, int count) {
     return 0;
 }
 
-/* The same, but an output, from `first_output` on, may start where an input does that has its bit in `blocks`. */
+/* The same, but an output, from `first_output` on, may start where an input does that has its bit in `blocks`.
+ * A stream has few buffers and short calls, so the loops are unrolled. */
 RT_INLINE int rt_any_overlap_but_in_place(const rt_buffer *buffers, int first_output, int written, int count,
                                           uint64_t blocks) {
+    RT_UNROLL
     for (int i = 0; i < written; i++) {
+        RT_UNROLL
         for (int j = i + 1; j < count; j++) {
             int may_share = i >= first_output && j >= written && j - written < 64 && (blocks >> (j - written) & 1);
             if (rt_overlap(&buffers[i], &buffers[j]) && !(may_share && buffers[i].start == buffers[j].start)) return 1;

@@ -55,7 +55,7 @@ void inspect_add_types(inspection *facts, const driver_run *run) {
 }
 
 void inspect_add_origins(ir_context *context, inspect_origins *origins, const ir_node *node) {
-    if (ir_is(node, "aotc.Fused")) {
+    if (ir_has_class(node, IR_CLASS_GROUP)) {
         IR_EACH_NODE (inner, ir_subgraph(node, "body")) {
             inspect_add_origins(context, origins, inner);
         }

@@ -119,7 +119,7 @@ static void put_port_vertex(graph_writer *self, const char *kind, const ir_port 
 /* The node itself, or those that were fused into it. */
 static node_list parts_of(ir_context *context, const ir_node *node) {
     node_list parts = {0};
-    if (!ir_is(node, "aotc.Fused")) {
+    if (!ir_has_class(node, IR_CLASS_GROUP)) {
         IR_PUSH(context, parts, node);
         return parts;
     }
@@ -146,7 +146,7 @@ static void put_nodes(graph_writer *self, const ir_graph *graph) {
     IR_EACH_NODE (node, graph) {
         if (!node->output_count || ir_is(node, "Constant")) continue;
         node_list parts = parts_of(context, node), readers = parts_of(context, node);
-        for (int i = 0; !ir_is(node, "aotc.Fused") && i < node->attribute_count; i++) {
+        for (int i = 0; !ir_has_class(node, IR_CLASS_GROUP) && i < node->attribute_count; i++) {
             if (node->attributes[i].kind != IR_GRAPH) continue;
             put_nodes(self, node->attributes[i].graph);
             IR_PUSH(context, readers, node->attributes[i].graph->sink);

@@ -104,7 +104,7 @@ static void evaluate_through(tracer *self, const ir_value *value) {
     ir_node *node = value->producer;
     if (!node || node->graph != self->step->plan->node->graph) ir_fail(self->context, "an input of the run is missing");
     for (int i = 0; i < node->input_count; i++) evaluate_through(self, ir_input(node, i));
-    const ir_graph *body = ir_is(node, "aotc.Fused") ? ir_subgraph(node, "body") : NULL;
+    const ir_graph *body = ir_has_class(node, IR_CLASS_GROUP) ? ir_subgraph(node, "body") : NULL;
     for (const ir_node *inner = body ? body->first : NULL; inner; inner = inner->next)
         for (int i = 0; i < inner->input_count; i++)
             if (ir_input(inner, i) && !(ir_input(inner, i)->producer && ir_input(inner, i)->producer->graph == body))
@@ -129,7 +129,7 @@ static void check_step(void *argument) {
     if (!is_copy && !plan->stages.count) ir_evaluate_node(self->evaluator, plan->node);
     for (int i = 0; !self->difference && i < plan->operands.count; i++) {
         const kernel_operand *operand = &plan->operands.items[i];
-        if (!operand->is_result) continue;
+        if (!operand->is_result || (operand->value && operand->value->input_of)) continue; /* or a layer's ring */
         ir_tensor expected = is_copy ? self->operands[0] : ir_evaluator_get(self->evaluator, operand->value);
         /* One step may round the other way. */
         bool is_narrow = ir_dtype_bytes(expected.type.dtype) <= 2;

@@ -1,5 +1,6 @@
 /* The kernels that keep a stream's history. */
 #include "kernels/kinds/kinds.h"
+#include "kernels/kinds/layer.h"
 
 /* The memory plan puts y where the ring is. */
 static void select_append(kernel_plan *plan) {
@@ -11,5 +12,6 @@ static void select_append(kernel_plan *plan) {
 
 const kernel_kind kernel_stream_kinds[] = {
     {.ops = " aotc.Append ", .select = select_append},
+    {.ops = " aotc.Layer ", .select = layer_select},
     {0},
 };

@@ -37,7 +37,7 @@ static ir_value *by_ring(ir_model *model, ir_builder *builder, ir_value *x, int 
 }
 
 static void give_place(ir_node *node, void *model) {
-    if (!ir_is(node, "aotc.History")) return;
+    if (!ir_is(node, "aotc.History") || ir_is(node->graph->owner, "aotc.Layer")) return;
     ir_builder builder = ir_builder_before(node);
     ir_value *x = ir_input(node, 0);
     int axis = (int)ir_int(node, "axis");
@@ -49,6 +49,7 @@ static void give_place(ir_node *node, void *model) {
 
 void pass_rings(pass_state *state) {
     ir_model *model = state->model;
+    pass_layers(state);
     ir_graph_walk(model->graph, give_place, model);
     /* Every stream has a net_state, so that one program serves any model. */
     if (model->stream.name && !model->states.count) ir_model_add_state(model, "unused", &(ir_type){.dtype = IR_UINT8});

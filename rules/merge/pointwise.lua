@@ -29,6 +29,29 @@ rule "product_before_shuffle" {
   misses = function() return project(input { 2, 3, 5, 2, 2 }:transpose { 0, 3, 1, 4, 2 }:reshape { 1, 4, 6, 5 }, 3) end,
 }
 
+local function over_time(channels, columns)
+  local wide = aotc.Conv { input { 1, 5, channels }, random { 1, channels, columns } }
+  return aotc.Conv { aotc.History { wide, axis = 1, length = 4 }, random { 3, columns, 4 }, dilations = { 2 } }
+end
+
+rule "history_before_widening" {
+  doc = "A stream's history is kept of the few channels that a pointwise convolution widens, and the weights merge.",
+  phase = "lower",
+  inexact = true,
+  match = aotc.Conv {
+    aotc.History { aotc.Conv { "x", const "w", as = "product", shared = true }, axis = 1, as = "history" },
+    where(const "filters", { rank = 3 }),
+    group = 1,
+    as = "conv",
+  },
+  when = function(m)
+    return layers.is_pointwise(m.product) and 2 * m.w:dim(-2) <= m.w:dim(-1) and layers.is_modest(m.w)
+  end,
+  rewrite = function(m) return m.conv { m.history { m.x }, MatMul { matrix(m), m.filters } } end,
+  examples = function() return over_time(2, 8) end,
+  misses = function() return over_time(3, 4) end,
+}
+
 local function blends_positions(resize) return resize.coordinate_transformation_mode ~= "tf_crop_and_resize" end
 
 local function keeps_axis(m, axis)

@@ -92,14 +92,19 @@ VEC_INLINE vec vec_log(vec x) {
     return vec_select(vec_less(x, vec_zero()), vec_from_bits(vec_int_splat(quiet_nan)), y);
 }
 
-/* The sigmoid of x >= -88, where it reaches zero. With exp(r) = (even + odd) / (even - odd), one division serves
-   both the exponential and the sigmoid. */
-VEC_INLINE vec vec_sigmoid_bounded(vec x) {
-    vec_int n;
-    vec r = vec_split_by_ln2(vec_min(vec_splat(20.0f), x), &n);
+/* The sigmoid of n ln 2 + r. With exp(r) = (even + odd) / (even - odd), one division serves both the exponential and
+   the sigmoid. */
+VEC_INLINE vec vec_sigmoid_of_parts(vec r, vec_int n) {
     vec even = vec_horner(r, r, 12.0300412f), slope = vec_splat(6.01498327f);
     vec top = vec_mul(vec_fma(r, slope, even), vec_power_of_two(n, 0));
     return vec_div(top, vec_add(top, vec_fnma(r, slope, even)));
+}
+
+/* The sigmoid of x >= -88, where it reaches zero. */
+VEC_INLINE vec vec_sigmoid_bounded(vec x) {
+    vec_int n;
+    vec r = vec_split_by_ln2(vec_min(vec_splat(20.0f), x), &n);
+    return vec_sigmoid_of_parts(r, n);
 }
 
 VEC_INLINE vec vec_sigmoid(vec x) {
@@ -110,6 +115,22 @@ VEC_INLINE vec vec_sigmoid(vec x) {
     return vec_sigmoid_bounded(vec_max(vec_splat(-88.0f), x));
 }
 
+/* The words that end in _each take up to VEC_MOST_EACH vectors in place, a step at a time. One vector's steps each wait
+   for the last, and fill a core's queue before it sees the next vector's. */
+#define VEC_MOST_EACH 8
+#define VEC_EACH RT_UNROLL for (int i = 0; i < count; i++)
+
+VEC_INLINE void vec_sigmoid_each(vec *v, int count) {
+    vec_int n[VEC_MOST_EACH];
+    if (VEC_KEEPS_DENORMALS) {
+        VEC_EACH v[i] = vec_sigmoid(v[i]);
+        return;
+    }
+    VEC_EACH v[i] = vec_clamp(v[i], -88.0f, 20.0f);
+    VEC_EACH v[i] = vec_split_by_ln2(v[i], &n[i]);
+    VEC_EACH v[i] = vec_sigmoid_of_parts(v[i], n[i]);
+}
+
 /* x sigmoid(x) */
 VEC_INLINE vec vec_silu(vec x) {
     x = vec_max(vec_splat(-88.0f), x);
@@ -117,13 +138,26 @@ VEC_INLINE vec vec_silu(vec x) {
 }
 
 /* The quotient rises past 1 just beyond the range that was fitted, so the last clamp makes the limits exact. */
+VEC_INLINE void vec_tanh_each(vec *v, int count) {
+    vec square[VEC_MOST_EACH], p[VEC_MOST_EACH], q[VEC_MOST_EACH];
+    VEC_EACH v[i] = vec_clamp(v[i], -12.0f, 12.0f);
+    VEC_EACH square[i] = vec_mul(v[i], v[i]);
+    VEC_EACH p[i] = vec_horner(vec_splat(1.335464e-08f), square[i], 2.0609064e-05f);
+    VEC_EACH p[i] = vec_horner(p[i], square[i], 0.003495587f);
+    VEC_EACH p[i] = vec_horner(p[i], square[i], 0.13381025f);
+    VEC_EACH p[i] = vec_horner(p[i], square[i], 1.0f);
+    VEC_EACH v[i] = vec_mul(v[i], p[i]);
+    VEC_EACH q[i] = vec_horner(vec_splat(7.776549e-07f), square[i], 0.0003285633f);
+    VEC_EACH q[i] = vec_horner(q[i], square[i], 0.025876978f);
+    VEC_EACH q[i] = vec_horner(q[i], square[i], 0.46714342f);
+    VEC_EACH q[i] = vec_horner(q[i], square[i], 1.0f);
+    VEC_EACH v[i] = vec_div(v[i], q[i]);
+    VEC_EACH v[i] = vec_clamp(v[i], -1.0f, 1.0f);
+}
+
 VEC_INLINE vec vec_tanh(vec v) {
-    vec x = vec_clamp(v, -12.0f, 12.0f), square = vec_mul(x, x);
-    vec p = vec_horner(vec_splat(1.335464e-08f), square, 2.0609064e-05f);
-    vec q = vec_horner(vec_splat(7.776549e-07f), square, 0.0003285633f);
-    p = vec_horner(vec_horner(vec_horner(p, square, 0.003495587f), square, 0.13381025f), square, 1.0f);
-    q = vec_horner(vec_horner(vec_horner(q, square, 0.025876978f), square, 0.46714342f), square, 1.0f);
-    return vec_clamp(vec_div(vec_mul(x, p), q), -1.0f, 1.0f);
+    vec_tanh_each(&v, 1);
+    return v;
 }
 
 /* At 3.78 the quotient is just over 1, so the last clamp makes the limits exact. */

@@ -71,6 +71,14 @@ VEC_INLINE vec vec_tanh(vec x) {
     return vec_through_libm(tanh, x);
 }
 
+VEC_INLINE void vec_sigmoid_each(vec *v, int count) {
+    for (int i = 0; i < count; i++) v[i] = vec_sigmoid(v[i]);
+}
+
+VEC_INLINE void vec_tanh_each(vec *v, int count) {
+    for (int i = 0; i < count; i++) v[i] = vec_tanh(v[i]);
+}
+
 VEC_INLINE vec vec_erf(vec x) {
     return vec_through_libm(erf, x);
 }

@@ -128,7 +128,7 @@ function bind_operands(kernel)
     kernel[operand.name] = setmetatable(operand, Operand)
     if operand.is_side then kernel.sides[#kernel.sides + 1] = operand end
   end
-  for _, side in ipairs(kernel.sides) do
+  for _, side in ipairs(kernel.y and kernel.sides or {}) do
     side.strides, side.dims, side.rank = side:strides_in(kernel.y.rank), kernel.y.dims, kernel.y.rank
   end
   return names

@@ -52,6 +52,38 @@ def delay_line(g: Sketch, x: Value) -> Value:
     return epilogue(g, conv(g, line, g.pick(*EDGES), taps, dilations=[1, dilation], pads=[taps - 1, 0, 0, 0]))
 
 
+def one_signal(x: Value) -> Value:
+    """[1, channels, time]"""
+    require(is_fixed(x.shape[1]))
+    return as_tokens(x.slice(0, 0, 1), 150).transpose(0, 2, 1)
+
+
+def over_time(g: Sketch, x: Value, channels: int, taps: int = 1, dilation: int = 1) -> Value:
+    """A causal convolution, with a cache of its own."""
+    weights, reach = filters(g, channels, x.shape[1], taps), (taps - 1) * dilation
+    x = unfoldable(g, x, 1) if is_narrowed(g, weights.size) else x
+    if reach:
+        past = g.state(1, x.shape[1], reach)
+        x = g.node("Concat", past, x, axis=2)
+        g.keep(x.slice(2, -reach, 1 << 30), past)
+    return x.then("Conv", weights, g.pick(None, g.weights(channels)), dilations=[dilation])
+
+
+@motif("sequence", "edges", share=2)
+def thin_layers(g: Sketch, x: Value) -> Value:
+    """WaveNet's, as they are made to stream by hand."""
+    signal, channels = one_signal(x), g.pick(*EDGES[:18])
+    x = head = over_time(g, signal, channels)
+    for _ in range(g.between(1, 2)):
+        is_gated = g.chance()
+        z = over_time(g, x, channels << is_gated, g.between(2, 4), g.pick(1, 2, 9, 40))
+        z = z + over_time(g, signal, g.pick(1, z.shape[1])) if g.chance() else z
+        opened = z.slice(1, 0, channels).then(g.pick("Tanh", "Tanh", "LeakyRelu"))
+        z = opened * z.slice(1, channels, 2 * channels).then("Sigmoid") if is_gated else opened
+        x, head = x + over_time(g, z, channels), head + z
+    return epilogue(g, over_time(g, g.pick(x, head), g.pick(1, 1, 5, 24), g.pick(1, 1, 3))).then("Unsqueeze", [2])
+
+
 @motif("tiny", "edges")
 def running_value(g: Sketch, x: Value) -> Value:
     require(is_fixed(*x.shape))
