@@ -1,4 +1,4 @@
-"""Exports seven of torchvision's classifiers with seeded weights, and two of them in int8: python -m bench.zoo FOLDER"""
+"""Exports seven torchvision classifiers with seeded weights, two also in int8: python -m bench.zoo FOLDER"""
 
 import sys
 from pathlib import Path
@@ -61,7 +61,7 @@ class RandomImages(quantization.CalibrationDataReader):
 
 def export_quantised(name: str, path: Path) -> None:
     """As ONNX Runtime's own tool does for x86: QDQ, unsigned activations, and a scale for each filter. An untrained
-    network amplifies each rounding until no two engines agree, so its norms are shifted, and fewer units are cut off."""
+    network amplifies each rounding until no two engines agree, so its norms are shifted to cut fewer units off."""
     export(classifier(name, shift=1), (1, 3, 224, 224), path)
     unsigned = quantization.QuantType.QUInt8
     quantization.quantize_static(path, path, RandomImages(), per_channel=True, activation_type=unsigned)

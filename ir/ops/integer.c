@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "ir/base/numbers.h"
+#include "ir/ops/product.h"
 #include "ir/ops/windows.h"
 
 enum { BYTE_TYPES = 1 << IR_INT8 | 1 << IR_UINT8, BYTE_VALUES = 256 };
@@ -140,6 +142,32 @@ static void infer_softmax(ir_builder *builder, ir_node *node) {
 
 enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
 
+/* For an operator that gives sums, or else bytes that it scales them to. */
+static void infer_sums(ir_builder *builder, ir_node *node, bool rescales) {
+    node->outputs[0]->type.dtype = result_dtype(builder, node, rescales ? BYTE_TYPES : 1 << IR_FLOAT32 | 1 << IR_INT32);
+    check_range(builder, node, "shift", rescales ? 24 : 0, 54);
+    check_range(builder, node, "zero", INT8_MIN, UINT8_MAX);
+    check_limits(builder, node);
+}
+
+static ir_tensor centred(ir_context *context, const ir_tensor *bytes, const ir_tensor *zero) {
+    ir_tensor result = ir_tensor_cast(context, bytes, IR_INT16);
+    for (int64_t i = 0, count = ir_tensor_count(bytes); i < count; i++)
+        ir_tensor_set_integer(&result, i, ir_tensor_get_integer(bytes, i) - ir_tensor_get_integer(zero, 0));
+    return result;
+}
+
+/* The multipliers, if there are any, repeat along the sums. */
+static void finish_sums(const ir_node *node, const ir_tensor *sums, const ir_tensor *multipliers, ir_tensor *result) {
+    int64_t shift = ir_int(node, "shift");
+    if (!multipliers) ir_tensor_cast_into(result, sums);
+    for (int64_t i = 0, count = ir_tensor_count(result); multipliers && i < count; i++) {
+        int64_t multiplier = ir_tensor_get_integer(multipliers, i % ir_tensor_count(multipliers));
+        int64_t scaled = ir_tensor_get_integer(sums, i) * multiplier + ((int64_t)1 << (shift - 1));
+        set_limited(node, result, i, shift_right(scaled, shift) + ir_int(node, "zero"));
+    }
+}
+
 static void infer_convolution(ir_builder *builder, ir_node *node) {
     ir_check_dtype(builder, node, 0, BYTE_TYPES);
     ir_check_dtype(builder, node, WEIGHTS, 1 << IR_INT16);
@@ -147,32 +175,42 @@ static void infer_convolution(ir_builder *builder, ir_node *node) {
     ir_check_same_dtype(builder, node, 0, INPUT_ZERO);
     ir_infer_scalar(builder, node, INPUT_ZERO);
     ir_infer_convolution(builder, node);
-    ir_type *result = &node->outputs[0]->type;
+    const ir_type *result = &node->outputs[0]->type;
     check_table(builder, node, BIAS, 1 << IR_INT32, result->dims[result->rank - 1]);
     check_table(builder, node, MULTIPLIERS, 1 << IR_INT32, result->dims[result->rank - 1]);
-    bool rescales = ir_input(node, MULTIPLIERS);
-    result->dtype = result_dtype(builder, node, rescales ? BYTE_TYPES : 1 << IR_FLOAT32 | 1 << IR_INT32);
-    check_range(builder, node, "shift", rescales ? 24 : 0, 54);
-    check_range(builder, node, "zero", INT8_MIN, UINT8_MAX);
-    check_limits(builder, node);
+    infer_sums(builder, node, ir_input(node, MULTIPLIERS));
 }
 
 static void evaluate_convolution(ir_context *context, const ir_node *node, const ir_tensor *inputs,
                                  ir_tensor *outputs) {
-    ir_tensor operands[] = {ir_tensor_cast(context, inputs, IR_INT16), inputs[WEIGHTS], {.data = NULL}};
+    ir_tensor operands[] = {centred(context, inputs, &inputs[INPUT_ZERO]), inputs[WEIGHTS], {.data = NULL}};
     if (ir_input(node, BIAS)) operands[2] = inputs[BIAS];
-    int64_t zero = ir_tensor_get_integer(&inputs[INPUT_ZERO], 0), shift = ir_int(node, "shift");
-    for (int64_t i = 0, count = ir_tensor_count(inputs); i < count; i++)
-        ir_tensor_set_integer(operands, i, ir_tensor_get_integer(inputs, i) - zero);
     ir_tensor sums = ir_tensor_cast(context, outputs, IR_INT32);
     ir_evaluate_convolution(context, node, operands, &sums);
-    if (!ir_input(node, MULTIPLIERS)) ir_tensor_cast_into(outputs, &sums);
-    for (int64_t i = 0, count = ir_tensor_count(outputs); ir_input(node, MULTIPLIERS) && i < count; i++) {
-        int64_t multiplier = ir_tensor_get_integer(&inputs[MULTIPLIERS], i % ir_tensor_dim(&inputs[MULTIPLIERS], 0));
-        int64_t scaled = ir_tensor_get_integer(&sums, i) * multiplier + ((int64_t)1 << (shift - 1));
-        set_limited(node, outputs, i, shift_right(scaled, shift) + ir_int(node, "zero"));
-    }
+    finish_sums(node, &sums, ir_input(node, MULTIPLIERS) ? &inputs[MULTIPLIERS] : NULL, outputs);
     ir_tensor_release(context, operands);
+    ir_tensor_release(context, &sums);
+}
+
+static void infer_product(ir_builder *builder, ir_node *node) {
+    int rank = (int)ir_max(ir_input_type(node, 0)->rank, 2);
+    for (int i = 0; i <= WEIGHTS; i++) {
+        ir_check_dtype(builder, node, i, BYTE_TYPES);
+        ir_check_rank(builder, node, i, rank, rank);
+        ir_check_same_dtype(builder, node, i, INPUT_ZERO + i);
+        ir_infer_scalar(builder, node, INPUT_ZERO + i);
+    }
+    ir_infer_product(builder, node);
+    check_table(builder, node, MULTIPLIERS, 1 << IR_INT32, size_of(1));
+    infer_sums(builder, node, ir_input(node, MULTIPLIERS));
+}
+
+static void evaluate_product(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
+    ir_tensor operands[2], sums = ir_tensor_cast(context, outputs, IR_INT32);
+    for (int i = 0; i <= WEIGHTS; i++) operands[i] = centred(context, &inputs[i], &inputs[INPUT_ZERO + i]);
+    ir_evaluate_product(context, node, operands, &sums);
+    finish_sums(node, &sums, ir_input(node, MULTIPLIERS) ? &inputs[MULTIPLIERS] : NULL, outputs);
+    for (int i = 0; i <= WEIGHTS; i++) ir_tensor_release(context, &operands[i]);
     ir_tensor_release(context, &sums);
 }
 
@@ -213,6 +251,10 @@ const ir_op ir_integer_ops[] = {
     {"aotc.IntegerConv", "x w x_zero bias? multipliers?",
      IR_ATTRIBUTES(IR_CONVOLUTION_ATTRIBUTES, RESULT, {"zero", IR_INT, .number = 0}), .infer = infer_convolution,
      .evaluate = evaluate_convolution, .detail = &integer_window},
+    /* MatMul of x - x_zero and w - w_zero, which have one rank. It ends as aotc.IntegerConv does, with one multiplier.
+     */
+    {"aotc.IntegerMatMul", "x w x_zero w_zero multipliers?", IR_ATTRIBUTES(RESULT, {"zero", IR_INT, .number = 0}),
+     .infer = infer_product, .evaluate = evaluate_product},
     /* aotc.Conv of Sign(x), with weights of -1 where `negative` is true and 1 elsewhere. */
     {"aotc.BinaryConv", "x negative", IR_ATTRIBUTES(IR_CONVOLUTION_ATTRIBUTES), .infer = infer_binary,
      .evaluate = evaluate_binary, .detail = &integer_window},

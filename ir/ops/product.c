@@ -1,13 +1,11 @@
 /* The matrix product, with NumPy's rules for vectors and batches. */
-#include "ir/infer.h"
+#include "ir/ops/product.h"
 
 static int batch_rank(const ir_type *type) {
     return type->rank > 2 ? type->rank - 2 : 0;
 }
 
-static void infer_matmul(ir_builder *builder, ir_node *node) {
-    ir_check_dtype(builder, node, 0, IR_NUMBER_TYPES);
-    ir_check_same_dtype(builder, node, 0, 1);
+void ir_infer_product(ir_builder *builder, ir_node *node) {
     ir_check_rank(builder, node, 0, 1, IR_MAX_RANK);
     ir_check_rank(builder, node, 1, 1, IR_MAX_RANK);
     const ir_type *a = ir_input_type(node, 0), *b = ir_input_type(node, 1);
@@ -20,6 +18,12 @@ static void infer_matmul(ir_builder *builder, ir_node *node) {
     ir_broadcast_input(builder, node, 1, batch_rank(b), result);
     if (a->rank > 1) result->dims[result->rank++] = a->dims[a->rank - 2];
     if (b->rank > 1) result->dims[result->rank++] = b->dims[b->rank - 1];
+}
+
+static void infer_matmul(ir_builder *builder, ir_node *node) {
+    ir_check_dtype(builder, node, 0, IR_NUMBER_TYPES);
+    ir_check_same_dtype(builder, node, 0, 1);
+    ir_infer_product(builder, node);
 }
 
 typedef struct {
@@ -45,7 +49,7 @@ static const void *matrix_at(const ir_tensor *operand, int rank, const int64_t *
     return (const uint64_t *)operand->data + ir_index_offset(rank, index, strides);
 }
 
-static void evaluate_matmul(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
+void ir_evaluate_product(ir_context *context, const ir_node *node, const ir_tensor *inputs, ir_tensor *outputs) {
     (void)node;
     if (ir_tensor_count(outputs) == 0) return;
     ir_dtype wide = ir_dtype_is_float(outputs->type.dtype) ? IR_FLOAT64 : IR_INT64;
@@ -70,6 +74,6 @@ static void evaluate_matmul(ir_context *context, const ir_node *node, const ir_t
 }
 
 const ir_op ir_product_ops[] = {
-    {"MatMul", "a b", .infer = infer_matmul, .evaluate = evaluate_matmul},
+    {"MatMul", "a b", .infer = infer_matmul, .evaluate = ir_evaluate_product},
     {0},
 };

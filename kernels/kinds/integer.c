@@ -198,6 +198,34 @@ static void select_convolution(kernel_plan *plan) {
     (shape.count > 0 && shape.is_depthwise ? select_depthwise : select_product)(plan, &shape);
 }
 
+/* Scratch holds a tile's patches, the bytes that they come from, one matrix packed, and its columns' starts. */
+static void fit_tensor_product(kernel_plan *plan) {
+    enum { LONGEST_STEP = 16 }; /* along the depth, of any target's dot product */
+    const ir_type *x = &ir_input(plan->anchor, 0)->type, *y = kernel_result_type(plan);
+    ir_size depth = x->dims[x->rank - 1], step = size_of(size_is_constant(depth) ? GROUP : LONGEST_STEP);
+    tile_problem problem = {size_multiply(size_divide_up(depth, step), step), y->dims[y->rank - 1], 0};
+    tile_outcome tiles = tile_choose(plan, &problem, size_high(y->dims[y->rank - 2]));
+    int64_t deepest = size_high(problem.depth), columns = ir_round_up(size_high(problem.columns), KERNEL_PANEL);
+    int64_t packed_start = ir_round_up((tiles.patch_bytes + tiles.height) * deepest, KERNEL_ALIGNMENT);
+    plan->scratch_bytes = packed_start + columns * (deepest + (int64_t)sizeof(int32_t)) + 1;
+    plan->flops = kernel_product_flops(plan, depth);
+    kernel_set_size(plan, "padded_depth", problem.depth);
+    kernel_set_int(plan, "gathered_start", tiles.patch_bytes * deepest);
+    kernel_set_int(plan, "packed_start", packed_start);
+}
+
+static void select_tensor_product(kernel_plan *plan) {
+    static const char *const names[] = {"x", "w", "x_zero", "w_zero", "multipliers"};
+    for (int i = 0; i < plan->anchor->input_count; i++)
+        kernel_read(plan, names[i], ir_input(plan->anchor, i), i ? KERNEL_ANY_STRIDES : KERNEL_DENSE_ROWS);
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    plan->template_name = "integer_tensors";
+    plan->words = KERNEL_DOT_WORDS;
+    plan->fit = fit_tensor_product;
+    plan_integers(plan);
+    kernel_set_int(plan, "group_depth", GROUP);
+}
+
 /* Each column's weights become bits, in whole words for each tap. The scratch memory takes two words for each word of
  * channels, in the whole input and in one patch. */
 static void select_binary(kernel_plan *plan) {
@@ -247,6 +275,11 @@ static bool pools_bytes(const ir_node *node) {
 const kernel_kind kernel_integer_kinds[] = {
     {.ops = " aotc.IntegerConv ", .takes = kernel_gives_floats, .select = select_convolution, .takes_epilogue = true},
     {.ops = " aotc.IntegerConv ", .select = select_convolution},
+    {.ops = " aotc.IntegerMatMul ",
+     .takes = kernel_gives_floats,
+     .select = select_tensor_product,
+     .takes_epilogue = true},
+    {.ops = " aotc.IntegerMatMul ", .select = select_tensor_product},
     {.ops = " aotc.BinaryConv ", .select = select_binary, .takes_epilogue = true},
     {.ops = " aotc.MaxPool ", .takes = pools_bytes, .select = select_max_pool},
     {.ops = " aotc.Dequantize ", .select = select_map, .takes_epilogue = true},

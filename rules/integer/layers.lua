@@ -1,27 +1,13 @@
--- Convolutions, products and averages of dequantised tensors become sums of integers and a scale. Where the result is
--- quantised again, the scale, the bias and the limits then become fixed-point numbers.
+-- Convolutions and products of dequantised tensors become sums of integers and a scale.
 local integer = import "integer"
 local origin = import "origin"
 local spatial = import "spatial"
 
-local MOST_DEPTH = (1 << 31) // (255 * 255) -- Deeper sums could overflow.
-
-local example = integer.example
+local example, is_uniform_source, weights_of = integer.example, integer.is_uniform_source, integer.weights_of
 
 local function bytes(dims) return example(input, dims, "int8", 0.1, 5) end
 
 local function is_matrix_source(value) return value.rank == 2 and integer.source(value) end
-
-local function is_uniform_source(value) return (integer.source(value) or {}).is_uniform end
-
--- The centred weights, and a scale for all of them or for each channel of the result.
-local function weights_of(value, axis)
-  if value.count > MOST_DEPTH * value:dim(axis) then decline "the sums could overflow" end
-  local w = integer.source(value)
-  local centred = integer.varies_only_along(w.scale, axis, value.rank) and integer.centred(w.x, w.zero, axis)
-  if not centred then decline "the weights are not constant, or not quantised for each channel of the result" end
-  return centred, w.scale:reshape(w.scale.count == 1 and {} or { w.scale.count })
-end
 
 rule "integer_conv" {
   doc = "A convolution of 8-bit tensors sums in integers.",
@@ -49,6 +35,78 @@ rule "integer_product" {
   misses = function() return MatMul { input { 2, 5 }, example(random, { 5, 3 }, "int8", 0.01, 0) } end,
 }
 
+rule "integer_product_of_tensors" {
+  doc = "A product of two computed 8-bit tensors sums in integers.",
+  match = MatMul { where("a", is_uniform_source), where("b", is_uniform_source) },
+  rewrite = function(m)
+    local a, b = integer.source(m.a), integer.source(m.b)
+    local sums = integer.multiply_tensors(a.x, a.zero, b.x, b.zero, "float32")
+    return sums and sums * (a.scale * b.scale)
+  end,
+  examples = function() return MatMul { bytes { 2, "n", 5 }, example(input, { 5, 3 }, "uint8", 0.01, 99) } end,
+  misses = function() return MatMul { bytes { 2, 5 }, input { 5, 3 } }, MatMul { bytes { 5 }, bytes { 5, 3 } } end,
+}
+
+-- A dequantised tensor of 16 bits, as DequantizeLinear spells it, perhaps reshaped or transposed: its integers, its
+-- zero point, and its scale.
+local function wide_source(value)
+  if origin.is(value, Reshape) or origin.is(value, Transpose) then
+    local inputs = value.producer.inputs
+    local x, zero, scale = wide_source(inputs[1])
+    return x and value.producer { x, inputs[2] }, zero, scale
+  end
+  local function less(operator, x)
+    local inner, k = table.unpack(origin.is(x, operator) and x.producer.inputs or {})
+    if inner and k.is_constant and k.count == 1 and k.rank <= inner.rank then return inner, k.number end
+    return x
+  end
+  local centred, scale = less(Mul, value)
+  local subtracted, zero = less(Sub, centred)
+  local cast, added = less(Add, subtracted)
+  local x = scale and origin.is(cast, Cast) and cast.producer.inputs[1]
+  zero = math.tointeger((zero or 0) - (added or 0))
+  local least = x and ({ int16 = -32768, uint16 = 0 })[x.dtype]
+  if least and zero and zero >= least and zero < least + 65536 then return x, zero, scale end
+end
+
+-- 256 times the sums of the high bytes, and those of the low ones.
+local function by_bytes(value, sums_of)
+  local x, zero, scale = wide_source(value)
+  if not x then decline "the input is not a dequantised tensor of 16 bits" end
+  local high_type = x.dtype == "int16" and "int8" or "uint8"
+  local highs = BitShift { x:cast "uint16", constant(8, "uint16"), direction = "RIGHT" }:cast(high_type)
+  local upper = sums_of(highs, constant(zero // 256, high_type))
+  return sums_of(x:cast "uint8", constant(zero % 256, "uint8")) + upper * 256, scale
+end
+
+local function shorts(dims, dtype, zero)
+  return DequantizeLinear { input(dims, dtype, zero - 999, zero + 999), constant(0.001), constant(zero, dtype) }
+end
+
+rule "integer_layer_of_16_bits" {
+  doc = "A convolution or product of a 16-bit tensor and 8-bit weights sums each of its two bytes in integers.",
+  match = either(
+    Conv { "x", where("w", integer.source), optional "b", as = "conv" },
+    MatMul { "x", where("w", is_matrix_source) }
+  ),
+  rewrite = function(m)
+    local w, w_scale
+    local sums, scale = by_bytes(m.x, function(x, zero)
+      if not w then w, w_scale = weights_of(m.w, m.conv and 0 or 1) end
+      if not m.conv then return integer.multiply(x, zero, w, "float32") end
+      return integer.convolve(x, zero, w, "float32", { like = m.conv })
+    end)
+    local y = sums * (w_scale * scale)
+    return m.conv and spatial.channels_first(m.b and y + m.b or y) or y
+  end,
+  examples = function()
+    local w = example(random, { 3, 2, 3 }, "int8", 0.01, 0)
+    return Conv { shorts({ 1, 2, 7 }, "uint16", 31000), w, random { 3 }, pads = { 1, 1 } },
+      MatMul { shorts({ 5, 3 }, "int16", -7):transpose { 1, 0 }, example(random, { 5, 4 }, "int8", 0.01, 0) }
+  end,
+  misses = function() return MatMul { shorts({ 3, 5 }, "int16", 0), random { 5, 4 } } end,
+}
+
 -- With more rows than this, a product waits for its arithmetic, and widening the weights would add to that.
 local FEW_ROWS = 2
 
@@ -65,140 +123,4 @@ rule "product_with_bytes" {
   rewrite = function(m) return integer.block_product(m.x, m.w) end,
   examples = function() return by_columns(input { 1, 40 }, 20) end,
   misses = function() return by_columns(input { 9, 40 }, 20), by_columns(input { 1, 40 }, 3) end,
-}
-
--- The mean of each window of channels-last integers.
-local function mean(x, source, window, node)
-  local channels = x:dim(-1)
-  if not is_fixed(channels) or not all(window, is_fixed) or x.count == 0 then decline "the sizes are not fixed" end
-  if channels * product(window) > 1 << 18 then decline "the window is too large" end
-  node[1], node[2], node[3] = x, constant(1, "int16", join(window, { 1, channels })), source.zero
-  node.group, node.to = channels, dtype_number "float32"
-  return aotc.IntegerConv(node) * (source.scale / product(window))
-end
-
-rule "integer_average_pool" {
-  doc = "An average of 8-bit elements that always counts the same number is a sum of integers.",
-  match = AveragePool { where("x", is_uniform_source), as = "pool" },
-  when = function(m)
-    local is_unpadded = all(m.pool.pads, function(pad) return pad == 0 end)
-    return m.pool.ceil_mode == 0 and (m.pool.count_include_pad == 1 or is_unpadded)
-  end,
-  rewrite = function(m)
-    local x = integer.source(m.x)
-    return spatial.channels_first(mean(spatial.channels_last(x.x), x, m.pool.kernel_shape, { like = m.pool }))
-  end,
-  examples = function()
-    return AveragePool { bytes { 1, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 0 }, count_include_pad = 1 }
-  end,
-  misses = function() return AveragePool { bytes { 1, 3, 6 }, kernel_shape = { 3 }, pads = { 1, 0 } } end,
-}
-
-local function is_quantised_next(value)
-  local reader = value.uses == 1 and not value.is_output and value.readers[1]
-  return reader and (reader:is(aotc.Quantize) or reader:is(Reshape) and is_quantised_next(reader.output))
-end
-
-rule "integer_mean" {
-  doc = "A mean of 8-bit elements that is quantised again is a sum of integers.",
-  match = ReduceMean { where("x", is_uniform_source), const "axes", as = "mean" },
-  when = function(m) return is_quantised_next(m.mean.output) and m.x.rank < 9 end,
-  rewrite = function(m)
-    local x, axes = integer.source(m.x), m.axes.values
-    local kept = filter(range(m.x.rank), function(axis) return not find(axes, axis) end)
-    local first = kept[1] == 0 and { table.remove(kept, 1) } or {}
-    local function dims(list) return map(list, function(axis) return m.x:dim(axis) end) end
-    local moved = x.x:transpose(join(first, axes, kept))
-    moved = moved:reshape(join({ product(dims(first)) }, dims(axes), { product(dims(kept)) }))
-    return mean(moved, x, dims(axes), {}):reshape(m.mean.output.dims)
-  end,
-  examples = function() return integer.quantised(ReduceMean { bytes { 2, 3, 3, 5 }, { 2, 3 } }, "int8", 0.0371, 0) end,
-  misses = function() return ReduceMean { example(input, { 2, 3 }, "int8", 0.1, 5), { 1 } } end,
-}
-
-local function example_sums(dtype)
-  local x, w = input({ 4, 5 }, "int8", -99, 99), random({ 5, 3 }, "int16", -99, 99)
-  return integer.multiply(x, constant(3, "int8"), w, dtype)
-end
-
-rule "integer_sums_as_floats" {
-  doc = "An integer convolution converts its own sums to floats.",
-  phase = "simplify arrange",
-  match = Cast { aotc.IntegerConv { "x", "w", "zero", optional "bias", as = "conv" }, to = dtype_number "float32" },
-  rewrite = function(m) return m.conv { m.x, m.w, m.zero, m.bias, to = dtype_number "float32" } end,
-  examples = function() return example_sums("int32"):cast "float32" end,
-  misses = function() return example_sums("int32"):cast "int64" end,
-}
-
--- Follows a value back through products and sums with a constant for each channel, to integer sums that nothing
--- else reads. Returns their node, and the factors and the terms that take them to the value.
-local function affine_source(value)
-  local channels = value:dim(-1)
-  local factors, terms = repeated(1.0, channels), repeated(0.0, channels)
-  while value.uses == 1 and (origin.is(value, Mul) or origin.is(value, Add)) do
-    local node, inner, k = value.producer, table.unpack(value.producer.inputs)
-    if inner.is_constant then inner, k = k, inner end
-    local fits = k.is_constant and same(inner.dims, value.dims)
-      and integer.varies_only_along(k, value.rank - 1, value.rank)
-    if not fits then decline "an operand is not a constant for each channel" end
-    local numbers, scales = k.values, node:is(Mul)
-    for i = 1, channels do
-      local term = factors[i] * (numbers[i] or numbers[1])
-      if scales then factors[i] = term else terms[i] = terms[i] + term end
-    end
-    value = inner
-  end
-  if value.uses > 1 or not origin.is(value, aotc.IntegerConv) then decline "no integer convolution leads only here" end
-  return value.producer, factors, terms
-end
-
-local function follows_sums(value)
-  for _ = 1, 8 do
-    if origin.is(value, aotc.IntegerConv) then return true end
-    if not origin.is(value, Elementwise) then return false end
-    value = filter(value.producer.inputs, function(input) return input and not input.is_constant end)[1]
-    if not value then return false end
-  end
-end
-
--- The shift that gives the largest ratio a multiplier just under 2^31.
-local function shift_for(ratios)
-  local shift = 54
-  for _, ratio in ipairs(ratios) do
-    if ratio ~= ratio or math.abs(ratio) >= 64 then decline "a step of the sums is many steps of the result" end
-    while math.abs(ratio) * 2.0 ^ shift > 2 ^ 31 - 1 do shift = shift - 1 end
-  end
-  return shift
-end
-
-rule "requantise_in_epilogue" {
-  doc = "An integer convolution scales, shifts, limits and rounds its own sums, in fixed point.",
-  phase = "arrange",
-  match = aotc.Quantize { where("_", follows_sums), const "scale", const "zero", as = "quantize" },
-  rewrite = function(m)
-    local quantize = integer.parts(m.quantize)
-    if not quantize.is_simple then decline "the result has several scales" end
-    local value, least, most = integer.unclamped(quantize)
-    local conv, factors, terms = affine_source(value)
-    local x, w, zero, old_bias = table.unpack(conv.inputs)
-    local ratios = map(factors, function(factor) return factor / m.scale.number end)
-    local shift, olds = shift_for(ratios), old_bias and old_bias.values or {}
-    local room = 2.0 ^ (31 - math.max(33 - shift, 0)) - 255 * 255 * (w.count // w:dim(-1))
-    local bias = map(terms, function(term, i)
-      local exact = (olds[i] or 0) + (term == 0 and 0 or term / factors[i])
-      if exact ~= exact or math.abs(exact) >= room then decline "the sums could overflow" end
-      if math.abs((integer.round(exact) - exact) * ratios[i]) > 0.25 then decline "the bias lies between two sums" end
-      return integer.round(exact)
-    end)
-    local multipliers = map(ratios, function(ratio) return integer.round(ratio * 2.0 ^ shift) end)
-    return conv {
-      x, w, zero, constant(bias, "int32"), constant(multipliers, "int32"),
-      to = dtype_number(m.zero.dtype), shift = shift, zero = m.zero.number, low = least, high = most,
-    }
-  end,
-  examples = function()
-    local sums = example_sums "float32" + constant({ 70, -9, 0 }, "float32")
-    return integer.quantised(Relu { sums * random({ 3 }, -0.001, 0.001) }, "uint8", 0.1, 7)
-  end,
-  misses = function() return integer.quantised(example_sums "float32" * random { 4, 1 }, "uint8", 0.1, 7) end,
 }

@@ -1,7 +1,8 @@
 -- What the rules and definitions for 8-bit integers share.
 local origin = import "origin"
 local spatial = import "spatial"
-local integer = {}
+local views = import "views"
+local integer = { MOST_DEPTH = (1 << 31) // (255 * 255) } -- Deeper sums could overflow.
 
 local ranges = { int8 = { -128, 127 }, uint8 = { 0, 255 } }
 
@@ -24,6 +25,8 @@ end
 -- The same for the aotc.Dequantize that makes a value, or nil.
 function integer.source(value) return origin.is(value, aotc.Dequantize) and integer.parts(value.producer) or nil end
 
+function integer.is_uniform_source(value) return (integer.source(value) or {}).is_uniform end
+
 function integer.is_simple_source(value) return (integer.source(value) or {}).is_simple end
 
 -- An aotc.Dequantize spelt out, so that it folds.
@@ -45,6 +48,15 @@ function integer.centred(w, zero, axis)
   return zero:all(0) and w:cast "int16" or w:cast "int16" - zero:cast "int16"
 end
 
+-- The centred weights of a dequantised value, and a scale for all of them or for each channel of the result.
+function integer.weights_of(value, axis)
+  if value.count > integer.MOST_DEPTH * value:dim(axis) then decline "the sums could overflow" end
+  local w = integer.source(value)
+  local centred = integer.varies_only_along(w.scale, axis, value.rank) and integer.centred(w.x, w.zero, axis)
+  if not centred then decline "the weights are not constant, or not quantised for each channel of the result" end
+  return centred, w.scale:reshape(w.scale.count == 1 and {} or { w.scale.count })
+end
+
 -- The sums of a convolution in ONNX's layout, but channels-last. `node` holds the attributes, and perhaps a bias.
 function integer.convolve(x, zero, w, dtype, node)
   node[1], node[2], node[3] = spatial.channels_last(x), w:transpose(join(range(2, w.rank), { 1, 0 })), zero
@@ -58,6 +70,13 @@ function integer.multiply(x, zero, w, dtype)
   w = w:reshape(join(repeated(1, rows.rank - 2), w.dims))
   local y = aotc.IntegerConv { rows, w, zero, to = dtype_number(dtype) }
   return x.rank == 1 and y:reshape { y.count } or y
+end
+
+-- The same with a tensor that is computed too; nil where no kernel takes them.
+function integer.multiply_tensors(a, a_zero, b, b_zero, dtype)
+  if min(a.rank, b.rank) < 2 or high(a:dim(-1)) > integer.MOST_DEPTH then return nil end
+  local function aligned(x) return x:reshape(views.aligned(x, max(a.rank, b.rank))) end
+  return aotc.IntegerMatMul { aligned(a), aligned(b), a_zero, b_zero, to = dtype_number(dtype) }
 end
 
 -- Floats times a dequantised matrix of signed bytes that stay as they are; nil if the matrix is anything else.
@@ -87,6 +106,17 @@ function integer.unclamped(quantize)
     end
   end
   return x, least, most
+end
+
+-- A pattern: a layer, perhaps a Relu or a Clip, and a quantisation.
+function integer.requantised(layer)
+  local clamp = any_of(Relu, Clip) { layer, optional(scalar "lower"), optional(scalar "upper"), as = "clamp" }
+  return aotc.Quantize { either(clamp, layer), scalar "scale", scalar "zero" }
+end
+
+-- Does to a part of that layer's result what the match did to the whole.
+function integer.requantise(m, y)
+  return aotc.Quantize { m.clamp and m.clamp { y, m.lower, m.upper } or y, m.scale, m.zero }
 end
 
 -- For examples: a quantised input or constant as floats, and a result rounded to steps of `scale`.

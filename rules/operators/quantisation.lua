@@ -97,13 +97,15 @@ local function only_zero(x, zero)
 end
 
 operator "MatMulInteger" {
-  doc = "The integer kernel for a constant matrix; else MatMul in int32.",
+  doc = "An integer kernel; but MatMul in int32 for vectors, or for zero points that vary.",
   inputs = "a b a_zero? b_zero?",
   expand = function(n)
     local zero = only_zero(n.a, n.a_zero)
     local w = zero and n.b.rank == 2 and integer.centred(n.b, n.b_zero, 1)
     if w then return integer.multiply(n.a, zero, w, "int32") end
-    return MatMul { centred(n.a, by_row(n.a_zero), "int32"), centred(n.b, n.b_zero, "int32") }
+    local b_zero = zero and only_zero(n.b, n.b_zero)
+    return b_zero and integer.multiply_tensors(n.a, zero, n.b, b_zero, "int32")
+      or MatMul { centred(n.a, by_row(n.a_zero), "int32"), centred(n.b, n.b_zero, "int32") }
   end,
 }
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support import EVERY_TARGET, PORTABLE, Toolchain, generate, seed_for
+from tests.support import DEFAULT, EVERY_TARGET, PORTABLE, Toolchain, generate, seed_for
 from tests.support.toolchains import AVXVNNI, DOT_NEON, X86
 
 from . import record
@@ -49,6 +49,14 @@ def test_rules_keep_answers(number: int, flags: tuple[tuple[str], ...]) -> None:
 def test_layers_in_half_precision() -> None:
     setup = Setup(DOT_NEON, (("--arithmetic", "f16"),), has_ranges=True)
     assert_clean(play(seed_for("halves"), LAYERS, setup))
+
+
+@pytest.mark.parametrize("number", numbered(quick=1, wide=5))
+def test_every_target_of_the_default_file_is_written(number: int) -> None:
+    """Few rounds build that file, since it is slow to; but aotc writes every target's kernels, whichever is built."""
+    setup = Setup(DEFAULT, has_ranges=number % 2 == 1)
+    problem = merged([graph.problem for graph in draw_round(seed_for(f"written {number}"), LAYERS, setup)[1]])
+    generate(problem.model, *aotc_flags(problem, setup))
 
 
 @pytest.mark.wide

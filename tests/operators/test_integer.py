@@ -110,6 +110,44 @@ def product(draw, number):
     return case(draw, [[*rows, depth]], body, 0.02 * np.sqrt(depth) + 0.03, **weights_for(draw, [depth, columns], 1))
 
 
+def transposed(draw, number):
+    kernel, sizes, attributes = window(draw, draw.choice([1, 2, 2]))
+    taken, made, groups = draw.choice(CHANNELS), draw.choice(CHANNELS), draw.choice([1, 1, 2])
+    body = (
+        f"k = DequantizeLinear(w, ws, wz) c = ConvTranspose<{attributes}, group = {groups}>(fx, k, b) {ending(number)}"
+    )
+    weights = weights_for(draw, [groups * taken, made, *kernel], 1) | {"b": random_array([groups * made])}
+    scale = 0.02 * np.sqrt(taken * np.prod(kernel)) + 0.03
+    return case(draw, [[draw.randint(1, 2), groups * taken, *sizes]], body, scale, **weights)
+
+
+def tensors(draw, number):
+    rows, depth, columns = draw.choice([1, 5, 17]), draw.choice([*CHANNELS, 132]), draw.choice([*CHANNELS, 70])
+    right, body = draw.choice(
+        [
+            ([2, depth, columns], "c = MatMul(fx, fv)"),
+            ([3, 1, columns, depth], "t = Transpose<perm = [0, 1, 3, 2]>(fv) c = MatMul(fx, t)"),
+            ([columns, depth, 2], "t = Transpose(fv) c = MatMul(fx, t)"),
+            ([depth, columns], "y = MatMulInteger(x, v, xz, vz)"),
+        ]
+    )
+    body += f" {ending(number)}" * ("y = " not in body)
+    return case(draw, [[2, rows, depth], right], body, 0.03 * np.sqrt(depth) + 0.03)
+
+
+def shorts(draw, number):
+    kernel, sizes, attributes = window(draw, 2)
+    channels, dtype = draw.choice(CHANNELS), in_turn(number, np.int16, np.uint16)
+    groups = draw.choice([1, channels])
+    text = f"""({dtype.__name__}{[1, channels, *sizes]} x) => (y) {{
+        f = DequantizeLinear(x, xs, xz) k = DequantizeLinear<axis = 0>(w, ws, wz)
+        y = Conv<{attributes}, group = {groups}>(f, k, b)
+    }}"""
+    weights = weights_for(draw, [channels, channels // groups, *kernel], 0)
+    model = graph(text, xs=np.float32(1e-4), xz=any_bytes(draw, [], dtype), **weights)
+    return Case(text, model, {"x": any_bytes(draw, [1, channels, *sizes], dtype)})
+
+
 def dynamic(draw, number):
     kernel, sizes, attributes = window(draw, 2)
     channels = draw.choice(CHANNELS)
@@ -123,9 +161,9 @@ def dynamic(draw, number):
 
 def pool(draw, number):
     _, sizes, attributes = window(draw, 2)
-    body = in_turn(
-        number, f"MaxPool<{attributes}>", f"AveragePool<{attributes}, count_include_pad = 1>", "GlobalAveragePool"
-    )
+    borders = f"AveragePool<kernel_shape = [3, 2], pads = [1, 1, 1, {number % 3 // 2}], ceil_mode = {number // 4 % 2}>"
+    counted = f"AveragePool<{attributes}, count_include_pad = 1>"
+    body = in_turn(number, f"MaxPool<{attributes}>", counted, "GlobalAveragePool", borders)
     return case(draw, [[2, draw.choice(CHANNELS), *sizes]], f"r = {body}(fx)", 0.03)
 
 
@@ -147,7 +185,7 @@ def elements(draw, number):
     return case(draw, [shape, other] if other else [shape], body, 0.004 if "Softmax" in body else 0.05)
 
 
-FAMILIES = [convolution, product, dynamic, pool, elements]
+FAMILIES = [convolution, product, tensors, shorts, dynamic, pool, elements]
 
 
 def cases(make, count):

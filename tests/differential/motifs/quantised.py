@@ -171,6 +171,32 @@ def quantised_products(g: Sketch, x: Value) -> Value:
     return from_tokens(numbers.left(y))
 
 
+@motif("sequence", "edges", share=1.5, largest=6_000)
+def quantised_attention(g: Sketch, x: Value) -> Value:
+    """Products of two computed tensors, whose depth and columns may be ranges."""
+    numbers = Bytes(g)
+    y = numbers.entered(x)
+    scores = y.transpose(0, 1, 3, 2).then("MatMul", y) if g.chance() else y.then("MatMul", y.transpose(0, 1, 3, 2))
+    require(scores.count <= 20_000)
+    if g.chance(0.4):
+        return epilogue(g, scores)
+    scores = numbers.stored(numbers.activated(scores * g.pick(1.0, 0.125)))
+    return numbers.left(scores) if g.chance() else scores.then("MatMul", scores)
+
+
+@motif("edges", "signal", share=1)
+def layer_of_16_bits(g: Sketch, x: Value) -> Value:
+    require(not g.setup.narrows_weights and not g.depth and is_fixed(x.shape[1]))
+    limits = np.iinfo(g.pick(np.int16, np.uint16))
+    zero = np.asarray(limits.min + g.pick(32768, g.between(20_000, 40_000)), limits.dtype)
+    y = g.integers(x.shape, limits.dtype.type, limits.min, limits.max).then("DequantizeLinear", 1 / 16384, zero)
+    attributes, group = window(g, y, (1, 2, 3)), g.pick(1, x.shape[1])
+    codes, middle = byte_weights(g, [group * g.pick(1, 5, 17), x.shape[1] // group, *attributes["kernel_shape"]], 0)
+    if g.producer(x.name):
+        g.output(x)
+    return epilogue(g, y.then("Conv", g.node("DequantizeLinear", codes, 0.003, middle), group=group, **attributes))
+
+
 @motif("tiny", "edges", share=2.5)
 def quantised_elements(g: Sketch, x: Value) -> Value:
     numbers = Bytes(g)
