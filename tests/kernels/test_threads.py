@@ -45,3 +45,10 @@ def test_threads_change_no_bit(toolchain):
     for program.threads in (0, 2):
         for name, alone in program.run(inputs).items():
             assert np.array_equal(alone, together[name]), name
+
+
+def test_one_whole_tile_of_columns_goes_to_one_thread():
+    model = graph("(float[a,b,15] x, float[15,108] w) => (y) { y = MatMul(x, w) }")
+    program = build(model, "--threads", 2, "--dim", "a=4..12/4", "--dim", "b=4..16/4", "--choose", "tile=1x8")
+    inputs = random_inputs(model, a=12, b=16)
+    assert_agree(program.run(inputs), reference(model, inputs))

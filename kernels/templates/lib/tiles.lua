@@ -72,7 +72,7 @@ end
 function tiles.first(count, share, later)
   local block = plus(share.block or 0, later)
   if share.blocks == 1 or block == 0 then return times(count, block) end
-  return code(times(count, block)) .. " / " .. code(share.blocks)
+  return ("(%s) / %s"):format(code(times(count, block)), code(share.blocks))
 end
 
 -- Cuts rows into tiles of one `height`, and draws them. Of a fixed number, only some may be `tall` and the rest one
