@@ -12,6 +12,9 @@ enum { MOST_WORK = 4000000 };
 
 /* Estimates that are within this ratio are as good as equal. */
 static const double NOISE = 1.01;
+/* Work that comes before the run that gives an output's rows holds back the first of them, so work inside counts less.
+ */
+static const double EARLY_ROWS = 0.7;
 
 /* In the order of the choice's candidates. */
 typedef enum { CHEAPEST_RUNS, NO_RUNS, LONGEST_RUNS } run_policy;
@@ -76,8 +79,8 @@ static void add_runs_from(cutter *self, int first, int longest) {
         if (!band_run_time(run)) continue;
         int64_t bytes = tensors + (run->ring_bytes + run->scratch_bytes) * run->threads;
         for (int i = 0; i < run->rings.count; i++) bytes -= room_for(run->rings.items[i]->buffer);
-        IR_PUSH(self->plan->context, self->pieces,
-                (piece){first, run->end, run->cycles * NOISE, bytes, run->whole_ports});
+        double cycles = run->cycles * (run->stages[run->end - 1].whole->calls_for_rows ? EARLY_ROWS : NOISE);
+        IR_PUSH(self->plan->context, self->pieces, (piece){first, run->end, cycles, bytes, run->whole_ports});
     }
 }
 

@@ -42,6 +42,17 @@ static bool divides(int64_t rows, ir_size extent) {
     return size_is(size_modulo(extent, size_of(rows)), 0);
 }
 
+/* A signal's rows are so short that a band of many of them is still small. Such bands share each pass over the weights,
+ * which the other stages of a long run push out of the cache. */
+static bool is_small_band(const kernel_plan *whole, const kernel_band *band) {
+    enum { SMALL_BAND_CACHES = 4, LEAST_BANDS = 32 };
+    const ir_type *y = kernel_banded_type(whole);
+    if (y->rank != 3 || band_count(band) < LEAST_BANDS || whole->options->optimize_size || whole->options->micro)
+        return false;
+    int64_t row_bytes = ir_type_bytes(y) / size_high(band->extent) / size_high(band->images);
+    return band->rows * row_bytes < SMALL_BAND_CACHES * whole->options->lead->core->l1_bytes;
+}
+
 /* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. False if the
  * step is to stay whole, which only a measurement can favour. */
 static bool choose_height(band_stage *stage) {
@@ -58,7 +69,8 @@ static bool choose_height(band_stage *stage) {
         double cycles =
             (plan->cycles + CALL_CYCLES) * (double)band_count(&band) * (divides(band.rows, band.extent) ? 1 : 1.05);
         kernel_offer(whole->context, &choice, cycles * penalty, "%" PRId64, band.rows);
-        penalty *= whole->options->optimize_size || whole->options->most_live_bytes ? 1.4 : 1.04;
+        bool saves_memory = whole->options->optimize_size || whole->options->most_live_bytes;
+        penalty *= is_small_band(whole, &band) ? 0.98 : saves_memory ? 1.4 : 1.04;
     }
     kernel_offer(whole->context, &choice, HUGE_VAL, "whole");
     if (kernel_choose(whole, &choice) == choice.candidates.count - 1) return false;

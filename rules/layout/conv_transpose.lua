@@ -53,7 +53,8 @@ rule "conv_transpose_as_depth_to_space" {
   match = deconvolution,
   when = function(m)
     local strides, kernel = m.conv.strides, sublist(m.w.dims, 3, m.w.rank)
-    return product(strides) > (same(kernel, strides) and 1 or MOST_SEPARATE_PHASES)
+    local is_view = #strides == 1 and m.conv.group == 1 -- A signal's phases lie just as its samples do.
+    return product(strides) > ((is_view or same(kernel, strides)) and 1 or MOST_SEPARATE_PHASES)
       and all(strides, function(stride, i) return kernel[i] % stride == 0 and m.conv.dilations[i] == 1 end)
   end,
   rewrite = function(m)
@@ -67,6 +68,9 @@ rule "conv_transpose_as_depth_to_space" {
     w = views.assemble(w, w.dims, join(taps, { { 2 * count }, join({ 2 * count + 1 }, phases, { 2 * count + 2 }) }))
     local pads = map(taps, function(_, i) return w:dim(i - 1) - 1 end)
     local y = aotc.Conv { spatial.channels_last(m.x), w, group = group, pads = join(pads, pads) }
+    local bias = m.b and m.b:reshape({ group, 1, m.w:dim(1) }):expand { group, product(strides), m.w:dim(1) }
+    local covers = all(strides, function(stride, i) return out:dim(i + 1) + m.conv.pads[i] <= y:dim(i) * stride end)
+    if bias and covers then y = y + bias:reshape { bias.count } end
     local grid = map(strides, function(_, i) return { i, count + 1 + i } end)
     sizes = join(sublist(y.dims, 1, count + 1), { group }, strides, { m.w:dim(1) })
     y = views.assemble(y, sizes, join({ { 0 } }, grid, { { count + 1, 2 * count + 2 } }))
@@ -75,9 +79,12 @@ rule "conv_transpose_as_depth_to_space" {
       y, before, after = spatial.crop(y, i, before, after)
       y = spatial.fill(y, i, before, after, constant(0, y.dtype))
     end
-    return finish(y, m)
+    return covers and spatial.channels_first(y) or finish(y, m)
   end,
   examples = {
+    function()
+      return ConvTranspose { input { 2, 3, "n" }, random { 3, 2, 8 }, random { 2 }, strides = { 4 }, pads = { 2, 2 } }
+    end,
     function()
       return ConvTranspose { input { 2, 3, 4, "n" }, random { 3, 2, 2, 3 }, random { 2 }, strides = { 2, 3 } }
     end,
