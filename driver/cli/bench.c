@@ -93,6 +93,37 @@ static void report_steps(const emit_steps *steps, step_time *times, bool is_larg
                          emit_comment_text(context, time->step->source));
 }
 
+typedef struct {
+    const char *name;
+    int steps;
+    double nanoseconds;
+} kind_time;
+
+static int slowest_kind_first(const void *a, const void *b) {
+    const kind_time *first = a, *second = b;
+    if (first->nanoseconds != second->nanoseconds) return first->nanoseconds > second->nanoseconds ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+static void report_kinds(const step_time *times, int count, ir_buffer *log) {
+    IR_LIST(kind_time) kinds = {0};
+    double total = 0;
+    for (const step_time *time = times; time < times + count; time++) {
+        const char *name = time->step->plan->template_name;
+        int place = 0;
+        while (place < kinds.count && strcmp(kinds.items[place].name, name) != 0) place++;
+        if (place == kinds.count) IR_PUSH(log->context, kinds, (kind_time){.name = name});
+        kinds.items[place].steps++;
+        kinds.items[place].nanoseconds += time->nanoseconds, total += time->nanoseconds;
+    }
+    if (kinds.count == count) return;
+    qsort(kinds.items, (size_t)kinds.count, sizeof *kinds.items, slowest_kind_first);
+    ir_buffer_printf(log, "\n%-20s %5s %10s %6s\n", "kind", "steps", "time", "share");
+    for (const kind_time *kind = kinds.items; kind < kinds.items + kinds.count; kind++)
+        ir_buffer_printf(log, "%-20s %5d %10s %5.1f%%\n", kind->name, kind->steps,
+                         duration(log->context, kind->nanoseconds), total > 0 ? 100 * kind->nanoseconds / total : 0);
+}
+
 /* Returns whether every size is at its largest. */
 static bool report_setting(const emit_interface *interface, const driver_call *call, const char *target,
                            ir_buffer *log) {
@@ -147,6 +178,7 @@ static void time_and_report(const cli_harness *harness, const driver_call *call,
         inspect_write_page(harness->settings->html_path, facts);
     }
     report_steps(steps, times, is_largest, log);
+    report_kinds(times, steps->count, log);
 }
 
 static void bench(cli_invocation *invocation) {
