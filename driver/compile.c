@@ -1,13 +1,17 @@
 #include "driver/compile.h"
 
+#include <stdio.h>
+
 #include "driver/files/depfile.h"
 #include "driver/files/output.h"
+#include "driver/growth.h"
 #include "driver/options/feature.h"
 #include "driver/reference/reference.h"
 #include "driver/shapes/inputs.h"
 #include "driver/shapes/nearest.h"
 #include "emit/names.h"
 #include "ir/base/limits.h"
+#include "ir/base/strings.h"
 #include "ir/base/system.h"
 #include "script/script.h"
 
@@ -106,8 +110,16 @@ static void supply_edits(driver_run *run) {
 
 ir_model *driver_read_model(ir_context *context, const driver_options *options, frontend_bytes *bytes) {
     if (!bytes->data) *bytes = frontend_map_file(context, options->model_path, "the file");
-    frontend_source source = {*bytes, options->model_path, options->outputs.items, options->outputs.count,
-                              options->weights_path};
+    frontend_source source = {*bytes,
+                              options->model_path,
+                              options->outputs.items,
+                              options->outputs.count,
+                              options->weights_path,
+                              options->entry_signature,
+                              .has_siblings = options->entry_signature != NULL};
+    if (!source.signature && options->signatures.count > 1)
+        ir_fail_usage(context, "--signature: this takes one at a time");
+    if (!source.signature && options->signatures.count) source.signature = options->signatures.items[0];
     return frontend_read(context, &source);
 }
 
@@ -179,18 +191,51 @@ static bool works_at(void *user, const int64_t *sizes) {
     return works;
 }
 
-static _Noreturn void rethrow_with_nearest_sizes(driver_run *run) {
+/* Leaves in the log the outputs whose shapes depend on the data. */
+static void describe_computed_outputs(void *argument) {
+    driver_run *run = argument;
+    load_and_type(run);
+    const ir_model *model = run->passes.model;
+    for (int i = 0; i < model->outputs.count; i++) {
+        const ir_type *type = &ir_input(model->graph->sink, i)->type;
+        if (size_depends_on_data(ir_type_count(type)))
+            ir_buffer_printf(&run->report->log, "\n    \"%s\" is %s", model->outputs.items[i].name,
+                             ir_type_text(run->context, type));
+    }
+}
+
+/* What a missing --max-size would count shows best in the outputs' shapes, so the model is typed with one. */
+static const char *meaning_of_bound(const driver_run *failed) {
+    enum { TRIED_BOUND = 100 };
+    ir_context *context = ir_context_create(&failed->context->allocator);
+    if (!context) return "";
+    driver_options options = *failed->options;
+    options.max_size = TRIED_BOUND, options.model = NULL;
+    driver_report report = {.log = {.context = context}};
+    driver_run run = {context, &options, &report, failed->kernels, .bytes = failed->bytes};
+    char text[400] = "";
+    if (ir_protect(context, describe_computed_outputs, &run) == IR_OK && report.log.length)
+        snprintf(text, sizeof text, "\n  N is the most that `computed` can be, where%.*s", (int)report.log.length,
+                 report.log.data);
+    ir_context_destroy(context);
+    return ir_format(failed->context, "%s", text);
+}
+
+static _Noreturn void rethrow_with_advice(driver_run *run) {
     ir_context *context = run->context;
-    if (!has_just_run(run, "resolve") || !ir_is_shape_conflict(context) || run->options->skip_nearest_sizes)
-        ir_rethrow(context);
+    if (!has_just_run(run, "resolve") || run->options->skip_nearest_sizes) ir_rethrow(context);
+    if (ir_ends_with(context->message, "--max-size N") && !run->options->model)
+        ir_fail(context, "%s%s", context->message, meaning_of_bound(run));
+    if (!ir_is_shape_conflict(context)) ir_rethrow(context);
     ir_fail(context, "%s%s", context->message, driver_nearest_sizes(context, run->choices, works_at, run));
 }
 
 void driver_plan(driver_run *run, const char *last) {
     while (pass_name(run->passes_done) && !has_just_run(run, last)) {
-        if (ir_protect(run->context, run_next_pass, run) != IR_OK) rethrow_with_nearest_sizes(run);
+        if (ir_protect(run->context, run_next_pass, run) != IR_OK) rethrow_with_advice(run);
         if (has_just_run(run, driver_reference_pass(run)))
             show_to_features(run, offsetof(driver_feature, at_reference));
+        if (has_just_run(run, "narrow")) run->plain_weight_bytes = driver_weight_bytes(run->passes.model);
         if (pass_name(run->passes_done)) continue;
         show_to_features(run, offsetof(driver_feature, after_planning));
         rules_report(run->passes.rules, &run->report->log);
@@ -249,6 +294,7 @@ const emit_files *driver_emit_all(ir_context *context, driver_run *const *runs, 
         runs[i]->files = files;
     }
     fill_report(runs[0]->report, module);
+    driver_note_growth(context, runs, count);
     runs[0]->report->culprit = NULL;
     return files;
 }

@@ -52,6 +52,8 @@ typedef struct {
     const char *stream;
     int64_t offline_length; /* unless 0, a stream's size is fixed at this, and the model is left as it is */
     bool plain_state;
+    IR_LIST(const char *) signatures; /* as they were given */
+    const char *entry_signature;      /* where those are several: the one that this entry point is */
 } driver_options;
 
 typedef struct {
@@ -83,7 +85,8 @@ typedef struct {
     const emit_interface *interface; /* likewise */
     frontend_bytes bytes;
     driver_choices choices;
-    const int64_t *trial; /* in a search for sizes that work: one in place of each choice */
+    int64_t plain_weight_bytes; /* before the kernels pack them */
+    const int64_t *trial;       /* in a search for sizes that work: one in place of each choice */
 } driver_run;
 
 /* The model as its file has it. Maps the file into `bytes`, unless those are set. */

@@ -126,6 +126,9 @@ static void name_outputs(emit_interface *interface, field_names *names) {
                 emit_take_name(&names->taken, ir_format(interface->context, "%s_shape", output->field));
     }
     name_row_functions(names, outputs);
+    for (int i = 0; i < interface->symbol_count && !interface->needed_field; i++)
+        if (emit_is_bounded_by_flag(interface, size_symbol_at(interface->context, i)))
+            interface->needed_field = emit_take_name(&names->taken, "size_needed");
     name_macros(interface->context, outputs, "OUT");
 }
 

@@ -79,6 +79,7 @@ struct emit_interface {
     int symbol_count;
     const char **symbol_fields; /* by symbol: its field in net_sizes, and in net_inputs if it is there */
     const char **symbol_reads;  /* by symbol: "size->field" */
+    const char *needed_field;   /* of net_outputs, if --max-size bounds a size */
 };
 
 typedef struct {
@@ -91,6 +92,11 @@ extern const emit_status emit_statuses[];
 /* Names everything. Fails as bad usage if a rename cannot be followed. */
 emit_interface *emit_interface_create(const emit_module *module, const char *name, const memory_plan *plan,
                                       const emit_settings *settings);
+
+/* Whether a larger --max-size could let the symbol be larger. */
+static inline bool emit_is_bounded_by_flag(const emit_interface *interface, const size_symbol *symbol) {
+    return interface->model->max_size && symbol->source == SIZE_FROM_DATA && symbol->high >= interface->model->max_size;
+}
 
 static inline bool emit_has_ranges(const emit_interface *interface) {
     return interface->sizes.count || interface->lengths.count;

@@ -219,6 +219,9 @@ static void write_outputs(ir_buffer *out, const emit_interface *interface) {
                            emit_entry_prefix(interface, interface->settings->prefix)));
     }
     add_row_functions(&fields, interface, interface->outputs, "writer");
+    if (interface->needed_field)
+        add_line(&fields, ir_format(interface->context, "int64_t %s;", interface->needed_field),
+                 "0, or if a size from the data was over --max-size, what would have held it");
     if (!fields.lines.count) add_line(&fields, "void *unused;", "every output is in the state");
     ir_buffer_append(out, "\ntypedef struct {\n");
     write_table(out, &fields);

@@ -89,6 +89,7 @@ static bool reports_sizes(const emit_interface *interface) {
 
 static void write_opening(ir_buffer *out, const emit_interface *interface) {
     ir_buffer_append(out, "    net_sizes size[1] = {{0}};\n    if (!in || !out) return NET_ERROR_NULL;\n");
+    if (interface->needed_field) ir_buffer_printf(out, "    out->%s = 0;\n", interface->needed_field);
     if (emit_has_ranges(interface))
         emit_for_entry(out, interface,
                        "    int verdict = entry_take_sizes(in, size);\n    if (verdict != NET_OK) return verdict;\n");
@@ -196,6 +197,17 @@ static void write_buffer_checks(ir_buffer *out, const emit_interface *interface,
                          count);
 }
 
+/* A symbol may be a signed number plus a shift, so only its excess counts. */
+static void write_size_needed(ir_buffer *out, const emit_interface *interface) {
+    for (int i = 0; i < interface->symbol_count; i++) {
+        const size_symbol *symbol = size_symbol_at(interface->context, i);
+        if (!emit_is_bounded_by_flag(interface, symbol)) continue;
+        int64_t shift = symbol->high - interface->model->max_size;
+        ir_buffer_printf(out, "    if (%s > %" PRId64 ") out->%s = %s;\n", interface->symbol_reads[i], symbol->high,
+                         interface->needed_field, c_text(interface, size_subtract(symbol->size, size_of(shift))));
+    }
+}
+
 static void write_run(ir_buffer *out, const emit_interface *interface) {
     buffer_list buffers = buffers_of(interface);
     write_buffer_listers(out, interface, &buffers);
@@ -214,6 +226,7 @@ static void write_run(ir_buffer *out, const emit_interface *interface) {
     emit_for_entry(out, interface,
                    "    int status = entry_schedule(kernels, in, out, size, weights, rt_align(workspace));\n");
     ir_buffer_append(out, "    rt_restore_float_mode(mode);\n");
+    write_size_needed(out, interface);
     if (reports_sizes(interface)) ir_buffer_append(out, "    if (status != NET_OK) return status;\n");
     write_shapes(out, interface, true);
     for (int i = 0; i < interface->lengths.count; i++) {

@@ -73,8 +73,11 @@ static void refuse_other_formats(ir_context *context, frontend_bytes bytes) {
 }
 
 static void read_file(ir_model *model, const frontend_source *source) {
-    for (const frontend_format *const *format = formats; *format; format++) {
-        if (!(*format)->recognises(source->bytes)) continue;
+    const frontend_format *const *format = formats;
+    while (*format && !(*format)->recognises(source->bytes)) format++;
+    if (source->signature && !(*format && (*format)->has_signatures))
+        ir_fail_usage(model->context, "--signature: only a TFLite model has signatures");
+    if (*format) {
         (*format)->read(model, source);
         return;
     }

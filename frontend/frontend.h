@@ -11,7 +11,8 @@ typedef struct {
     const char *const *outputs;
     int output_count;
     const char *weights_path; /* the user's choice of a second file, for a format that has one; or NULL */
-
+    const char *signature;    /* the one to read, of a format that has several; or NULL for its first graph */
+    bool has_siblings;        /* other signatures of the file are compiled beside it */
 } frontend_source;
 
 /* The build finds each `const frontend_format NAME = {` in frontend/. What no format recognises is read as ONNX. */
@@ -20,6 +21,7 @@ typedef struct {
     /* Fills in the graph, with the source's names on its values, the ports, and the count of nodes, and adds any other
      * file that it reads to `files`. It may ignore source->outputs, which are then applied for it. */
     void (*read)(ir_model *model, const frontend_source *source);
+    bool has_signatures;
 } frontend_format;
 
 ir_model *frontend_read(ir_context *context, const frontend_source *source);

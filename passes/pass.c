@@ -26,6 +26,7 @@ static const pass passes[] = {
     {"type",        .kind = BY_FLAG},
     {"state",       .kind = BY_FLAG},
     {"resolve",     .run = pass_resolve},
+    {"last",        .kind = BY_FLAG},
     {"image",       .kind = BY_FLAG},
     {"port-layout", .kind = BY_FLAG},
     {"handover",    .kind = BY_FLAG},

@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#include "ir/base/pattern.h"
 #include "ir/base/suggest.h"
 #include "ir/channels.h"
 
@@ -26,12 +27,17 @@ static ir_value *value_of(edge place) {
     return place.is_output ? ir_input(graph->sink, place.index) : graph->inputs.items[place.index];
 }
 
+/* The outputs follow the inputs. */
+static edge edge_at(ir_model *model, const char *flag, driver_setting setting, int number) {
+    bool is_output = number >= model->inputs.count;
+    return (edge){model, ir_format(model->context, "%s %s=%s", flag, setting.name, setting.value), is_output,
+                  is_output ? number - model->inputs.count : number};
+}
+
 static edge find_edge(ir_model *model, const char *flag, driver_setting setting) {
-    edge place = {model, .flag = ir_format(model->context, "%s %s=%s", flag, setting.name, setting.value)};
     ir_suggestion nearest = {.wrong = setting.name};
     for (int i = 0; i < model->inputs.count + model->outputs.count; i++) {
-        place.is_output = i >= model->inputs.count;
-        place.index = place.is_output ? i - model->inputs.count : i;
+        edge place = edge_at(model, flag, setting, i);
         if (strcmp(port_of(place)->name, setting.name) == 0) return place;
         ir_consider(&nearest, port_of(place)->name);
     }
@@ -89,10 +95,23 @@ static void change_type(edge place, const char *name) {
     if (port->scale == 0) port->zero_point = 0;
 }
 
+/* Returns whether any input or output has a name that fits. */
+static bool change_types_by_pattern(ir_model *model, driver_setting setting) {
+    bool has_matched = false;
+    for (int i = 0; i < model->inputs.count + model->outputs.count; i++) {
+        edge place = edge_at(model, "--type", setting, i);
+        if (!ir_match_pattern(model->context, setting.name, port_of(place)->name)) continue;
+        change_type(place, setting.value);
+        has_matched = true;
+    }
+    return has_matched;
+}
+
 static void change_types(driver_run *run, void *settings) {
     const driver_settings *types = settings;
-    for (int i = 0; i < types->count; i++)
-        change_type(find_edge(run->passes.model, "--type", types->items[i]), types->items[i].value);
+    for (const driver_setting *type = types->items; type < types->items + types->count; type++)
+        if (!strchr(type->name, '*') || !change_types_by_pattern(run->passes.model, *type))
+            change_type(find_edge(run->passes.model, "--type", *type), type->value);
 }
 
 /* The axis of the channels in the layout that the text starts with. */

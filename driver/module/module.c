@@ -43,12 +43,28 @@ static void check_name(const driver_module *module, const char *name, const char
                           path);
 }
 
-static void add_entry(driver_module *module, const char *operand) {
-    const char *name = given_name(module->context, operand), *path = name ? operand + strlen(name) + 1 : operand;
-    if (!name) name = name_of_file(module->context, path);
+static driver_entry *add_entry(driver_module *module, const char *name, const char *path) {
     check_name(module, name, path);
     ir_context *context = ir_context_create_child(module->context, name);
     IR_PUSH(module->context, module->entries, (driver_entry){name, path, .context = context});
+    return &module->entries.items[module->entries.count - 1];
+}
+
+/* One for each file, or for each signature of the one file. */
+static void add_entries(driver_module *module) {
+    const driver_options *options = module->options;
+    for (int i = 0; i < options->operands.count; i++) {
+        const char *operand = options->operands.items[i], *name = given_name(module->context, operand);
+        if (options->signatures.count && (name || i))
+            ir_fail_usage(module->context, "--signature takes one model, and names each entry point after its key");
+        if (!options->signatures.count)
+            add_entry(module, name ? name : name_of_file(module->context, operand),
+                      name ? operand + strlen(name) + 1 : operand);
+    }
+    for (int i = 0; i < options->signatures.count; i++) {
+        const char *key = options->signatures.items[i];
+        add_entry(module, emit_identifier(module->context, key), options->model_path)->options.entry_signature = key;
+    }
 }
 
 static void plan_entry(const driver_module *module, const driver_entry *entry, const char *last) {
@@ -60,7 +76,7 @@ static void plan_entry(const driver_module *module, const driver_entry *entry, c
 
 static const emit_files *compile_entries(ir_context *context, const driver_options *options, driver_report *report) {
     driver_module module = {context, options, .report = report};
-    for (int i = 0; i < options->operands.count; i++) add_entry(&module, options->operands.items[i]);
+    add_entries(&module);
     driver_route_flags(&module);
     driver_run **runs = IR_NEW_ARRAY(context, driver_run *, module.entries.count);
     for (int i = 0; i < module.entries.count; i++) {
@@ -85,7 +101,8 @@ static const emit_files *compile_one(ir_context *context, const driver_options *
 
 const emit_files *driver_compile_all(ir_context *context, const driver_options *options, driver_report *report) {
     int count = options->operands.count;
-    bool has_names = count > 1 || (count == 1 && given_name(context, options->operands.items[0]));
+    bool has_names =
+        count > 1 || (count == 1 && (options->signatures.count > 1 || given_name(context, options->operands.items[0])));
     const emit_files *files = (has_names ? compile_entries : compile_one)(context, options, report);
     if (options->output_path) driver_write(options, files);
     return files;

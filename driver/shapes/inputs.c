@@ -10,6 +10,7 @@
 #include "ir/base/strings.h"
 #include "ir/base/suggest.h"
 #include "ir/build.h"
+#include "ir/size/parse.h"
 #include "ir/tensor.h"
 
 static const char *list_inputs(const ir_model *model) {
@@ -131,22 +132,62 @@ static const char *implied_shape(ir_context *context, const ir_port *port, ir_ty
     return ir_buffer_text(&text);
 }
 
-/* One value for an input whose shape is chosen at run time. */
-static ir_value *spread(ir_graph *graph, const ir_value *input, const ir_tensor *value) {
+/* Values, broadcast to an input's shape. Their node stands before all others. */
+static ir_value *spread(const ir_value *input, ir_value *values) {
     enum { OPSET = 13 };
+    ir_graph *graph = input->input_of;
     ir_context *context = graph->context;
-    ir_value *inputs[] = {ir_constant(context, &(ir_type){.dtype = input->type.dtype}, value->data),
-                          ir_size_vector(context, input->type.rank, input->type.dims)};
+    ir_value *inputs[] = {values, ir_size_vector(context, input->type.rank, input->type.dims)};
     ir_node *node = ir_node_create(context, ir_op_foreign(context, "Expand", OPSET), 2, inputs, 1);
     node->origin = (ir_origin){input->name, "Expand"};
     ir_node_insert(node, graph->first);
     return node->outputs[0];
 }
 
+/* By the model's name for an input's dimension, or by the user's. */
+static bool size_named(void *user, const char *name, ir_size *size) {
+    const ir_model *model = user;
+    for (int i = 0; i < model->inputs.count; i++) {
+        const ir_port *port = &model->inputs.items[i];
+        const ir_type *type = &model->graph->inputs.items[i]->type;
+        for (int axis = 0; axis < type->rank; axis++) {
+            const size_symbol *symbol = size_as_symbol(*size = type->dims[axis]);
+            const char *declared = axis < port->rank ? port->dims[axis].name : NULL;
+            if ((declared && strcmp(declared, name) == 0) || (symbol && strcmp(symbol->name, name) == 0)) return true;
+        }
+    }
+    return false;
+}
+
+/* Numbers that count along the input's last axis, from the size before the text's "..". */
+static ir_value *counting(ir_model *model, const ir_value *input, const char *text) {
+    enum { OPSET = 13 };
+    ir_context *context = model->context;
+    ir_size first;
+    const char *end = size_parse(&(size_names){context, size_named, model},
+                                 ir_format(context, "%.*s", (int)(strlen(text) - strlen("..")), text), &first);
+    if (!end || *end)
+        ir_fail_usage(context, "--const %s=%s: count from a number or an input's dimension, as in 0.. or past..",
+                      input->name, text);
+    if ((input->type.dtype != IR_INT64 && input->type.dtype != IR_INT32) || !input->type.rank)
+        ir_fail_usage(context, "--const %s=%s: only int64 and int32 count, along an axis, and the input is %s",
+                      input->name, text, ir_type_text(context, &input->type));
+    const ir_size ends[] = {first, size_add(first, input->type.dims[input->type.rank - 1]), size_of(1)};
+    ir_value *limits[IR_COUNT(ends)];
+    for (int i = 0; i < IR_COUNT(ends); i++)
+        limits[i] = ir_size_tensor(context, &(ir_type){.dtype = input->type.dtype}, &ends[i]);
+    ir_node *range = ir_node_create(context, ir_op_foreign(context, "Range", OPSET), IR_COUNT(ends), limits, 1);
+    range->origin = (ir_origin){input->name, "Range"};
+    ir_value *numbers = spread(input, range->outputs[0]);
+    ir_node_insert(range, model->graph->first);
+    return numbers;
+}
+
 static ir_value *constant_for(ir_context *context, const ir_value *input, const ir_tensor *values) {
     const ir_type *type = &input->type;
     int64_t count = ir_tensor_count(values);
-    if (count == 1 && !ir_type_is_static(type)) return spread(input->input_of, input, values);
+    if (count == 1 && !ir_type_is_static(type))
+        return spread(input, ir_constant(context, &(ir_type){.dtype = type->dtype}, values->data));
     if (!ir_type_is_static(type) || (count != 1 && count != ir_type_count(type).constant))
         ir_fail_usage(context, "--const %s: %" PRId64 " value%s cannot fill %s", input->name, count,
                       count == 1 ? "" : "s", ir_type_text(context, type));
@@ -157,20 +198,20 @@ static ir_value *constant_for(ir_context *context, const ir_value *input, const 
     return constant;
 }
 
-/* `values` is indexed by input, with null data where the input stays. */
-static void replace_inputs(ir_model *model, const ir_tensor *values) {
+/* `values` is indexed by input, with NULL where the input stays. */
+static void replace_inputs(ir_model *model, ir_value *const *values) {
     int kept = 0;
     for (int i = 0; i < model->inputs.count; i++) {
         ir_value *input = model->graph->inputs.items[i];
         for (int j = 0; j < model->states.count; j++) {
             ir_state *state = &model->states.items[j];
             if (state->input != i) continue;
-            if (values[i].data)
+            if (values[i])
                 ir_fail_usage(model->context, "--const %s: the input is part of the model's state", input->name);
             state->input = kept;
         }
-        if (values[i].data) {
-            ir_replace_uses(input, constant_for(model->context, input, &values[i]));
+        if (values[i]) {
+            ir_replace_uses(input, values[i]);
             continue;
         }
         model->graph->inputs.items[kept] = input;
@@ -186,13 +227,20 @@ driver_choices driver_type_inputs(ir_model *model, const driver_options *options
     for (int i = 0; i < options->constants.count; i++) {
         driver_setting setting = options->constants.items[i];
         int index = driver_find_input(model, "--const", setting.name);
-        if (index < 0) continue;
+        if (index < 0 || ir_ends_with(setting.value, "..")) continue;
         const ir_port *port = &model->inputs.items[index];
         values[index] = read_values(context, setting, port->dtype);
         const char *shape = implied_shape(context, port, values[index].type, ir_ends_with(setting.value, ".npy"));
         if (shape) IR_PUSH(context, implied, (driver_setting){setting.name, shape});
     }
     driver_choices choices = driver_size_inputs(model, options, implied, trial);
-    replace_inputs(model, values);
+    ir_value **constants = IR_NEW_ARRAY(context, ir_value *, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const ir_value *input = model->graph->inputs.items[i];
+        const char *text = driver_setting_named(options->constants, model->inputs.items[i].name);
+        if (text)
+            constants[i] = values[i].data ? constant_for(context, input, &values[i]) : counting(model, input, text);
+    }
+    replace_inputs(model, constants);
     return choices;
 }

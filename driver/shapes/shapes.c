@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "driver/shapes/decoder.h"
 #include "driver/shapes/dimension.h"
 #include "driver/shapes/unsized.h"
 #include "emit/names.h"
@@ -309,6 +310,6 @@ driver_choices driver_size_inputs(ir_model *model, const driver_options *options
     for (int i = 0; i < count; i++) unsized_count += !type_input(&state, i, &unsized[unsized_count]);
     for (int i = 0; i < options->dims.count; i++) check_dim_is_used(&state, options->dims.items[i].name);
     check_time_is_used(&state);
-    if (unsized_count) driver_refuse_unsized(context, unsized, unsized_count);
+    if (unsized_count) driver_refuse_unsized(context, unsized, unsized_count, driver_suggest_decoder(model, options));
     return state.choices;
 }

@@ -30,14 +30,17 @@ static void describe(ir_buffer *out, const driver_unsized *input) {
     }
 }
 
-/* Quoted for a shell, if need be. */
-static void write_flag(ir_buffer *out, const char *flag, const char *name, const char *value) {
+void driver_write_word(ir_buffer *out, const char *word) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/=@";
-    const char *word = ir_format(out->context, "%s=%s", name, value);
     const char *quote = word[strspn(word, plain)] ? "'" : "";
-    ir_buffer_printf(out, " %s %s", flag, quote);
+    ir_buffer_printf(out, " %s", quote);
     for (; *word; word++) ir_buffer_printf(out, *word == '\'' ? "%c\\''" : "%c", *word);
     ir_buffer_append(out, quote);
+}
+
+static void write_flag(ir_buffer *out, const char *flag, const char *name, const char *value) {
+    driver_write_word(out, flag);
+    driver_write_word(out, ir_format(out->context, "%s=%s", name, value));
 }
 
 static const char *placeholder(ir_context *context, const char *name, int axis, bool is_range) {
@@ -80,7 +83,7 @@ static void write_flags(ir_buffer *out, const driver_unsized *inputs, int count,
     }
 }
 
-void driver_refuse_unsized(ir_context *context, const driver_unsized *inputs, int count) {
+void driver_refuse_unsized(ir_context *context, const driver_unsized *inputs, int count, const char *advice) {
     enum { MOST_DESCRIBED = 8 };
     ir_buffer message = {.context = context};
     for (int i = 0; i < count && i < MOST_DESCRIBED; i++) {
@@ -88,6 +91,7 @@ void driver_refuse_unsized(ir_context *context, const driver_unsized *inputs, in
         describe(&message, &inputs[i]);
     }
     if (count > MOST_DESCRIBED) ir_buffer_printf(&message, "\n  and likewise %d more", count - MOST_DESCRIBED);
+    if (*advice) ir_fail(context, "%s%s", ir_buffer_text(&message), advice);
     ir_buffer_append(&message, "\n  fix them:       ");
     write_flags(&message, inputs, count, false);
     ir_buffer_append(&message, "\n  or give ranges: ");

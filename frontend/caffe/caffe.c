@@ -151,4 +151,4 @@ static bool recognises(frontend_bytes bytes) {
     return !frontend_is_json(bytes) && (prototxt_recognises(bytes) || caffe_is_model_file(bytes));
 }
 
-const frontend_format caffe_format = {recognises, read_network};
+const frontend_format caffe_format = {recognises, .read = read_network};

@@ -69,4 +69,4 @@ static void read_file(ir_model *model, const frontend_source *source) {
     IR_PUSH(context, model->outputs, port_of("y", y.channels));
 }
 
-const frontend_format nam_format = {frontend_is_json, read_file};
+const frontend_format nam_format = {frontend_is_json, .read = read_file};

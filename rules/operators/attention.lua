@@ -59,8 +59,8 @@ local function masked(x, bias, visible)
 end
 
 -- Whether each query sees no key, or nil if all see one.
-local function blind_queries(n, bias, visible, dtype)
-  if not (n.mask or n.lengths or n.left_window_size >= 0) then return nil end
+local function blind_queries(n, bias, visible, dtype, has_own_keys)
+  if not (n.mask or n.lengths or n.left_window_size >= 0 and not has_own_keys) then return nil end
   local blind = Equal { ReduceMax { masked(bias or constant(0, dtype), nil, visible), { -1 } }, -math.huge }
   return not blind:all(0) and blind or nil
 end
@@ -97,7 +97,8 @@ operator "Attention" {
     for axis, size in ipairs(scores.dims) do
       require_equal(stages[3]:dim(axis - 5), size, "the mask does not broadcast to the scores, %s", scores.dims)
     end
-    local blind = blind_queries(n, bias, visible, scores.dtype)
+    local has_own_keys = q:dim(2) + (n.past_key and n.past_key:dim(2) or 0) <= k:dim(2)
+    local blind = blind_queries(n, bias, visible, scores.dtype, has_own_keys)
     local function guarded(x) return blind and Where { blind, 0, x } or x end
     local weights = Softmax { stages[3] }
     local y = join_heads(guarded(MatMul { weights, repeat_heads(values_in_use(n, v), q:dim(1)) }), n.q.rank)

@@ -144,10 +144,10 @@ operator "com.microsoft.RotaryEmbedding" {
   end,
 }
 
--- The new tokens' positions, after the cached ones. If a sequence ends anywhere else, the lookup gives a status.
-local function positions_after(past_length, count, last_positions)
-  local gaps = Abs { last_positions:reshape { last_positions.count, 1 }:cast "int64" - (past_length + count - 1) }
-  return Gather { constant { 0 }, gaps } + (define.iota(count, 1, 2) + past_length)
+-- A zero for each sequence that ends at `last`. If one ends anywhere else, the lookup gives a status.
+local function zeros_if_ending(last, last_positions)
+  local gaps = Abs { last_positions:reshape { last_positions.count, 1, 1 }:cast "int64" - last }
+  return Gather { constant { 0.0 }, gaps }
 end
 
 -- A sink is one more score for each head, whose value is zero: it takes its share of the weight from all the others.
@@ -191,7 +191,7 @@ operator "com.microsoft.GroupQueryAttention" {
       q, k, v = thirds(q, n.num_heads * size, n.kv_num_heads * size)
     end
     local past_length, count = n.past_key and n.past_key:dim(2) or 0, q:dim(1)
-    local positions = positions_after(past_length, count, n.last_positions)
+    local positions = define.iota(count, 1, 2) + past_length
     local function rotated(x, heads)
       if n.do_rotary == 0 then return x end
       check(n.cos and n.sin, "do_rotary needs cos_cache and sin_cache")
@@ -200,16 +200,14 @@ operator "com.microsoft.GroupQueryAttention" {
         interleaved = n.rotary_interleaved, num_heads = heads, rotary_embedding_dim = 2 * n.cos:dim(-1),
       }
     end
-    local distances = Unsqueeze { positions, { 1, 3 } } - define.iota(past_length + count, 3, 4)
-    local visible = GreaterOrEqual { distances, n.causal ~= 0 and 0 or -count }
-    if n.local_window_size > 0 then visible = And { visible, Less { distances, n.local_window_size } } end
-    local mask = n.attention_bias and Where { visible, n.attention_bias, -math.huge } or visible
     local sinks = n.head_sink and n.head_sink:along(1, 4) or n.smooth_softmax == 1 and 0
     local y, keys, values, scores = Attention {
-      rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, mask, n.past_key, n.past_value,
+      rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, n.attention_bias, n.past_key, n.past_value,
+      is_causal = n.causal, left_window_size = max(n.local_window_size, 0) - 1,
       q_num_heads = n.num_heads, kv_num_heads = n.kv_num_heads, scale = n.scale ~= 0 and n.scale or nil,
       softcap = n.softcap, qk_matmul_output_mode = 2, outputs = sinks and 4 or 3,
     }
-    return sinks and with_sinks(y, scores, sinks) or y, keys, values
+    y = sinks and with_sinks(y, scores, sinks) or y
+    return y + zeros_if_ending(past_length + count - 1, n.last_positions), keys, values
   end),
 }

@@ -57,6 +57,50 @@ rule "slice_above_reshape" {
   misses = function() return input { 3, 4, 5 }:slice(0, 1, 3):reshape { 8, 1, 5 }:slice(0, 1, 4) end,
 }
 
+-- How many of a node's first inputs have its result's rows, if it works on each row alone.
+local function inputs_by_rows(node)
+  local x, w = node.inputs[1], node.inputs[2]
+  if node:is(Elementwise) then return #node.inputs end
+  if node:is(any_of(LayerNormalization, RMSNormalization)) then
+    local is_plain = node.axis == x.rank - 1 and w.rank <= 1 and (node.inputs[3] or w).rank <= 1
+    return is_plain and all(sublist(node.outputs, 2), function(extra) return extra.uses == 0 end) and 1
+  end
+  if node:is(aotc.IntegerConv) then
+    return w.count == w:dim(-2) * w:dim(-1) and product(node.strides) == 1 and same(node.pads, repeated(0, #node.pads))
+      and 1
+  end
+  return (node:is(aotc.BlockMatMul) or node:is(MatMul) and w.rank == 2) and 1
+end
+
+local function scored(x)
+  return Tanh { MatMul { RMSNormalization { x, random { 4 } }, random { 4, 5 } } + random { 5 } }
+end
+
+rule "one_position_first" {
+  doc = "Where only one position is kept, the products, norms and elementwise operators before that make no others.",
+  match = views.slice_of("y", "slice"),
+  when = function(m) return m.y.producer and m.y.producer.output == m.y and origin.only_reader(m.y) end,
+  rewrite = function(m)
+    local node, ranges = m.y.producer, views.ranges(m.slice)
+    local count, axes = inputs_by_rows(node), views.cut_axes(m.y, ranges)
+    if not count or not same(axes, { m.y.rank - 2 }) or m.slice.output:dim(-2) ~= 1 then return nil end
+    local inputs, row = node.inputs, ranges[m.y.rank - 1]
+    for i = 1, count do
+      local x = inputs[i]
+      if x and x.rank >= 2 and x:dim(-2) ~= 1 then
+        if x:dim(-2) ~= m.y:dim(-2) then decline "an operand may be broadcast" end
+        inputs[i] = x:slice(-2, row.first, row.first + 1)
+      end
+    end
+    return node(inputs)
+  end,
+  examples = function()
+    local x = input { 2, "n", 4 }
+    return scored(x):slice(1, x:dim(1) - 1, x:dim(1))
+  end,
+  misses = function() return scored(input { 2, 3, 4 }):slice(1, 0, 2), scored(input { 2, 3, 4 }):slice(2, 0, 1) end,
+}
+
 local function three_parts() return Concat { input { 2, 3 }, input { 4, 3 }, input { "n", 3 }, axis = 0 } end
 
 local function is_copied_anyway(value)

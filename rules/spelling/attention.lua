@@ -1,4 +1,5 @@
 -- Attention as one operator, which never stores the scores of more than a few queries.
+local define = import "define"
 local origin = import "origin"
 local sight = import "sight"
 local views = import "views"
@@ -172,6 +173,37 @@ rule "attention_limits" {
     masked_by(function(queries, keys) return hiding(LessOrEqual { keys, queries }, -10) end),
     masked_by(function(queries, keys) return hiding(LessOrEqual { keys * 2, queries }, -math.huge) end),
   },
+}
+
+local function peak_of(mask)
+  return function()
+    local queries, keys = Range({ 0, input({ "n" }):dim(0), 1 }):along(0, 2), Range({ 0, input({ "m" }):dim(0), 1 })
+    return Greater { ReduceMax { mask(queries, keys), { -1 } }, -1e30 }
+  end
+end
+
+rule "peak_of_mask" {
+  doc = "Whether a query sees any key follows from its first and last, with no pass over the mask.",
+  match = ReduceMax { named("mask", Where { "_", "_", "_", shared = true }), const "axes" },
+  when = function(m) return m.mask.is_float and same(m.axes.values, { m.mask.rank - 1 }) and 1 <= m.mask:dim(-1) end,
+  rewrite = function(m)
+    local seen, keys = sight.of_mask(m.mask), m.mask:dim(-1)
+    if not (seen and (seen.starts or seen.ends)) or seen.bias then decline "the mask shows no first or last key" end
+    local first = seen.starts and Max { seen.starts, 0 } or constant(0)
+    if seen.rest then
+      if seen.starts or seen.rest.rank == 0 or seen.rest:dim(-1) ~= keys then decline "the mask must be read" end
+      first = ReduceMin { Where { seen.rest, define.iota(keys, 0, 1), keys }, { -1 } }
+    end
+    local sees = Less { first, seen.ends and Min { seen.ends, keys } or keys }
+    return Where({ sees, constant(0, m.mask.dtype), seen.fill }):expand(views.resized(m.mask, m.mask.rank - 1, 1))
+  end,
+  examples = {
+    peak_of(function(queries, keys) return hiding(Greater { keys, queries + 2 }, -math.huge) end),
+    peak_of(function(queries, keys)
+      return hiding(And { Less { keys, queries }, input({ 3, 1, "m" }, "bool") }, -3e38)
+    end),
+  },
+  misses = peak_of(function(queries, keys) return hiding(Less { keys * 2, queries }, -math.huge) end),
 }
 
 -- The same view of the float16 tensor that a value was widened from, or nil.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.support import assert_agree, build, graph, random_array, reference, refusal
+from tests.support import assert_agree, build, generate, graph, random_array, reference, refusal
+from tests.support.compiler import succeed
 
 ERROR_SIZE = 3
 
@@ -40,8 +41,31 @@ def test_a_bound_makes_a_computed_number_a_size():
     assert program.status(durations(1, -5, 2)) == ERROR_SIZE
 
 
+NEEDS = """#include <stdio.h>
+#include "net.h"
+static char workspace[NET_WORKSPACE_SIZE];
+static float x[3], frames[NET_OUT_FRAMES_COUNT], tiled[NET_OUT_TILED_COUNT], padded[NET_OUT_PADDED_COUNT];
+int main(void) {
+    static const int64_t durations[][3] = {{1, 5, 70}, {1, 2, 3}, {1, -5, 2}};
+    net_outputs out = {.frames = frames, .tiled = tiled, .padded = padded};
+    for (int i = 0; i < 3; i++) {
+        int status = net_run(workspace, &(net_inputs){x, durations[i]}, &out);
+        printf("%d %d ", status, (int)out.size_needed);
+    }
+}"""
+
+
+def test_the_caller_learns_the_size_that_was_needed():
+    generated = generate(STRETCH, "--max-size", "12", "--target", "portable")
+    folder = generated.folder
+    (folder / "main.c").write_text(NEEDS)
+    succeed(["cc", "-O2", "main.c", "net.c", "-lm", "-o", "main"], folder)
+    assert [*map(int, succeed([folder / "main"]).split())] == [ERROR_SIZE, 76, 0, 0, ERROR_SIZE, 0]
+
+
 def test_without_a_bound_the_error_names_the_flag():
-    assert "--max-size N" in refusal(STRETCH)
+    message = refusal(STRETCH)
+    assert "--max-size N" in message and '"frames" is float32[3,computed]' in message
 
 
 def test_a_count_of_truths_needs_no_flag():

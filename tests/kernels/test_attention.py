@@ -66,7 +66,7 @@ def test_a_cache_in_float16_is_read_where_it_lies():
     text = f"""({operands}, float[1,2,past,16] past_k, float[1,2,past,16] past_v) => (y, next_k, next_v) {{
         y, next_k, next_v = Attention<is_causal=1>(q, k, v, , past_k, past_v) }}"""
     model = graph(text, 23)
-    types = [word for name in ("past_k", "past_v", "next_k", "next_v") for word in ("--type", f"{name}=float16")]
+    types = ["--type", "past_*=float16", "--type", "next_*=float16"]
     program = build(model, "--dim", "n=1..20", "--dim", "past=0..20000", "--state", "next_*=past_*", *types)
     assert program.info.state_size < 20000 * 2 * 2 * 16 * 2 + 256
     assert workspace(program.generated) < 20000 * 4 * 3

@@ -152,6 +152,10 @@ def attention_operator(g: Sketch, x: Value) -> Value:
     is_causal = g.chance(0.4)
     heads = heads_of(g, x, shares_keys=True, is_self=is_causal)
     mask = g.pick(lambda rank: None, heads.visible, heads.bias)(g.between(2, 4))
+    if g.chance(0.3):
+        queries, keys = (g.extents([extent]).then("Squeeze") for extent in (heads.q.shape[1], heads.keys))
+        own = g.node("Range", np.int64(0), queries, np.int64(1)).then("Unsqueeze", [1])
+        mask = own.then(g.pick("Greater", "GreaterOrEqual"), g.node("Range", np.int64(0), keys, np.int64(1)))
     attributes = {"is_causal": int(is_causal), "scale": g.nearly(None, 0.3), "softcap": g.pick(None, None, None, 2.0)}
     operands = heads.apart() if g.chance() else [heads.q, heads.k, heads.v]
     if operands[0].rank == 3:
@@ -196,3 +200,11 @@ def grouped_query_attention(g: Sketch, x: Value) -> Value:
     y, *present = g.results(3, "com.microsoft.GroupQueryAttention", *operands, *tables, **attributes)
     heads.hand_on(present)
     return finished(g, y)
+
+
+@motif("sequence", share=1)
+def one_position(g: Sketch, x: Value) -> Value:
+    """As the last token's logits, or the first token's class."""
+    y = epilogue(g, dense(g, as_tokens(x, g.pick(2, 40)), g.pick(*EDGES[2:])))
+    y = dense(g, y.then("LayerNormalization", g.weights(y.shape[2])) if g.chance() else y, g.pick(*EDGES))
+    return from_tokens(y.slice(1, *g.pick((-1, 1 << 40), (0, 1), (0, 2))))
