@@ -48,7 +48,8 @@ test-hub: override MODELS = $(HUB)
 test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test six transformers from Hugging Face
 	$(PYTEST) -m hub $(TESTS)
 
-EXAMPLE_MODELS := voice/silero_vad.onnx embeddings/onnx/model.onnx camera/resnet18.onnx generation/distilgpt2.onnx
+EXAMPLE_MODELS := voice/silero_vad.onnx embeddings/onnx/model.onnx camera/resnet18.onnx chat/model.onnx \
+    speak/piper.onnx transcribe/decoder.onnx
 
 example-models: python-bench
 	@for model in $(EXAMPLE_MODELS); do folder=$${model%%/*}; \

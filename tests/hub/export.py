@@ -8,8 +8,8 @@ import huggingface_hub
 import torch
 import transformers
 
-from examples.generation.export import CACHE_NAMES
-from examples.generation.export import export_model as distilgpt2
+from tests.hub.distilgpt2 import CACHE_NAMES
+from tests.hub.distilgpt2 import export_model as distilgpt2
 
 
 class Fields(torch.nn.Module):

@@ -97,24 +97,21 @@ def test_camera():
     assert re.search("espresso|cup", coffee) and re.search("cat|tabby", cat)
 
 
-def test_generation():
-    import transformers
+def test_chat():
+    out = built("chat", "FLAGS=--target native")
 
-    out, prompt = built("generation", "FLAGS=--target native"), "In 1815, the lighthouse keeper's daughter found"
-    tokenizer = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")
-    session, ids = reference_session(out / "distilgpt2.onnx"), tokenizer(prompt)["input_ids"]
-    empty = np.zeros((1, 12, 0, 64), np.float32)
-    inputs = {"input_ids": np.array([ids])} | {
-        f"past_{kind}_{at}": empty for kind in ("key", "value") for at in range(6)
-    }
-    for _ in range(200):
-        outputs = session(inputs)
-        ids.append(int(outputs.pop("logits").argmax()))
-        inputs = {"input_ids": np.array([ids[-1:]])}
-        inputs |= {name.replace("present_", "past_"): array for name, array in outputs.items()}
-    assert tokenizer.eos_token_id not in ids
-    text = succeed([out / "generate", out / "tokens.bin", prompt, "200"]).decode()
-    assert text == tokenizer.decode(ids, clean_up_tokenization_spaces=False) + "\n"
+    def answers(*words):
+        turns = b"What is the capital of France?\nAnd what is the capital of Italy?\n"
+        return succeed([out / "chat", out / "tokens.bin", *words], stdin=turns).decode()
 
-    one_layer_of_keys = 12 * 992 * 64 * 4
-    assert int(re.search(r"GPT_WORKSPACE_SIZE (\d+)", (out / "gpt.h").read_text())[1]) < one_layer_of_keys
+    assert re.search("Paris.*Rome", answers("0"), re.DOTALL)
+    assert answers("1.5", "1") == answers("1.5", "1") != answers("1.5", "2")
+
+
+def test_whisper_writes_down_what_piper_says(tmp_path):
+    voice, ear = built("speak", "FLAGS=--target native"), built("transcribe", "FLAGS=--target native")
+    text = "The quick brown fox jumps over the lazy dog, and then it runs away."
+    succeed([voice / "speak", tmp_path / "said.wav"], stdin=succeed(["espeak-ng", "-q", "--ipa", text]))
+    heard = succeed([ear / "transcribe", ear / "tokens.bin", tmp_path / "said.wav"]).decode()
+    assert re.findall(r"\w+", heard.lower()) == re.findall(r"\w+", text.lower())
+    assert int(re.search(r"PIPER_WORKSPACE_SIZE (\d+)", (voice / "piper.h").read_text())[1]) < 48e6

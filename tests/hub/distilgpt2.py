@@ -1,6 +1,5 @@
-"""Exports distilgpt2 with its key-value cache, and its vocabulary: python export.py FOLDER"""
+"""Exports distilgpt2 with its key-value cache."""
 
-import sys
 from pathlib import Path
 
 import torch
@@ -33,19 +32,3 @@ def export_model(path: Path) -> None:
         dynamic_shapes=({1: "tokens"}, [{2: "past"} for _ in CACHE_NAMES]),
         verbose=False,
     )
-
-
-def export_vocabulary(path: Path) -> None:
-    """Each token as a byte for its length, then its bytes. GPT-2 spells the unprintable ones as letters from 256 on."""
-    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
-    others = [byte for byte in range(256) if byte not in printable]
-    byte_of = {chr(byte): byte for byte in printable} | {chr(256 + at): byte for at, byte in enumerate(others)}
-    ids = transformers.AutoTokenizer.from_pretrained(NAME).get_vocab()
-    path.write_bytes(b"".join(bytes([len(token), *(byte_of[c] for c in token)]) for token in sorted(ids, key=ids.get)))
-
-
-if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    folder.mkdir(parents=True, exist_ok=True)
-    export_vocabulary(folder / "tokens.bin")
-    export_model(folder / "distilgpt2.onnx")
