@@ -44,7 +44,7 @@ static const kernel_target neoni8mm = {
     .dot = {{1, 2, 1}, 1, 0, .pairs_rows = true}, .parent = &neonhalf, .own_words = KERNEL_MATRIX_WORDS};
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
-    .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 4};
+    .most_sums = 8, .has_shorts = true, .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 4};
 static const kernel_target rvv = {
     "rvv", BUILDS_IF(RT_HAS_RVV), .lanes = 8, .registers = 16, .rate = 4, .has_fma = true, .core = &application_core,
     .dot = {{0, 4, 2}, 1, 0}, .rank = 5};

@@ -41,6 +41,7 @@ typedef struct kernel_target {
 
     int lanes, registers;
     double rate;       /* float multiply-adds a cycle */
+    int most_sums;     /* in a tile, which may then be narrower than a panel; 0 for three quarters of the registers */
     bool has_fma;      /* else a product needs a register of its own */
     bool hoists_loads; /* compilers move all of a step's loads to its top, so each needs a register */
     bool has_shorts;   /* its words for bytes can take two vectors at a time: see vec_short */

@@ -48,16 +48,16 @@ missing_from() {
         need libc6-dev-riscv64-cross has_header stdio.h riscv64-linux-gnu-gcc
         need qemu-system-arm has_command qemu-system-arm
         need clang-19 has_command clang-19
+        need lld has_command wasm-ld
+        need wasi-libc has_header stdio.h 'clang --target=wasm32-wasi'
+        need libclang-rt-dev-wasm32 has_clang_runtime builtins-wasm32
+        need nodejs has_command node
         ;;
     platforms)
         need tcc has_command tcc
         need gcc-mingw-w64-x86-64-win32 has_command x86_64-w64-mingw32-gcc
         need wine has_command wine
         need wine64 test -e /usr/lib/wine/wine64
-        need lld has_command wasm-ld
-        need wasi-libc has_header stdio.h 'clang --target=wasm32-wasi'
-        need libclang-rt-dev-wasm32 has_clang_runtime builtins-wasm32
-        need nodejs has_command node
         ;;
     examples)
         need cmake has_command cmake

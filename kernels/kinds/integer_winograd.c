@@ -57,7 +57,10 @@ static blocking blocking_of(const kernel_plan *plan, const window_shape *shape, 
     int64_t channels = shape->channels.constant, side = kind->outputs + 2, threads = kernel_threads(plan);
     int64_t tiles = tiles_of(shape, kind), room = target->core->l2_bytes / (2 * side * side * channels);
     int64_t block = even_share(tiles, ir_min(ir_max(room, LEAST_BLOCK + 1), MOST_BLOCK));
-    int64_t height = even_share(block, target->registers > 16 ? 8 : 6), blocks = divide_up(tiles, block);
+    int64_t height = even_share(block, target->most_sums        ? target->most_sums / VECTORS
+                                       : target->registers > 16 ? 8
+                                                                : 6),
+            blocks = divide_up(tiles, block);
     bool shares_columns = blocks * size_high(shape->batch) < 4 * threads;
     return (blocking){kind->outputs,
                       VECTORS,

@@ -36,12 +36,12 @@ static tile_model model_of(const kernel_plan *plan, const kernel_target *target)
 static int64_t height_for(const tile_model *model, int64_t vectors) {
     kernel_registers each = model->registers;
     int64_t height = model->most_height, registers = model->target->registers, step = model->pairs_rows ? 2 : 1;
+    int64_t most_sums = model->target->most_sums ? model->target->most_sums : registers * 3 / 4;
     bool holds_all = model->target->hoists_loads && !model->pairs_rows;
     for (; height; height -= step) {
         int64_t lefts = holds_all || height / step < vectors ? height / step : 1;
         int64_t rights = holds_all || height / step >= vectors ? vectors : 1, sums = height * vectors;
-        if (sums <= registers * 3 / 4 && sums + lefts * each.left + rights * each.right + each.spare <= registers)
-            break;
+        if (sums <= most_sums && sums + lefts * each.left + rights * each.right + each.spare <= registers) break;
     }
     return height;
 }
@@ -76,7 +76,7 @@ static double tile_cost(const tile_model *model, int64_t vectors, int64_t rows) 
 static int64_t choose_vectors(kernel_plan *plan, const tile_model *model, int64_t columns, int64_t rows) {
     int64_t lanes = model->target->lanes, vectors[MOST_VECTORS], count = 0;
     bool is_bytes = plan->words & KERNEL_DOT_WORDS;
-    bool is_share = is_bytes || model->target->has_scalars;
+    bool is_share = is_bytes || model->target->has_scalars || model->target->most_sums;
     int64_t first = is_share ? 1 : lanes == 1 ? 4 : KERNEL_PANEL / lanes, most = is_share || lanes == 1 ? 4 : 8;
     kernel_choice choice = {KERNEL_TILE, .target = model->target};
     for (int64_t next = first; next == first || (next <= most && next * lanes <= columns);

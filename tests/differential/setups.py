@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tests.support import ARMV7, AVX2, AVX512, DEFAULT, NATIVE, NEON, PORTABLE, SANITIZED, SSE2, Toolchain
 from tests.support.oracle import COARSE_SLACK, FLOAT_SLACK
-from tests.support.toolchains import AVXVNNI, DOT_NEON, HELIUM, M0, M4, M55, OLD_NEON, RVV, WIDE_RVV, X86
+from tests.support.toolchains import AVXVNNI, DOT_NEON, HELIUM, M0, M4, M55, OLD_NEON, RVV, WASM, WIDE_RVV, X86
 
 Row = TypeVar("Row")
 Flag = tuple[str, ...]
@@ -43,6 +43,7 @@ if X86:
         HELIUM: 0.5,
         RVV: 1,
         WIDE_RVV: 0.5,
+        WASM: 2,
     }
 
 LEVELS: dict[str, float] = {"-O2": 3, "-O3": 1, "-Os": 1}

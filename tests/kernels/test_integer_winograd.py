@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.support import ARMV7, AVX2, AVX512, NATIVE, SSE2, build, generate, graph, random_array, reference
-from tests.support.toolchains import OLD_NEON, X86
+from tests.support.toolchains import OLD_NEON, WASM, X86
 
 WITHOUT_VNNI = "-DNET_RT_USES_VNNI=0"
 FORMS = ("winograd_2.3_2.3", "winograd_4.3_4.3")
-WIDE = (SSE2, AVX2.but(WITHOUT_VNNI, compiler="clang"), AVX512.but(WITHOUT_VNNI), OLD_NEON, ARMV7) if X86 else ()
+WIDE = (SSE2, AVX2.but(WITHOUT_VNNI, compiler="clang"), AVX512.but(WITHOUT_VNNI), OLD_NEON, ARMV7, WASM) if X86 else ()
 
 
 def extremes(shape, dtype, seed):
@@ -28,7 +28,7 @@ def test_it_is_exact(toolchain, form):
     model = graph(
         text, a_zero=np.uint8(3), v=extremes([21, 36, 3, 3], np.int8, 1), w=extremes([5, 32, 3, 3], np.int8, 2)
     )
-    flags = ["--dim", "h=1..13", "--choose", f"algorithm={form}", "--threads", "2"]
+    flags = ["--dim", "h=1..13", "--choose", f"algorithm={form}", *["--threads", "2"] * (toolchain != WASM)]
     program = build(model, *flags, toolchain=toolchain)
     assert "short_dot" in program.generated.source
     for rows in (1, 6, 13):

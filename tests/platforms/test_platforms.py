@@ -24,14 +24,13 @@ from tests.support import (
 from tests.support.batch import merge
 from tests.support.binding import struct_fields
 from tests.support.compiler import execute, succeed
-from tests.support.toolchains import STRICT, cpu_has
+from tests.support.toolchains import NODE, STRICT, cpu_has
 
 pytestmark = pytest.mark.platforms
 
 HERE = Path(__file__).parent
 WIDEST = "avx512" if cpu_has("avx512vl", "avx512bw") else "avx2" if cpu_has("avx2", "fma") else "sse2"
 WASI = "clang --target=wasm32-wasi"
-NODE = ("node", "--no-warnings", "--experimental-wasi-unstable-preview1", HERE / "wasi.mjs")
 WINE = ("env", "WINEDEBUG=-all", "WINEDLLOVERRIDES=mscoree,mshtml=", f"WINEPREFIX={ROOT / 'build' / 'wine'}", "wine")
 
 

@@ -118,5 +118,7 @@ M4 = cortex_m("m4", "mps2-an386", 0x21000000, "-mfloat-abi=hard")
 M55 = cortex_m("m55", "mps3-an547", 0x60000000, "-mfloat-abi=hard")
 HELIUM = dataclasses.replace(M55, name="helium", target="helium")  # as the default file has it
 RVV, WIDE_RVV = risc_v(128), risc_v(512)
+NODE = ("node", "--no-warnings", "--experimental-wasi-unstable-preview1", str(ROOT / "tests/platforms/wasi.mjs"))
+WASM = Toolchain("wasm", "wasm", "clang", ("-O2", "--target=wasm32-wasi", "-msimd128"), NODE, libraries=("-lm",))
 
 EVERY_TARGET = (PORTABLE, SSE2, AVX2, AVX512, NEON) if X86 else (PORTABLE, NATIVE)

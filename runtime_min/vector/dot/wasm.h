@@ -9,12 +9,17 @@ typedef struct {
     v128_t even, odd;
 } vec_weights;
 
+VEC_INLINE v128_t vec_widened(v128_t bytes, int flip) {
+    const v128_t wide = wasm_i16x8_extend_low_i8x16(wasm_v128_xor(bytes, wasm_i8x16_splat((int8_t)flip)));
+    return wasm_i16x8_shuffle(wide, wide, 0, 2, 1, 3, 4, 6, 5, 7);
+}
+
 VEC_INLINE void vec_prepare(char *patch, const char *bytes, ptrdiff_t n, int flip) {
-    for (ptrdiff_t i = 0; i < n; i += 4) {
-        v128_t narrow = wasm_v128_xor(wasm_v128_load32_zero(bytes + i), wasm_i8x16_splat((int8_t)flip));
-        v128_t wide = wasm_i16x8_extend_low_i8x16(narrow);
-        wasm_v128_store64_lane(patch + 2 * i, wasm_i16x8_shuffle(wide, wide, 0, 2, 1, 3, 4, 5, 6, 7), 0);
-    }
+    const ptrdiff_t whole = n & ~(ptrdiff_t)7;
+    for (ptrdiff_t i = 0; i < whole; i += 8)
+        wasm_v128_store(patch + 2 * i, vec_widened(wasm_v128_load64_zero(bytes + i), flip));
+    if (whole < n)
+        wasm_v128_store64_lane(patch + 2 * whole, vec_widened(wasm_v128_load32_zero(bytes + whole), flip), 0);
 }
 
 VEC_INLINE vec_weights vec_load_weights(const int8_t *p) {

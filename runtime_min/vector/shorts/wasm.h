@@ -3,7 +3,7 @@
 
 #include "runtime_min/vector/bytes/wasm.h"
 
-typedef v128_t vec_short, vec_two;
+typedef v128_t vec_two;
 
 VEC_INLINE void vec_short_store(void *p, vec_short v) {
     wasm_v128_store(p, v);
