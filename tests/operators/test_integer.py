@@ -111,8 +111,11 @@ def product(draw, number):
 
 
 def transposed(draw, number):
-    kernel, sizes, attributes = window(draw, draw.choice([1, 2, 2]))
-    taken, made, groups = draw.choice(CHANNELS), draw.choice(CHANNELS), draw.choice([1, 1, 2])
+    strides = [draw.randint(1, 3) for _ in range(draw.choice([1, 2, 2]))]
+    kernel, sizes = [draw.choice([step, 2 * step, 3]) for step in strides], [draw.randint(2, 6) for _ in strides]
+    attributes = f"strides = {strides}, pads = {[draw.randint(0, size // 3) for size in kernel * 2]}"
+    groups = draw.choice([1, 1, 2])
+    taken, made = draw.choice(CHANNELS), draw.choice(CHANNELS[3 * (groups - 1) :])
     body = (
         f"k = DequantizeLinear(w, ws, wz) c = ConvTranspose<{attributes}, group = {groups}>(fx, k, b) {ending(number)}"
     )
@@ -185,7 +188,7 @@ def elements(draw, number):
     return case(draw, [shape, other] if other else [shape], body, 0.004 if "Softmax" in body else 0.05)
 
 
-FAMILIES = [convolution, product, tensors, shorts, dynamic, pool, elements]
+FAMILIES = [convolution, transposed, product, tensors, shorts, dynamic, pool, elements]
 
 
 def cases(make, count):
