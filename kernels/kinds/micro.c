@@ -9,12 +9,13 @@ enum {
     QUAD = 4,
     QUAD_STEP = 16,
     TAP_CHANNELS = 8,
+    NIBBLE_BLOCK = 32,
     MOST_TAPS = 64,         /* their pointers are on the stack */
     LONGEST_WIDENED = 256,  /* under --optimize size, of a single row that the usual kernel takes */
     MOST_GATHERED_ROWS = 4, /* for quads */
 };
 
-typedef enum { USUAL, SINGLES, QUADS, TAPS, SUM } micro_algorithm;
+typedef enum { USUAL, QUADS, SINGLES, TAPS, SUM } micro_algorithm;
 
 /* The weights as a matrix of depth x columns. */
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     bool gathers;         /* else each row of the input is a patch as it stands */
     bool has_whole_steps; /* each tap's channels are a multiple of four */
     micro_algorithm algorithm;
+    int64_t widened_bytes; /* of the scratch, if the weights are stored in four bits */
 } layer;
 
 static int64_t weight_at(const layer *matrix, int64_t k, int64_t column) {
@@ -37,13 +39,54 @@ static int32_t start_of(const layer *matrix, int64_t column, int64_t raise) {
     return (int32_t)start;
 }
 
-static bool fits_bytes(const layer *matrix) {
+static bool fits_bits(const layer *matrix, int bits) {
     for (int64_t i = 0; i < matrix->depth * matrix->columns; i++)
-        if (matrix->weights[i] < INT8_MIN || matrix->weights[i] > INT8_MAX) return false;
+        if (matrix->weights[i] < -(1 << (bits - 1)) || matrix->weights[i] >= 1 << (bits - 1)) return false;
     return true;
 }
 
-static void pack_singles(kernel_plan *plan, const layer *matrix, int64_t raise) {
+/* Each has some words before its weights, which are bytes, and some after. */
+typedef struct {
+    const int32_t *data;
+    int64_t count, before, words, after;
+} records;
+
+static int64_t narrow_words(records all) {
+    return all.before + all.after + ir_round_up(all.words * WORD, NIBBLE_BLOCK) / 2 / WORD;
+}
+
+static const int32_t *in_nibbles(ir_context *context, records all) {
+    int32_t *packed = IR_NEW_ARRAY(context, int32_t, all.count * narrow_words(all));
+    for (int64_t i = 0; i < all.count; i++) {
+        const int32_t *from = all.data + i * (all.before + all.words + all.after);
+        int32_t *to = packed + i * narrow_words(all);
+        memcpy(to, from, (size_t)all.before * WORD);
+        memcpy(to + all.before, from + all.before + all.words, (size_t)all.after * WORD);
+        uint8_t *halves = (uint8_t *)(to + all.before + all.after);
+        for (int64_t k = 0, half = NIBBLE_BLOCK / 2; k < all.words * WORD; k++)
+            halves[k / NIBBLE_BLOCK * half + k % half] |=
+                (uint8_t)((((const int8_t *)(from + all.before))[k] + 8) << k / half % 2 * 4);
+    }
+    return packed;
+}
+
+/* A model has weights of four bits to save flash, so that is the cost. */
+static void read_records(kernel_plan *plan, layer *matrix, records all) {
+    int64_t words = all.before + all.words + all.after;
+    kernel_choice choice = {.subject = KERNEL_PACKING};
+    kernel_offer(plan->context, &choice, (double)words, "bytes");
+    if (plan->options->micro && fits_bits(matrix, 4))
+        kernel_offer(plan->context, &choice, (double)narrow_words(all) + 0.5, "nibbles");
+    if (kernel_choose(plan, &choice)) {
+        matrix->widened_bytes = ir_round_up(words * WORD + NIBBLE_BLOCK, 8);
+        all.data = in_nibbles(plan->context, all), words = narrow_words(all);
+    }
+    kernel_set_int(plan, "record_words", words);
+    kernel_set_int(plan, "widened_bytes", matrix->widened_bytes);
+    kernel_read_array(plan, "w", IR_INT32, all.count * words, all.data);
+}
+
+static void pack_singles(kernel_plan *plan, layer *matrix, int64_t raise) {
     int64_t words = 2 + ir_round_up(matrix->depth, WORD) / WORD;
     int32_t *packed = IR_NEW_ARRAY(plan->context, int32_t, matrix->columns * words);
     for (int64_t column = 0; column < matrix->columns; column++) {
@@ -51,22 +94,23 @@ static void pack_singles(kernel_plan *plan, const layer *matrix, int64_t raise) 
         own[0] = start_of(matrix, column, raise), own[words - 1] = matrix->multipliers[column];
         for (int64_t k = 0; k < matrix->depth; k++) ((int8_t *)(own + 1))[k] = (int8_t)weight_at(matrix, k, column);
     }
-    kernel_read_array(plan, "w", IR_INT32, matrix->columns * words, packed);
+    read_records(plan, matrix, (records){packed, matrix->columns, 1, words - 2, 1});
 }
 
-static void pack_quads(kernel_plan *plan, const layer *matrix, int64_t raise) {
+static void pack_quads(kernel_plan *plan, layer *matrix, int64_t raise) {
     int64_t width = matrix->columns / matrix->groups, quads = ir_round_up(width, QUAD) / QUAD;
     int64_t words = QUAD * (2 + ir_round_up(matrix->depth, QUAD_STEP) / WORD);
     int32_t *packed = IR_NEW_ARRAY(plan->context, int32_t, matrix->groups * quads * words);
     for (int64_t column = 0; column < matrix->columns; column++) {
         int64_t lane = column % width % QUAD;
         int32_t *own = packed + (column / width * quads + column % width / QUAD) * words;
-        own[lane] = start_of(matrix, column, raise), own[QUAD + lane] = matrix->multipliers[column];
+        own[lane] = start_of(matrix, column, raise),
+        own[QUAD + lane] = matrix->multipliers ? matrix->multipliers[column] : 0;
         for (int64_t k = 0; k < matrix->depth; k++)
             ((int8_t *)(own + QUAD + QUAD))[(k / QUAD_STEP * QUAD + lane) * QUAD_STEP + k % QUAD_STEP] =
                 (int8_t)weight_at(matrix, k, column);
     }
-    kernel_read_array(plan, "w", IR_INT32, matrix->groups * quads * words, packed);
+    read_records(plan, matrix, (records){packed, matrix->groups * quads, QUAD + QUAD, words - QUAD - QUAD, 0});
 }
 
 static void pack_taps(kernel_plan *plan, const layer *matrix) {
@@ -129,14 +173,14 @@ static void fit(kernel_plan *plan) {
         kernel_choice tiles = singles_tiles(plan, matrix);
         int64_t height = 1 + kernel_choose(plan, &tiles);
         kernel_set_int(plan, "height", height);
-        plan->scratch_bytes = patch_bytes(matrix, height);
+        plan->scratch_bytes = matrix->widened_bytes + patch_bytes(matrix, height);
         plan->cycles = rows * tiles.candidates.items[tiles.taken].cost;
     } else if (matrix->algorithm == QUADS) {
         int64_t most = matrix->gathers ? ir_min(MOST_GATHERED_ROWS, ir_max(MICRO_SCRATCH / 2 / padded, 1)) : 16;
         int64_t length = run_length(plan, matrix), tiles = ir_round_up(length, most) / most;
         int64_t height = ir_round_up(length, tiles) / tiles;
         kernel_set_int(plan, "height", height);
-        plan->scratch_bytes = matrix->gathers ? height * padded : 0;
+        plan->scratch_bytes = matrix->widened_bytes + (matrix->gathers ? height * padded : 0);
         if (core) plan->cycles = rows * quads_cost(core, matrix);
     } else {
         plan->cycles = (double)results * ((double)matrix->depth * core->tap + core->finish);
@@ -148,7 +192,7 @@ static micro_algorithm choose(kernel_plan *plan, const window_shape *shape, cons
     const kernel_micro *core = plan->options->micro;
     kernel_choice choice = {.subject = KERNEL_ALGORITHM};
     bool is_window = shape->count > 0 && shape->is_depthwise;
-    if (is_window ? matrix->columns < TAP_CHANNELS || matrix->depth > MOST_TAPS : !fits_bytes(matrix)) return USUAL;
+    if (is_window ? matrix->columns < TAP_CHANNELS || matrix->depth > MOST_TAPS : !fits_bits(matrix, 8)) return USUAL;
     if (!core) {
         bool is_long_row = run_length(plan, matrix) == 1 && !matrix->gathers && matrix->depth > LONGEST_WIDENED;
         return plan->options->optimize_size && is_long_row && !is_window ? QUADS : USUAL;
@@ -158,10 +202,10 @@ static micro_algorithm choose(kernel_plan *plan, const window_shape *shape, cons
         kernel_offer(plan->context, &choice, (double)(matrix->columns * matrix->depth) * core->tap, "taps");
         return kernel_choose(plan, &choice) ? TAPS : USUAL;
     }
-    kernel_choice tiles = singles_tiles(plan, matrix);
-    kernel_offer(plan->context, &choice, tiles.candidates.items[kernel_decide(plan->options, NULL, &tiles)].cost,
-                 "singles");
     kernel_offer(plan->context, &choice, quads_cost(core, matrix), "quads");
+    kernel_choice tiles = singles_tiles(plan, matrix);
+    double least = tiles.candidates.items[kernel_decide(plan->options, NULL, &tiles)].cost;
+    if (matrix->multipliers) kernel_offer(plan->context, &choice, least, "singles");
     return (micro_algorithm)kernel_choose(plan, &choice);
 }
 
@@ -176,7 +220,7 @@ static void select_taps(kernel_plan *plan, const window_shape *shape, const laye
     if (shape->is_padded) kernel_read_array(plan, "padding", shape->x->type.dtype, matrix->columns, padding);
 }
 
-static void select_product(kernel_plan *plan, const window_shape *shape, const layer *matrix) {
+static void select_product(kernel_plan *plan, const window_shape *shape, layer *matrix) {
     bool is_signed = shape->x->type.dtype == IR_INT8;
     plan->template_name = "micro_product";
     window_read(plan, KERNEL_DENSE);
@@ -224,10 +268,12 @@ static void select_sum(kernel_plan *plan, const window_shape *shape, const layer
 bool micro_select(kernel_plan *plan, const window_shape *shape) {
     const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO), *bias = ir_input(plan->anchor, BIAS),
                    *multipliers = ir_input(plan->anchor, MULTIPLIERS);
-    if (!multipliers || !zero->data || !kernel_largest(shape->w)) return false;
+    bool gives_floats = plan->anchor->outputs[0]->type.dtype == IR_FLOAT32;
+    bool gives_sums = (plan->options->micro || !gives_floats) && !(shape->count > 0 && shape->is_depthwise);
+    if (!(multipliers || gives_sums) || !zero->data || !kernel_largest(shape->w)) return false;
     layer matrix = {shape->w->data,
                     bias ? bias->data : NULL,
-                    multipliers->data,
+                    multipliers ? multipliers->data : NULL,
                     ir_type_span(&shape->w->type, 0, shape->count + 1).constant,
                     shape->filters.constant,
                     shape->groups,
@@ -239,12 +285,14 @@ bool micro_select(kernel_plan *plan, const window_shape *shape) {
     bool is_sum = (plan->options->optimize_size || plan->options->micro) && sums_image(shape, &matrix);
     matrix.algorithm = is_sum ? SUM : choose(plan, shape, &matrix);
     if (matrix.algorithm == USUAL) return false;
-    plan->element = IR_INT8;
+    plan->element = gives_floats ? IR_FLOAT32 : IR_INT8;
     plan->has_tasks = !is_sum;
     plan->flops = kernel_product_flops(plan, size_of(matrix.depth));
-    plan->detail = ir_copy(plan->context, &matrix, sizeof matrix);
     plan->fit = fit;
-    (is_sum ? select_sum : matrix.algorithm == TAPS ? select_taps : select_product)(plan, shape, &matrix);
+    if (is_sum) select_sum(plan, shape, &matrix);
+    if (matrix.algorithm == TAPS) select_taps(plan, shape, &matrix);
+    if (matrix.algorithm == QUADS || matrix.algorithm == SINGLES) select_product(plan, shape, &matrix);
+    plan->detail = ir_copy(plan->context, &matrix, sizeof matrix);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     return true;
 }

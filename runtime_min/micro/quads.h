@@ -73,7 +73,7 @@ RT_INLINE void rt_quad_rows(uint8_t *y, ptrdiff_t pitch, const int8_t *x, ptrdif
                             ptrdiff_t rows, ptrdiff_t depth, int unrolled, int count, int flip,
                             const rt_rescale *rescale) {
     const int32x4_t starts = vldrwq_s32(w), multipliers = vldrwq_s32(w + 4);
-    const int32x4_t low = vdupq_n_s32(rescale->low), high = vdupq_n_s32(rescale->high);
+    const int32x4_t low = vdupq_n_s32(rescale ? rescale->low : 0), high = vdupq_n_s32(rescale ? rescale->high : 0);
     const ptrdiff_t steps = depth > 16 ? depth / 16 - 1 : 0;
     RT_NO_UNROLL
     for (; rows; rows--, x += x_pitch, y += pitch) {
@@ -88,6 +88,11 @@ RT_INLINE void rt_quad_rows(uint8_t *y, ptrdiff_t pitch, const int8_t *x, ptrdif
                 : "=w"(sums)
                 : "r"(quad.sums[0]), "r"(quad.sums[1]), "r"(quad.sums[2]), "r"(quad.sums[3]));
         sums = vaddq_s32(sums, starts);
+        if (!rescale) {
+            if (count == 4) vstrwq_s32((int32_t *)(void *)y, sums);
+            for (int i = 0; count < 4 && i < count; i++) rt_store_word(y + 4 * i, (uint32_t)sums[i]);
+            continue;
+        }
         if (rescale->scale != 1) sums = vmulq_n_s32(sums, rescale->scale);
         sums = vminq_s32(vmaxq_s32(rt_shift_vector(vmulhq_s32(sums, multipliers), rescale), low), high);
         if (count == 4) vstrbq_s32((int8_t *)y, sums);
@@ -105,6 +110,11 @@ RT_INLINE void rt_quad_rows(uint8_t *y, ptrdiff_t pitch, const int8_t *x, ptrdif
         RT_NO_UNROLL
         for (ptrdiff_t steps = depth / 16; steps; steps--) rt_quad_step(&quad, 16, flip, 0);
         if (depth % 16) rt_quad_step(&quad, (int)(depth % 16), flip, 0);
+        if (!rescale) {
+            int i = 0;
+            RT_REPEAT(count, (rt_store_word(y + 4 * i, quad.sums[i]), i++));
+            continue;
+        }
         y[0] = rt_finish(quad.sums[0], w[4], rescale);
         if (count > 1) y[1] = rt_finish(quad.sums[1], w[5], rescale);
         if (count > 2) y[2] = rt_finish(quad.sums[2], w[6], rescale);
@@ -113,13 +123,15 @@ RT_INLINE void rt_quad_rows(uint8_t *y, ptrdiff_t pitch, const int8_t *x, ptrdif
 }
 #endif
 
-/* The rows of y are `pitch` bytes apart, and those of x `x_pitch`. The depth is a multiple of four. */
+/* The rows of y are `pitch` bytes apart, and those of x `x_pitch`. The depth is a multiple of four. With no `rescale`,
+   y has the sums. */
 RT_INLINE void rt_multiply_quads(void *y, ptrdiff_t pitch, const void *x, ptrdiff_t x_pitch, const int32_t *w,
                                  ptrdiff_t rows, ptrdiff_t depth, int unrolled, ptrdiff_t columns, int flip,
                                  const rt_rescale *rescale) {
     uint8_t *to = (uint8_t *)y;
+    const ptrdiff_t quad_bytes = rescale ? 4 : 16;
     RT_NO_UNROLL
-    for (; to != (uint8_t *)y + columns / 4 * 4; to += 4, w += 8 + (depth + 15) / 16 * 16)
+    for (; to != (uint8_t *)y + columns / 4 * quad_bytes; to += quad_bytes, w += 8 + (depth + 15) / 16 * 16)
         rt_quad_rows(to, pitch, (const int8_t *)x, x_pitch, w, rows, depth, unrolled, 4, flip, rescale);
     if (columns % 4)
         rt_quad_rows(to, pitch, (const int8_t *)x, x_pitch, w, rows, depth, 1, (int)(columns % 4), flip, rescale);

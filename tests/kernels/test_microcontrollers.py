@@ -1,6 +1,7 @@
 """Named cores: their own kernels for bytes give the bits of the usual ones, with any algorithm and in any run."""
 
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -20,14 +21,14 @@ LAYERS = [
 
 
 @functools.cache
-def layers_of_bytes(dtype):
+def layers_of_bytes(dtype, most=127):
     lines, constants = [], {"one": np.float32(1), "none": np.int8(0)}
     for i, (filters, channels, taps, attributes) in enumerate(LAYERS):
         lines.append(f"t{i + 1} = QLinearConv<{attributes}>(t{i}, one, z{i}, w{i}, s{i}, none, one, z{i + 1}, b{i})")
-        scale = 0.015 / np.sqrt(channels * np.prod(taps))
-        constants[f"w{i}"] = random_array([filters, channels, *taps], np.int8, -128, 127)
+        scale = 2 / most / np.sqrt(channels * np.prod(taps))
+        constants[f"w{i}"] = random_array([filters, channels, *taps], np.int8, -most - 1, most)
         constants[f"s{i}"] = random_array([filters], np.float32, scale / 2, scale)
-        constants[f"b{i}"] = random_array([filters], np.int32, -999, 999)
+        constants[f"b{i}"] = random_array([filters], np.int32, -8 * most, 8 * most)
     zeros = {f"z{i}": np.dtype(dtype).type(np.iinfo(dtype).min + 100 + 7 * i) for i in range(len(LAYERS) + 1)}
     last = len(LAYERS)
     lines.append(f"r = DequantizeLinear(t{last}, one, z0) m = GlobalAveragePool(r) y = QuantizeLinear(m, one, z1)")
@@ -65,6 +66,23 @@ def test_the_bits_are_those_of_the_usual_kernels(toolchain, dtype, algorithm):
     assert len(np.unique(expected[f"t{len(LAYERS)}"])) > 20
     for name, actual in program.run(inputs).items():
         np.testing.assert_array_equal(actual, expected[name])
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "algorithm"),
+    [emulated(M4, "singles"), emulated(M55, "quads", wide=True), emulated(M0, "quads", wide=True)],
+    ids=str,
+)
+def test_weights_of_four_bits_are_stored_so(toolchain, algorithm):
+    model, inputs, expected = layers_of_bytes("int8", 7)
+    program = build(model, "--choose", f"algorithm={algorithm}", toolchain=toolchain)
+    for name, actual in program.run(inputs).items():
+        np.testing.assert_array_equal(actual, expected[name])
+    whole = generate(
+        model, "--target", toolchain.target, "--choose", f"algorithm={algorithm}", "--choose=packing=bytes"
+    )
+    narrow, wide = (int(re.search(r"weights: +(\d+)", each.stderr)[1]) for each in (program.generated, whole))
+    assert narrow <= wide - 14 * 20 * 6 / 2
 
 
 @pytest.mark.parametrize("toolchain", [emulated(HELIUM), emulated(RVV), emulated(WIDE_RVV, wide=True)], ids=str)
