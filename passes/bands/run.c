@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-enum { LONGEST_PERIOD = 1 << 16 };
+/* At every tick, each stage is asked whether it is due. */
+enum { LONGEST_PERIOD = 1 << 16, TICK_CYCLES = 4 };
 
 static int64_t floor_divide(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
@@ -242,6 +243,7 @@ static void set_costs(band_run *run) {
     }
     for (const band_stage *stage = first; stage < end; stage++)
         run->cycles += stage_cycles(run, stage, (double)(run->ring_bytes + run->scratch_bytes + weight_bytes));
+    run->cycles += TICK_CYCLES * (double)(ticks * (end - first)) * (double)size_high(first->band.images);
     /* Threads share whole rounds, after which every stage is at the start of a band. */
     int64_t rounds = (ticks + round - 1) / round * size_high(first->band.images);
     run->cycles *= round > LONGEST_PERIOD ? HUGE_VAL : (double)ir_round_up(rounds, run->threads) / (double)rounds;

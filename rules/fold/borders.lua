@@ -62,6 +62,27 @@ rule "pad_into_conv" {
   },
 }
 
+local function padded_bytes(filler)
+  local x = Pad { input({ 1, 5, 2 }, "int8", -99, 99), { 0, 1, 0, 0, 2, 0 }, constant(filler, "int8") }
+  local w = random({ 3, 2, 4 }, "int16", -99, 99)
+  return aotc.IntegerConv { x, w, constant(7, "int8"), pads = { 1, 0 }, to = dtype_number "int32" }
+end
+
+rule "pad_into_integer_conv" {
+  doc = "Zero points around an integer convolution's input are its own padding.",
+  phase = "arrange",
+  match = aotc.IntegerConv {
+    Pad { "x", known "pads", optional(const "filler"), mode = "constant", as = "pad", shared = true },
+    "w", const "zero", optional "bias", optional "multipliers", as = "conv",
+  },
+  when = function(m) return (m.filler and m.filler.number or 0) == m.zero.number and low(m.x.count) > 0 end,
+  rewrite = function(m)
+    return m.conv { m.x, m.w, m.zero, m.bias, m.multipliers, pads = widened(m.conv.pads, 1, spatial.margins(m.pad)) }
+  end,
+  examples = function() return padded_bytes(7) end,
+  misses = function() return padded_bytes(0) end,
+}
+
 rule "pad_into_max_pool" {
   doc = "After a Relu, zeros around a MaxPool's input change no maximum, as long as every window holds an element.",
   phase = "arrange",

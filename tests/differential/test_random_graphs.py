@@ -12,7 +12,7 @@ from .coverage import Coverage, everything
 from .motifs import MOTIFS
 from .problem import merged
 from .rounds import GRAPHS, Round, draw_round, play
-from .setups import Setup
+from .setups import EVERY_PORT_BY_ROWS, Setup
 from .shrink import shrunk
 from .trial import aotc_flags, failure_of
 
@@ -64,9 +64,10 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
     """Goes on until they have, so no seed is a lucky one. The image kernel is for a flag that changes the answers."""
     reached, whole = Coverage(kernels={"image"}), everything()
     for number in range(500):
-        setup = Setup(
-            PORTABLE.but(target="cortex-m4" if number % 3 == 2 else None), has_ranges=number % 4 == 3, has_states=True
+        toolchain, flags = (
+            (PORTABLE.but(target="cortex-m4"), (EVERY_PORT_BY_ROWS,)) if number % 3 == 2 else (PORTABLE, ())
         )
+        setup = Setup(toolchain, flags, has_ranges=number % 4 == 3, has_states=True)
         _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS, setup)
         problem = merged([graph.problem for graph in graphs])
         reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))

@@ -41,6 +41,8 @@ def byte_weights(g: Sketch, shape: list[int], axis: int) -> tuple[np.ndarray, np
     dtype, middle = g.pick((np.int8, 0), (np.int8, 0), (np.int8, g.between(-9, 9)), (np.uint8, g.between(110, 140)))
     codes = g.numbers.integers(-spread, spread + 1, shape) + middle
     codes = np.where(g.numbers.random(shape) < 0.01, g.numbers.choice([-999, 999], shape), codes)
+    if g.chance(0.2):  # four bits, which a microcontroller stores so
+        codes = codes.clip(middle - 8, middle + 7)
     return codes.clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype), np.asarray(middle, dtype)
 
 
@@ -87,7 +89,7 @@ class Bytes(Floats):
         if x in self.sources:
             return x
         if like in self.sources and self.g.chance(0.85):
-            return self.quantised(x, self.sources[like].scale, self.sources[like].zero)
+            return self.stored_like(x, like)
         return self.quantised(x, *self.parameters(x))
 
     def input(self, *shape: int) -> Value:
@@ -131,7 +133,15 @@ class Bytes(Floats):
         return self.function(self.quantised(y, scale, y_zero)) if g.chance(0.2) else self.quantised(y, scale, y_zero)
 
     def convolved(self, x: Value, shape: list[int], **attributes: Any) -> Value:
+        if len(shape) == 4 and self.g.chance(0.1):  # the padding as a layer of its own, as Keras has it
+            pads = attributes.get("pads")
+            if pads and "auto_pad" not in attributes and x in self.sources:
+                margins = np.array([0, 0, *pads[:2], 0, 0, *pads[2:]])
+                x, attributes["pads"] = self.stored_like(x.then("Pad", margins), x), [0] * 4
         return self.layer("Conv", x, shape, **attributes)
+
+    def stored_like(self, x: Value, like: Value) -> Value:
+        return self.quantised(x, self.sources[like].scale, self.sources[like].zero)
 
     def function(self, x: Value) -> Value:
         y = self.stored(x.then(self.g.pick(*FUNCTIONS)))
