@@ -169,6 +169,25 @@ local function expand_real(n, definition)
   end)
 end
 
+-- One positive scale and its zero point are also `scale` and `zero`.
+local function with_scalars(quantisation)
+  if quantisation and #quantisation.scales == 1 and quantisation.scales[1] > 0 then
+    quantisation.scale, quantisation.zero = quantisation.scales[1], quantisation.zeros[1]
+  end
+  return quantisation
+end
+
+local function expand_integers(n, definition)
+  if not (definition.integers and n.scale_counts) then return nil end
+  local list, by_name = map(quantisations(n), with_scalars), {}
+  map_inputs(n, definition, function(value, name, position)
+    by_name[name] = list[position]
+    return value
+  end)
+  local results = definition.integers(n, by_name, list[#list - #n.result_types + 1])
+  return results and sublist(result_list(results), 1, #n.result_types)
+end
+
 -- As `operator`, for "tflite." .. name. `expand` gets real numbers, and its results are stored as the file says.
 --   perms: permutations for inputs, by name, and for the results as `result`.
 --   fuses: the attribute `activation` applies to the result.
@@ -177,6 +196,8 @@ end
 --   rescales: with `moves`, it runs on real numbers where its operands' quantisations differ.
 --   raw: it always runs on the stored integers.
 --   hybrid: with a float result, the inputs after its first may be weights of an early quantiser.
+--   integers: is tried first, with the stored operands, their quantisations by name, and that of the first result. It
+--             gives the stored results, or nothing.
 --   complex: it takes or gives complex numbers.
 function tflite.operator(name)
   return function(definition)
@@ -196,7 +217,8 @@ function tflite.operator(name)
       inputs = definition.inputs,
       attributes = attributes,
       expand = function(n)
-        return ((n.complex_inputs or find(n.result_types, COMPLEX)) and expand_complex or expand_real)(n, definition)
+        if n.complex_inputs or find(n.result_types, COMPLEX) then return expand_complex(n, definition) end
+        return expand_integers(n, definition) or expand_real(n, definition)
       end,
     }
   end

@@ -2,6 +2,8 @@
 language(1)
 
 local define = import "define"
+local fixed = import "fixed"
+local fixed = import "fixed"
 local tflite = import "tflite"
 
 -- LiteRT runs these on the stored integers, whatever the file says that they stand for.
@@ -9,6 +11,8 @@ local raw = {}
 for name in ("BITCAST BITWISE_XOR FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM NEG RIGHT_SHIFT"):gmatch "%S+" do
   raw[name] = true
 end
+
+local integers = { QUANTIZE = fixed.quantize, SOFTMAX = fixed.softmax }
 
 local unary = {
   ABS = "Abs", CEIL = "Ceil", COS = "Cos", ELU = "Elu", EXP = "Exp", FLOOR = "Floor", HARD_SWISH = "HardSwish",
@@ -82,6 +86,7 @@ local function define_unary(name, doc, build, attributes)
     inputs = "x",
     attributes = attributes,
     raw = raw[name],
+    integers = integers[name],
     expand = function(n) return build(n.x, n) end,
   }
 end

@@ -3,6 +3,7 @@
 language(1)
 
 local define = import "define"
+local fixed = import "fixed"
 local tflite = import "tflite"
 
 local plus = tflite.plus
@@ -49,6 +50,7 @@ tflite.operator "LSTM" {
     .. "projection? projection_bias? h c norm_i? norm_f? norm_c? norm_o?",
   attributes = { activation = 0, cell_clip = 0.0, is_diagonal = 0, kernel_type = 0, projection_clip = 0.0 },
   hybrid = true,
+  integers = fixed.lstm,
   expand = function(n)
     local sums = gate_sums(n, n.w_i and { "i", "f", "c", "o" } or { "f", "c", "o" })
     local function gate(name, memory)
@@ -65,18 +67,30 @@ tflite.operator "LSTM" {
   end,
 }
 
+-- The two halves of an SVDF's step: each filter's memory moves on by one, and the filters' terms are summed by unit.
+local function svdf_parts(n)
+  define.check_rank(n.time, "weights_time", 2)
+  local batch, filters, length = n.x:dim(0), table.unpack(n.time.dims)
+  local function advanced(newest)
+    local older = n.memory:reshape({ batch, filters, length }):slice(2, 1, length)
+    return Concat { older, Unsqueeze { newest, { 2 } }, axis = 2 }
+  end
+  local function by_unit(terms)
+    local units = define.quotient(filters, n.rank, "the filters")
+    return ReduceSum { terms:reshape { batch, units, n.rank * length }, { 2 }, keepdims = 0 }
+  end
+  return advanced, by_unit
+end
+
 tflite.operator "SVDF" {
   doc = "One step of a low-rank filter over time.",
   inputs = "x w time bias? memory",
   attributes = { activation = 0, rank = 0 },
   hybrid = true,
+  integers = function(n, q, result) return fixed.svdf(n, q, result, svdf_parts(n)) end,
   expand = function(n)
-    define.check_rank(n.time, "weights_time", 2)
-    local batch, filters, length = n.x:dim(0), table.unpack(n.time.dims)
-    local older = n.memory:reshape({ batch, filters, length }):slice(2, 1, length)
-    local memory = Concat { older, Unsqueeze { times(n.x, n.w), { 2 } }, axis = 2 }
-    local terms = (memory * n.time):reshape { batch, define.quotient(filters, n.rank, "the filters"), n.rank * length }
-    return tflite.activate(plus(ReduceSum { terms, { 2 }, keepdims = 0 }, n.bias), n.activation),
-      memory:reshape(n.memory.dims)
+    local advanced, by_unit = svdf_parts(n)
+    local memory = advanced(times(n.x, n.w))
+    return tflite.activate(plus(by_unit(memory * n.time), n.bias), n.activation), memory:reshape(n.memory.dims)
   end,
 }

@@ -15,13 +15,15 @@ from tests.tflite.litert import seeded_inputs
 pytestmark = pytest.mark.wide
 
 STRICT = "CFLAGS=-pedantic -Werror"
-MOST_CODE = 16_000
+MOST_CODE = 24_000
 
 # Frames to run, and the most workspace that each model may take.
 SMALL_MODELS = {
     "mlperf_anomaly_qdq": (3, 17_000),
     "mlperf_kws_qdq": (3, 17_000),
     "mlperf_vww_qdq": (3, 17_000),
+    "dtln_int8_lstm": (20, 17_000),
+    "keyword_scrambled": (20, 17_000),
     "okay_nabu_int8": (200, 17_000),
 }
 

@@ -1,9 +1,11 @@
 """TensorFlow Lite's recurrent operators, control flow and variables, against LiteRT."""
 
 import numpy as np
+import pytest
 
-from tests.support import Dealer, Generated, random_array, refusal
-from tests.tflite.litert import Graph, check, options
+from tests.support import PORTABLE, Dealer, Generated, build, generate, random_array, refusal
+from tests.support.toolchains import M55, X86
+from tests.tflite.litert import Graph, check, litert_session, options, seeded_inputs
 
 RELU, TANH = 1, 4
 
@@ -189,22 +191,81 @@ def test_damaged_files_end_in_a_message_or_in_code(tmp_path):
         assert outcome.status == 0 or (outcome.status == 1 and "error:" in outcome.stderr), outcome.stderr
 
 
-def test_an_integer_lstm_saturates_the_sums_of_its_input(tmp_path):
-    net, hidden = Graph(), (1 / 128, 0)
+def integer_state(net, shape, dtype, quantisation):
+    made = net.tensor("state", shape, dtype, quantisation)
+    net.source.tensors[-1].isVariable = True
+    return made
 
-    def state(dtype, quantisation):
-        made = net.tensor("state", [1, 8], dtype, quantisation)
-        net.source.tensors[-1].isVariable = True
-        return made
 
-    x = net.input([1, 3, 4], np.int8, (0.2, 0))
-    shapes = [([8, 4], 0.01)] * 4 + [([8, 8], 0.05)] * 4
-    weights = [net.constant(random_array(s, np.int8, -127, 127, i), (scale, 0)) for i, (s, scale) in enumerate(shapes)]
-    biases = [net.constant(random_array([8], np.int32, -200, 200, i), (0.002, 0)) for i in range(4)]
-    states = [state(np.int8, hidden), state(np.int16, (2**-11, 0))]
-    given = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4, cellClip=10.0)
-    inputs = [x, *weights, *[None] * 3, *biases, None, None, *states, *[None] * 4]
+def integer_weights(net, shape, scale, dtype=np.int8, most=127):
+    return net.constant(random_array(shape, dtype, -most, most, len(net.source.tensors)), (scale, 0))
+
+
+def add_integer_lstm(net, x, cell_bits, clip, is_coupled=False):
+    hidden = (0.0077, -3)
+
+    def gates(*description):
+        return [None if gate == 0 and is_coupled else integer_weights(net, *description) for gate in range(4)]
+
+    states = [integer_state(net, [2, 9], np.int8, hidden), integer_state(net, [2, 9], np.int16, (2.0**-cell_bits, 0))]
+    weights = [*gates([9, 5], 0.003), *gates([9, 9], 0.02), *[None] * 3, *gates([9], 0.0006, np.int32, 2000)]
+    given = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=clip)
+    inputs = [x, *weights, None, None, *states, *[None] * 4]
     net.add("UNIDIRECTIONAL_SEQUENCE_LSTM", *inputs, given=given, quantisation=hidden)
     inner = [net.tensor("gate", [], np.float32) for _ in range(4)] + [net.tensor("hidden", [], np.int8, hidden)]
-    net.source.operators[0].intermediates = [tensor.index for tensor in inner]
-    check(net, tmp_path, steps=3)
+    net.source.operators[-1].intermediates = [tensor.index for tensor in inner]
+
+
+def has_floats(path):
+    return "float" in generate(path, "--dump", "fuse").stderr
+
+
+@pytest.mark.parametrize(
+    "toolchain",
+    [PORTABLE.but(target="cortex-m4"), *([pytest.param(M55, marks=pytest.mark.wide)] if X86 else [])],
+    ids=str,
+)
+def test_integer_cells_give_the_bits_of_litert(toolchain, tmp_path):
+    net = Graph()
+    sequence, step = net.input([2, 30, 5], np.int8, (0.2, 7)), net.input([2, 5], np.int8, (0.05, -9))
+    for cell in [(11, 10.0), (9, 0.0), (15, 0.7), (13, 0.0, True)]:
+        add_integer_lstm(net, sequence, *cell)
+    filters = [integer_weights(net, [6, 5], 0.01), integer_weights(net, [6, 3], 1e-4, np.int16, 9000)]
+    rest = [integer_weights(net, [3], 1e-7, np.int32, 10**7), integer_state(net, [2, 18], np.int16, (0.001, 0))]
+    given = options("SVDF", rank=2, fusedActivationFunction=RELU)
+    filtered = net.add("SVDF", step, *filters, *rest, given=given, quantisation=(0.07, -128))
+    wide = net.add("QUANTIZE", filtered, dtype=np.int16, quantisation=(0.00041, 0))
+    net.add("QUANTIZE", wide, dtype=np.int8, quantisation=(0.09, -100))
+    net.add("QUANTIZE", wide, dtype=np.int32, quantisation=(0.00017, 0))
+    path = net.save(tmp_path)
+    session, program = litert_session(path, is_plain=True), build(path, toolchain=toolchain)
+    for call in range(8):
+        actual = program.run(seeded_inputs(path, call))
+        for name, expected in session(seeded_inputs(path, call)).items():
+            np.testing.assert_array_equal(actual[name], expected, name)
+    assert not has_floats(path)
+
+
+def test_a_gru_as_the_converter_spells_it_needs_no_float(tmp_path):
+    net, gate, hidden, sums = Graph(), (1 / 256, -128), (1 / 128, 0), (0.05, 3)
+    x, h = net.input([1, 5], np.int8, (0.03, 2)), net.input([1, 6], np.int8, hidden)
+
+    def dense(source, depth):
+        given = options("FullyConnected")
+        weights = integer_weights(net, [6, depth], 0.006)
+        return net.add("FULLY_CONNECTED", source, weights, None, given=given, quantisation=sums)
+
+    def both(op, a, b, quantisation):
+        return net.add(op, a, b, given=options(op.title()), quantisation=quantisation)
+
+    z, r = (net.add("LOGISTIC", both("ADD", dense(x, 5), dense(h, 6), sums), quantisation=gate) for _ in range(2))
+    fresh = net.add("TANH", both("ADD", dense(x, 5), both("MUL", r, dense(h, 6), sums), sums), quantisation=hidden)
+    rest = both("SUB", net.constant(np.int8(127), (1 / 255, -128)), z, gate)
+    new = both("ADD", both("MUL", z, h, hidden), both("MUL", rest, fresh, hidden), hidden)
+    given = options("Softmax", beta=1.5)
+    net.returns(new, net.add("SOFTMAX", h, given=given, dtype=np.int16, quantisation=(2.0**-16, -32768)))
+    path = net.save(tmp_path)
+    actual, expected = build(path).run(seeded_inputs(path)), litert_session(path, True)(seeded_inputs(path))
+    for name in expected:
+        np.testing.assert_allclose(actual[name], expected[name].astype(int), atol=3)
+    assert not has_floats(path)
