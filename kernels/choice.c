@@ -5,7 +5,7 @@
 #include "ir/base/map.h"
 
 const char *kernel_subject_name(int subject) {
-    static const char *const names[] = {"algorithm", "packing", "tile", "taps", "band", "runs"};
+    static const char *const names[] = {"algorithm", "packing", "tile", "taps", "band", "runs", "block"};
     return subject < IR_COUNT(names) ? names[subject] : NULL;
 }
 

@@ -4,7 +4,15 @@
 #include "kernels/options.h"
 
 /* What there is to choose, in the order of kernel_subject_name. */
-typedef enum { KERNEL_ALGORITHM, KERNEL_PACKING, KERNEL_TILE, KERNEL_TAPS, KERNEL_BAND, KERNEL_RUNS } kernel_subject;
+typedef enum {
+    KERNEL_ALGORITHM,
+    KERNEL_PACKING,
+    KERNEL_TILE,
+    KERNEL_TAPS,
+    KERNEL_BAND,
+    KERNEL_RUNS,
+    KERNEL_BLOCK
+} kernel_subject;
 
 typedef IR_LIST(kernel_force) kernel_forces;
 

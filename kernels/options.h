@@ -30,6 +30,7 @@ typedef struct kernel_options {
     const kernel_micro *micro; /* of the microcontroller that --target names; or NULL */
     int64_t most_live_bytes;   /* unless 0, the runs of bands are the quickest that keep no more than this live */
     bool keeps_floats;         /* even in products for which the model allows integers */
+    bool shares_weights;       /* other entry points of the module may have the same */
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */

@@ -84,6 +84,7 @@ static const emit_files *compile_entries(ir_context *context, const driver_optio
         driver_imply_shapes(&module, entry);
         runs[i] = entry->run = driver_start(entry->context, &entry->options, report);
         entry->run->entry_name = entry->name;
+        entry->run->kernels.shares_weights = module.entries.count > 1;
         plan_entry(&module, entry, "port-layout");
     }
     report->culprit = NULL;

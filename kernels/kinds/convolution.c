@@ -4,6 +4,8 @@
  * and the rows are in the cache for all of them. */
 #include "kernels/kinds/convolution.h"
 
+#include "kernels/kinds/strassen.h"
+
 static void read_weights(kernel_plan *plan, const window_shape *shape, const tile_problem *problem) {
     if (shape->w->data)
         tile_pack(plan, problem,
@@ -16,11 +18,13 @@ static void read_weights(kernel_plan *plan, const window_shape *shape, const til
 static void select_pointwise(kernel_plan *plan, const window_shape *shape) {
     ir_size steps[IR_MAX_RANK];
     for (int axis = 0; axis <= shape->count; axis++) steps[axis] = size_of(axis ? shape->axes[axis - 1].stride : 1);
-    kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
-    read_weights(plan, shape, product_plan(plan, shape->channels, shape->filters, 1));
     kernel_set_sizes(plan, "x_steps", shape->count + 1, steps);
     int64_t stride = shape->count ? shape->axes[0].stride : 1;
-    kernel_allow_bands(plan, "x", (kernel_reach){stride, 1, .after = 1 - stride});
+    kernel_reach reach = {stride, 1, .after = 1 - stride};
+    if (strassen_select(plan, reach)) return;
+    kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
+    read_weights(plan, shape, product_plan(plan, shape->channels, shape->filters, 1));
+    kernel_allow_bands(plan, "x", reach);
 }
 
 /* The rows of results to make from one copy: a few, since what two copies share is copied twice. */

@@ -27,7 +27,8 @@ window_shape window_shape_of(const kernel_plan *plan);
 ir_size window_reach(const window_axis *axis, ir_size outputs);
 /* Reads x, lets the kernel run by bands, and gives the template what kernels/templates/lib/window.lua takes. */
 void window_read(kernel_plan *plan, int dense_axes);
-/* Picks the axis that tiles run along, and tells the template. */
+/* The axis that tiles run along. The second also tells the template. */
+const window_axis *window_tiled_axis(const window_shape *shape);
 const window_axis *window_along(kernel_plan *plan, const window_shape *shape);
 /* Each channel on its own: a depthwise convolution, or a pool. */
 void window_select(kernel_plan *plan);

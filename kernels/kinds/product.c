@@ -2,6 +2,7 @@
 #include "kernels/kinds/codes.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
+#include "kernels/kinds/strassen.h"
 
 typedef struct {
     tile_problem tile;
@@ -43,6 +44,7 @@ static void select_matmul(kernel_plan *plan) {
     if (x->type.rank < 2 || rank < 2)
         ir_node_fail(plan->context, plan->anchor,
                      "no kernel takes a vector here\n  the rule \"matmul_of_vector\" may be replaced");
+    if (rank == 2 && strassen_select(plan, KERNEL_SAME_ROWS)) return;
     ir_size depth = w->type.dims[rank - 2], columns = w->type.dims[rank - 1];
     int64_t matrices = size_high(ir_type_span(&w->type, 0, rank - 2));
     const tile_problem *problem = product_plan(plan, depth, columns, matrices);

@@ -89,6 +89,17 @@ static int64_t choose_vectors(kernel_plan *plan, const tile_model *model, int64_
     return vectors[kernel_choose(plan, &choice)];
 }
 
+double tile_shortness(const kernel_plan *plan, int64_t columns, int64_t rows) {
+    tile_model model = model_of(plan, plan->options->lead);
+    int64_t lanes = model.target->lanes, step = ir_min(KERNEL_PANEL / lanes, 4);
+    double few = HUGE_VAL, many = HUGE_VAL;
+    for (int64_t vectors = step; vectors == step || vectors <= ir_min(columns / lanes, 8); vectors += step) {
+        few = fmin(few, tile_cost(&model, vectors, ir_max(rows, 1)));
+        many = fmin(many, tile_cost(&model, vectors, INT32_MAX));
+    }
+    return few / many;
+}
+
 /* A last few columns join the tile before them, if that is quicker than a narrow tile of their own. */
 static int64_t tail_columns(const tile_model *model, int64_t vectors, int64_t columns, int64_t rows) {
     int64_t lanes = model->target->lanes, width = vectors * lanes, tail = columns % width,

@@ -30,6 +30,8 @@ typedef struct {
 void tile_plan(kernel_plan *plan, const tile_problem *problem);
 /* Chooses each target's tile, for runs of so many rows. A plan that uses dot products gets tiles of those. */
 tile_outcome tile_choose(kernel_plan *plan, const tile_problem *problem, int64_t rows);
+/* How many times longer runs of so few rows take than long ones, on the lead target. */
+double tile_shortness(const kernel_plan *plan, int64_t columns, int64_t rows);
 /* For a template that picks its tiles' widths itself: gives it the height that goes with each. */
 void tile_offer_heights(kernel_plan *plan);
 

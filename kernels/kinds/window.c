@@ -47,12 +47,17 @@ void window_read(kernel_plan *plan, int dense_axes) {
     kernel_allow_bands(plan, "x", (kernel_reach){rows->stride, 1, -size_high(rows->pad_before), after, .wraps = true});
 }
 
-const window_axis *window_along(kernel_plan *plan, const window_shape *shape) {
+const window_axis *window_tiled_axis(const window_shape *shape) {
     enum { SHORTEST_TILE = 4 };
     const window_axis *along = &shape->axes[shape->count - 1];
     for (int i = shape->count - 2; i >= 0; i--)
         if (size_high(along->output) < SHORTEST_TILE && size_high(shape->axes[i].output) > size_high(along->output))
             along = &shape->axes[i];
+    return along;
+}
+
+const window_axis *window_along(kernel_plan *plan, const window_shape *shape) {
+    const window_axis *along = window_tiled_axis(shape);
     kernel_set_int(plan, "along", along->axis);
     return along;
 }

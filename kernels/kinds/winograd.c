@@ -2,12 +2,13 @@
  *
  * The transforms are Toom-Cook's, at zero, infinity, and pairs of points of either sign. A filter that is long, or has
  * a stride, is cut into segments of r taps that lie a stride apart, and these are summed as channels are. With a
- * dilation, a tile's outputs lie that far apart. */
-#include "ir/singular.h"
+ * dilation, a tile's outputs lie that far apart. F(1, 1) on both axes only gathers each window, which pays where rows
+ * are too short for the direct convolution's tiles. */
 #include "kernels/kinds/convolution.h"
+#include "kernels/kinds/transformed.h"
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
-enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, LEAST_BLOCK = 24, MOST_BLOCK = 96, MOST_WEIGHT_GROWTH = 4 };
+enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, MOST_WEIGHT_GROWTH = 4 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
 
@@ -107,22 +108,25 @@ static ir_size tile_count(const window_shape *shape, const winograd *form) {
     return size_multiply(planes, size_multiply(tiles_along(&form->down), tiles_along(&form->across)));
 }
 
-/* With spans of 1, this is the direct convolution. The weights come from memory, once. */
-static double cycles(const kernel_target *target, const window_shape *shape, const winograd *form) {
+static int64_t longest_row(const window_shape *shape) {
+    return size_high(window_tiled_axis(shape)->output);
+}
+
+/* The direct convolution has spans of 1, and runs along one row at a time. The weights come from memory, once. */
+static double cycles(const kernel_plan *plan, const window_shape *shape, const winograd *form, bool is_direct) {
+    const kernel_target *target = plan->options->lead;
     double depth = (double)shape->channels.constant * segments_of(form);
     double filters = (double)ir_round_up(shape->filters.constant, target->lanes);
     double tiles = (double)size_high(tile_count(shape, form)), positions = positions_of(form);
     double arithmetic = tiles * positions * depth * filters / target->rate;
+    if (is_direct) arithmetic *= tile_shortness(plan, shape->filters.constant, longest_row(shape));
     double traffic = positions * depth * filters * 4 / target->core->memory_rate;
-    double transforms = positions > 1 ? tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate : 0;
+    double transforms = is_direct ? 0 : tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate;
     return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms;
 }
 
 static bool applies(const kernel_plan *plan, const window_shape *shape) {
-    const kernel_options *options = plan->options;
-    if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
-    if (plan->element != IR_FLOAT32 || shape->count > 3 || shape->groups != 1 || !shape->w->data) return false;
-    if (ir_reaches_singularity(plan->anchor->outputs[0])) return false;
+    if (shape->count > 3 || shape->groups != 1 || !transformed_is_allowed(plan)) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
     return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
@@ -147,7 +151,7 @@ static bool is_sound(const winograd *form) {
            (int64_t)positions_of(form) * segments_of(form) <= MOST_WEIGHT_GROWTH * taps;
 }
 
-/* NULL if the direct convolution is taken. With a stride, a small gain on paper is lost in gathering the inputs. */
+/* NULL if the direct convolution is taken. */
 static winograd *choose(kernel_plan *plan, const window_shape *shape) {
     static const window_axis unit = {.output = {.constant = 1}, .taps = {.constant = 1}, .stride = 1, .dilation = 1};
     IR_LIST(winograd) forms = {0};
@@ -155,15 +159,16 @@ static winograd *choose(kernel_plan *plan, const window_shape *shape) {
     winograd_axes downs = ways_to_cut(plan->context, shape->count > 1 ? &shape->axes[shape->count - 2] : &unit);
     winograd_axes acrosses = ways_to_cut(plan->context, &shape->axes[shape->count - 1]);
     winograd form = {.deep = cut_axis(shape->count == 3 ? shape->axes : &unit, 1, 1)};
+    form.down = downs.items[0], form.across = acrosses.items[0];
+    IR_PUSH(plan->context, forms, form);
+    kernel_offer(plan->context, &choice, cycles(plan, shape, &form, true), "direct");
     for (int i = 0; i < downs.count * acrosses.count; i++) {
         form.down = downs.items[i / acrosses.count];
         form.across = acrosses.items[i % acrosses.count];
         if (!is_sound(&form)) continue;
-        double penalty = i && form.down.window.stride * form.across.window.stride > 1 ? 1.25 : 1;
         IR_PUSH(plan->context, forms, form);
-        kernel_offer(plan->context, &choice, penalty * cycles(plan->options->lead, shape, &form),
-                     i ? "winograd_%d.%d_%d.%d" : "direct", outputs_of(&form.down), form.down.part,
-                     outputs_of(&form.across), form.across.part);
+        kernel_offer(plan->context, &choice, cycles(plan, shape, &form, false), "winograd_%d.%d_%d.%d",
+                     outputs_of(&form.down), form.down.part, outputs_of(&form.across), form.across.part);
     }
     return kernel_choose(plan, &choice) ? &forms.items[choice.taken] : NULL;
 }
@@ -179,67 +184,41 @@ static void describe(kernel_plan *plan, const winograd *form) {
     kernel_set(plan, ir_ints_attribute(context, "starts_across", across->segments, across->starts));
 }
 
-/* The tiles to transform at a time: as many as stay in L2, and enough to repay a pass over the weights. */
-static int64_t block_of(const kernel_plan *plan, ir_size tiles, int64_t tile_bytes) {
-    int64_t room = plan->options->lead->core->l2_bytes / 2 / tile_bytes / 12 * 12;
-    int64_t block = ir_min(ir_max(room, LEAST_BLOCK), MOST_BLOCK);
-    if (!size_is_constant(tiles)) return ir_min(LEAST_BLOCK, size_high(tiles));
-    int64_t blocks = (tiles.constant + block / 2) / block;
-    if (blocks > 1) blocks = ir_round_up(blocks, kernel_threads(plan));
-    return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
-}
-
 /* The form's axis that is the tensors' first. */
 static winograd_axis *rows_of(winograd *form, const window_shape *shape) {
     return shape->count == 3 ? &form->deep : shape->count == 2 ? &form->down : &form->across;
 }
 
-static tile_problem problem_of(const window_shape *shape, const winograd *form) {
-    return (tile_problem){size_of(shape->channels.constant * segments_of(form) * positions_of(form)), shape->filters,
-                          0};
+static transformed_product product_of(const window_shape *shape, const winograd *form) {
+    return (transformed_product){positions_of(form), shape->channels.constant * segments_of(form),
+                                 shape->filters.constant};
 }
 
-/* Scratch holds a zero pixel, the transformed inputs, and the products of the widest tile. An odd number of cache lines
- * between positions keeps them from evicting each other. */
+/* Scratch starts with a pixel of zeros. */
 static void fit(kernel_plan *plan) {
-    enum { LINE = KERNEL_ALIGNMENT / sizeof(float) };
     window_shape shape = window_shape_of(plan);
     winograd form = *(const winograd *)plan->detail;
     rows_of(&form, &shape)->window.output = plan->band ? size_of(plan->band->rows) : shape.axes[0].output;
-    tile_problem problem = problem_of(&shape, &form);
-    ir_size tiles = tile_count(&shape, &form);
-    int64_t positions = positions_of(&form), depth = problem.depth.constant / positions,
-            filters = shape.filters.constant;
-    int64_t block = block_of(plan, tiles, problem.depth.constant * 4), blocks = (size_high(tiles) + block - 1) / block;
-    kernel_set_int(plan, "column_groups", 1);
-    if (blocks == 1) tile_split(plan, &problem, size_of(1), 1, 1);
-    int64_t zeros = ir_round_up(shape.channels.constant, LINE),
-            position_stride = ((block * depth + LINE - 1) / LINE | 1) * LINE;
-    int64_t widest = ir_min(ir_round_up(filters, KERNEL_PANEL), TILE_MOST_COLUMNS);
-    plan->scratch_bytes = (zeros + positions * (position_stride + block * widest)) * 4;
-    double transforms = (double)(positions * (depth + filters)) * TRANSFORM_WORK / plan->options->lead->rate;
-    plan->cycles = (tile_choose(plan, &problem, block).cycles + transforms) * (double)(block * blocks) +
-                   tile_pass_cycles(plan, &problem, blocks);
-    kernel_set_int(plan, "block_tiles", block);
-    kernel_set_int(plan, "inputs_start", zeros);
-    kernel_set_int(plan, "position_stride", position_stride);
+    transformed_product product = product_of(&shape, &form);
+    double elements = (double)(product.positions * (product.depth + product.columns));
+    transformed_fit(plan, &product, tile_count(&shape, &form), elements * TRANSFORM_WORK / plan->options->lead->rate,
+                    shape.channels.constant);
 }
 
 bool winograd_select(kernel_plan *plan, const window_shape *shape) {
     winograd *form = applies(plan, shape) ? choose(plan, shape) : NULL;
     if (!form) return false;
-    tile_problem problem = problem_of(shape, form);
-    int64_t filters = shape->filters.constant, count = problem.depth.constant * filters;
+    transformed_product product = product_of(shape, form);
+    int64_t filters = shape->filters.constant, count = product.positions * product.depth * filters;
     plan->template_name = "winograd";
     plan->detail = form;
     plan->fit = fit;
     plan->flops = size_high(size_multiply(tile_count(shape, form), size_of(count * 2)));
-    tile_plan(plan, &problem);
     window_read(plan, KERNEL_DENSE_ROWS);
     plan->band_step = outputs_of(rows_of(form, shape)) * phases_of(rows_of(form, shape));
     float *transformed =
         transform_weights(plan->context, form, shape->w->data, (size_t)(shape->channels.constant * filters));
-    tile_pack(plan, &problem, &(tile_matrices){transformed, 1, 0, filters});
+    transformed_plan(plan, &product, transformed);
     ir_release(plan->context, transformed, (size_t)count * sizeof(float));
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     describe(plan, form);

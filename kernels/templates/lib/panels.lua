@@ -1,9 +1,10 @@
 -- What sweep.c.in reads: a product's right operand in panels, in single columns, or as it is. Its argument has
 --   rows, row_axis, x_row   the extent that tiles run along, its axis in the result, and its stride in x
 --   block, blocks, group    which share of those rows to do, and which of the column_groups
---   lines(body), line_count calls body(x, position, k) for each such run of rows; k is its first row of w
+--   lines(body), line_count calls body(x, position) for each such run of rows
 --   loops                   the depth, as nested loops { extent, x, k }: their steps in x, and in rows of w
 --   w, w_row                the right operand, and its stride if it is not packed
+--   matrices                optional: w has so many, which take turns at each column, as `matrix`
 --   finish, after           optional: take over storing a tile; follow each column of tiles
 local y, w, depth, columns, packing, vectors, heights = takes "y w depth columns packing vectors heights"
 local panel, last_panel, prefetches = takes "panel last_panel? prefetches?"
@@ -57,10 +58,17 @@ function panels.column(first, width, count)
   column.start, column.step = locate(first, 0)
   local bytes = width * lanes * (w.dtype:match "%d+" // 8)
   local passes = max(divide_up(p.rows // max(p.blocks, 1), heights[width]) * p.line_count, 1)
-  if prefetches == 1 and packing == "panels" and lanes > 1 and high(passes) * 64 >= bytes * (p.k_lines or 1) then
-    column.ahead_step, column.bytes = divide_up(bytes * (p.k_lines or 1), passes), bytes * stored_depth
+  if prefetches == 1 and packing == "panels" and lanes > 1 and high(passes) * 64 >= bytes then
+    column.ahead_step, column.bytes = divide_up(bytes, passes), bytes * stored_depth
   end
   return column
+end
+
+-- The bytes from a column of the first matrix to the weights that come next.
+function panels.distance(column)
+  if not p.matrices then return column.bytes end
+  local next_matrix = times(plus(p.matrix, 1), w.dims[2] * 4)
+  return ("(uintptr_t)(%s < %d ? %s : %d)"):format(p.matrix, p.matrices - 1, next_matrix, column.bytes)
 end
 
 function panels.count(column, i) return i == column.width - 1 and column.count or nil end
@@ -89,12 +97,12 @@ local function loaders(column, k_at, block, a, b)
 end
 
 -- The product of one tile, as lib/tiles.lua describes it. pointers(x, w) declares and returns its two pointers.
-function panels.product(column, height, x_start, position, k_start, pointers)
+function panels.product(column, height, x_start, position, pointers)
   local function start(row, i)
     return addend:load(moved(moved(position, p.row_axis, row), y.rank, i * lanes), panels.count(column, i))
   end
   local function operands(indices)
-    local x_at, k_at = x_start, k_start or 0
+    local x_at, k_at = x_start, 0
     for i, outer in ipairs(loops) do
       x_at, k_at = plus(x_at, times(indices[i], outer.x)), plus(k_at, times(indices[i], outer.k))
     end
@@ -116,16 +124,15 @@ function panels.product(column, height, x_start, position, k_start, pointers)
   return product
 end
 
--- Runs draw(column, height, x, position, k) for each tile of a column.
+-- Runs draw(column, height, x, position) for each tile of a column.
 function panels.each_tile(tile, column, ahead, draw)
   column.ahead = column.ahead_step and ahead
-  p.lines(function(x_line, position, k_start)
+  p.lines(function(x_line, position)
     tile.each(p.rows, column.width, p, function(row, height)
       local at = moved(moved(position, y.rank, column.first), p.row_axis, row)
-      draw(column, height, plus(x_line, times(row, p.x_row)), at, k_start)
+      draw(column, height, plus(x_line, times(row, p.x_row)), at)
     end)
   end)
-  if p.after then p.after(column) end
 end
 
 return panels

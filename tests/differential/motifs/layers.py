@@ -174,6 +174,16 @@ def wide_convolution(g: Sketch, x: Value) -> Value:
     return of_rank_four(run.conv(y, (3, 4, 7, 9) if is_signal else (3, 3, 3, 5), keeps_size=g.chance(0.7)))
 
 
+@motif("image", "sequence", largest=60_000)
+def wide_product(g: Sketch, x: Value) -> Value:
+    """Of the sizes for which Strassen's algorithm is on offer."""
+    run, widths = Run(g, Floats(g)), (32, 36, 50, 64, 72, 136)
+    if g.chance():
+        return of_rank_four(run.pointwise(run.pointwise(x, g.pick(*widths)).then("Tanh"), g.pick(*widths)))
+    y = dense(g, as_tokens(x, 80), g.pick(*widths)).then("Tanh")
+    return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
+
+
 @motif("edges", "signal", share=1.5)
 def transposed_convolution(g: Sketch, x: Value) -> Value:
     y = x.reshape(0, 0, -1) if g.chance(0.4) else x

@@ -1,0 +1,80 @@
+#include "kernels/kinds/transformed.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "ir/singular.h"
+
+enum { BLOCK_STEP = 12 /* which the tiles' heights divide */, LINE = KERNEL_ALIGNMENT / sizeof(float) };
+
+static tile_problem problem_of(const transformed_product *product, int64_t positions) {
+    return (tile_problem){size_of(product->depth * positions), size_of(product->columns), 0};
+}
+
+bool transformed_is_allowed(const kernel_plan *plan) {
+    const kernel_options *options = plan->options;
+    if (options->strict_math || options->optimize_size || options->weight_type != WEIGHTS_FLOAT32) return false;
+    return plan->element == IR_FLOAT32 && ir_input(plan->anchor, 1)->data &&
+           !ir_reaches_singularity(plan->anchor->outputs[0]);
+}
+
+void transformed_plan(kernel_plan *plan, const transformed_product *product, const float *weights) {
+    tile_problem each = problem_of(product, 1);
+    int64_t elements = product->depth * product->columns;
+    tile_plan(plan, &each);
+    tile_pack(plan, &each, &(tile_matrices){weights, product->positions, elements, product->columns});
+    kernel_set_int(plan, "prefetches", product->positions * elements * 4 > 2 * plan->options->lead->core->l1_bytes);
+    kernel_set_int(plan, "positions", product->positions);
+}
+
+/* Blocks of about this many tiles, that are all alike. */
+static int64_t even_block(const kernel_plan *plan, ir_size tiles, int64_t about) {
+    if (!size_is_constant(tiles)) return ir_min(about, size_high(tiles));
+    int64_t blocks = (tiles.constant + about / 2) / about;
+    if (blocks > 1) blocks = ir_round_up(blocks, kernel_threads(plan));
+    return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
+}
+
+/* Weights that stay near can pass by a block that stays nearer. Larger ones should pass seldom. With a range, the last
+ * block may be nearly all waste. */
+static int64_t wanted_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
+    const kernel_core *core = plan->options->lead->core;
+    int64_t tile_bytes = product->positions * product->depth * 4;
+    int64_t block =
+        tile_bytes * product->columns > 3 * core->l2_bytes ? 4 * BLOCK_STEP : 3 * core->l1_bytes / tile_bytes;
+    return ir_min(ir_max(block / BLOCK_STEP, 1), size_is_constant(tiles) ? 8 : 2) * BLOCK_STEP;
+}
+
+/* The tiles to transform at a time. */
+static int64_t choose_block(kernel_plan *plan, const transformed_product *product, ir_size tiles) {
+    static const int64_t sizes[] = {12, 24, 36, 48, 72, 96};
+    int64_t wanted = wanted_block(plan, product, tiles);
+    int64_t blocks[IR_COUNT(sizes)], count = 0;
+    kernel_choice choice = {.subject = KERNEL_BLOCK};
+    for (int i = 0; i < IR_COUNT(sizes); i++) {
+        int64_t block = even_block(plan, tiles, sizes[i]);
+        if (count && block == blocks[count - 1]) continue;
+        blocks[count++] = block;
+        double doublings = log2((double)block / (double)even_block(plan, tiles, wanted));
+        kernel_offer(plan->context, &choice, 1 + fabs(doublings) / 16, "%" PRId64, sizes[i]);
+    }
+    return blocks[kernel_choose(plan, &choice)];
+}
+
+/* Scratch holds the transformed inputs, and the products of the widest tile. An odd number of cache lines between
+ * positions keeps them from evicting each other. */
+void transformed_fit(kernel_plan *plan, const transformed_product *product, ir_size tiles, double transform_cycles,
+                     int64_t own_floats) {
+    tile_problem all = problem_of(product, product->positions);
+    int64_t block = choose_block(plan, product, tiles), blocks = (size_high(tiles) + block - 1) / block;
+    kernel_set_int(plan, "column_groups", 1);
+    if (blocks == 1) tile_split(plan, &all, size_of(1), 1, 1);
+    int64_t start = ir_round_up(own_floats, LINE), stride = ((block * product->depth + LINE - 1) / LINE | 1) * LINE;
+    int64_t widest = ir_min(ir_round_up(product->columns, KERNEL_PANEL), TILE_MOST_COLUMNS);
+    plan->scratch_bytes = (start + product->positions * (stride + block * widest)) * 4;
+    plan->cycles = (tile_choose(plan, &all, block).cycles + transform_cycles) * (double)(block * blocks) +
+                   tile_pass_cycles(plan, &all, blocks);
+    kernel_set_int(plan, "block_tiles", block);
+    kernel_set_int(plan, "inputs_start", start);
+    kernel_set_int(plan, "position_stride", stride);
+}
