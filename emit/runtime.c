@@ -140,6 +140,7 @@ static void read_words(emit_runtime *runtime, const char *folder, const kernel_t
 emit_runtime *emit_runtime_for_section(emit_runtime *shared, const emit_section *section) {
     emit_runtime *runtime = new_runtime(shared->context, shared);
     read_words(runtime, "", section->target);
+    if (section->target->own_words & KERNEL_HALF_WORDS) read_file(runtime, VECTOR_FOLDER "half_math.h");
     read_words(runtime, "", kernel_owner(section->target, 0));
     read_file(runtime, VECTOR_FOLDER "derived.h");
     read_words(runtime, "dot/", section->target);

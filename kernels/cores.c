@@ -12,7 +12,7 @@ static const kernel_named_core cores[] = {
     {" cortex-m0 cortex-m0plus cortex-m23 ", "portable", &thumb_1},
     {" cortex-m3 ", "portable", &thumb_2},
     {" cortex-m4 cortex-m7 cortex-m33 ", "portable", &dsp},
-    {" cortex-m52 cortex-m55 cortex-m85 ", "helium", &helium},
+    {" cortex-m52 cortex-m55 cortex-m85 ", "heliumhalf", &helium},
     {" rv32 ", "portable", &risc_v},
     {" cortex-a7 cortex-a9 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 ", "neon", NULL},
     {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", NULL},

@@ -51,6 +51,9 @@ static const kernel_target rvv = {
 static const kernel_target helium = {
     "helium", BUILDS_IF(RT_HAS_HELIUM), .lanes = 4, .registers = 8, .rate = 2, .has_fma = true, .has_scalars = true,
     .core = &application_core, .dot = {{0, 4, 1}, 1, 0}, .rank = 6};
+static const kernel_target heliumhalf = {
+    "heliumhalf", BUILDS_IF(RT_HAS_HELIUM), .lanes = 8, .registers = 8, .rate = 4, .has_fma = true, .has_scalars = true,
+    .core = &application_core, .rank = 6, .parent = &helium, .own_words = KERNEL_HALF_WORDS};
 /* Its dot product is sized for a Cortex-M4, where the pointers share the registers. */
 static const kernel_target portable = {
     "portable", .builds_here = true, .lanes = 1, .registers = 16, .rate = 1, .core = &application_core,
@@ -58,8 +61,9 @@ static const kernel_target portable = {
 // clang-format on
 
 /* The best first. */
-static const kernel_target *const targets[] = {&avx512vnni, &avx512, &avxvnni, &avx2, &sse2,   &neoni8mm, &neonhalf,
-                                               &neondot,    &neon,   &wasm,    &rvv,  &helium, &portable};
+static const kernel_target *const targets[] = {&avx512vnni, &avx512,     &avxvnni, &avx2,    &sse2,
+                                               &neoni8mm,   &neonhalf,   &neondot, &neon,    &wasm,
+                                               &rvv,        &heliumhalf, &helium,  &portable};
 
 const kernel_target *kernel_portable_target(void) {
     return &portable;

@@ -192,18 +192,7 @@ VEC_INLINE vec vec_zip_high(vec a, vec b) {
     return vzip2q_u16(a, b);
 }
 
-/* 1 + exp(-x). At the upper clamp the power of two is infinite. */
-VEC_INLINE vec vec_sigmoid_divisor(vec x) {
-    const vec power = vec_min(vec_splat(16), vec_max(vec_splat(-13), vec_mul(x, vec_splat(-1.44269504f))));
-    const vec f = vec_sub(power, vec_round(power)), one = vec_splat(1);
-    const vec p = vec_fma(vec_fma(vec_fma(vec_splat(0.0555f), f, vec_splat(0.2426f)), f, vec_splat(0.6932f)), f, one);
-    return vec_add(vaddq_u16(p, vshlq_n_u16(vec_to_whole(power), 10)), one);
-}
-
-VEC_INLINE vec vec_sigmoid(vec x) {
-    return vec_div(vec_splat(1), vec_sigmoid_divisor(x));
-}
-
-VEC_INLINE vec vec_silu(vec x) {
-    return vec_div(vec_max(vec_splat(-20), x), vec_sigmoid_divisor(x));
+/* p * 2^n, for a whole number n. */
+VEC_INLINE vec vec_scale_by_power(vec p, vec n) {
+    return vaddq_u16(p, vshlq_n_u16(vec_to_whole(n), 10));
 }

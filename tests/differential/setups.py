@@ -89,6 +89,7 @@ class Setup:
     @property
     def slack(self) -> float:
         has_halves = "qemu-aarch64" in self.toolchain.emulator and self.toolchain.emulator != OLD_NEON.emulator
+        has_halves |= self.toolchain.emulator == M55.emulator
         is_coarse = ("--arithmetic", "int8") in self.flags or (has_halves and ("--arithmetic", "f16") in self.flags)
         return COARSE_SLACK if is_coarse else FLOAT_SLACK
 

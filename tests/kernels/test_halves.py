@@ -6,7 +6,7 @@ import pytest
 from tests.support import NEON, assert_agree, build, check, generate, graph, random_array, random_inputs, reference
 from tests.support.binding import parse_info
 from tests.support.compiler import succeed
-from tests.support.toolchains import X86
+from tests.support.toolchains import M55, X86
 
 HALVES = ("--arithmetic", "f16")
 
@@ -43,6 +43,14 @@ def test_each_core_computes_with_what_it_has(toolchain, flags):
             actual = program.run(inputs)
             assert_agree(actual, reference(model, inputs), slack)
             assert np.array_equal(actual["y"], actual["y"].astype(np.float16)) == (variant == "neonhalf")
+
+
+@pytest.mark.skipif(not X86, reason="it needs qemu")
+def test_helium_computes_in_halves():
+    program, inputs = build(layers(), *HALVES, "--dim", "h=7", toolchain=M55), {"x": random_array([1, 3, 7, 19])}
+    actual = program.run(inputs)
+    assert program.info.target == "heliumhalf" and np.array_equal(actual["y"], actual["y"].astype(np.float16))
+    assert_agree(actual, reference(layers(), inputs), 1e-2)
 
 
 def test_the_default_file_keeps_float32_elsewhere():
