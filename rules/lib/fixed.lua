@@ -12,7 +12,7 @@ local function round(number) return math.floor(number + 0.5) end
 
 -- The multiplier and the shift, as aotc.Rescale takes them.
 local function scale_parts(scale)
-  if not (scale >= 2.0 ^ -32) then return 0, 0 end
+  if scale < 2.0 ^ -32 then return 0, 0 end
   check(scale < 2.0 ^ 29, "its scales are too far apart")
   local shift = -31
   while round(scale * 2.0 ^ (31 - shift)) >= 1 << 31 do shift = shift + 1 end
@@ -21,7 +21,7 @@ end
 
 local function ratio(a, b, result) return single(single(a * b) / result) end
 
--- Whether a tensor has this type, one positive scale and one zero point. Weights are constant, and their zero point is 0.
+-- Whether a tensor has this type, one positive scale and one zero point.
 local function is_plain(value, q, dtype) return value and q and q.scale and value.dtype == dtype end
 
 local function are_weights(value, q, dtype)
@@ -52,8 +52,8 @@ end
 -- Between bytes, a table does better.
 function fixed.quantize(n, q, result)
   local dtype = n.result_types[1]
-  if not (ranges[n.x.dtype] and ranges[dtype] and is_plain(n.x, q.x, n.x.dtype) and result and result.scale) then return end
-  if n.x.dtype == "int8" and dtype == "int8" then return end
+  if not (ranges[n.x.dtype] and ranges[dtype]) or n.x.dtype == "int8" and dtype == "int8" then return end
+  if not (is_plain(n.x, q.x, n.x.dtype) and result and result.scale) then return end
   return rescaled(n.x, q.x.scale / result.scale, q.x.zero, result, dtype)
 end
 
@@ -61,8 +61,9 @@ end
 function fixed.softmax(n, q, result)
   if not (is_plain(n.x, q.x, "int8") and n.result_types[1] == "int16" and result and result.scale) then return end
   if n.beta < 0 or result.scale < 2.0 ^ -17 or n.x.rank == 0 then return end
-  local x, table = n.x:cast "int32", Round { Exp { constant(range(256), "float64") * (-n.beta * q.x.scale) } * 2.0 ^ 20 }
-  local exponentials = Gather { table:cast "int32", ReduceMax { x, { -1 } } - x }:cast "int64"
+  local x = n.x:cast "int32"
+  local entries = Round { Exp { constant(range(256), "float64") * (-n.beta * q.x.scale) } * 2.0 ^ 20 }
+  local exponentials = Gather { entries:cast "int32", ReduceMax { x, { -1 } } - x }:cast "int64"
   local sum = ReduceSum { exponentials, { -1 } }
   local levels = (exponentials * round(256 / result.scale) + sum * 128) / (sum * 256) + result.zero
   return Min({ levels, constant(32767, "int64") }):cast "int16"
@@ -76,9 +77,10 @@ end
 -- The LSTM that Keras converts to: bytes, with a cell of 16 bits, and no peepholes, projection or normalisation.
 function fixed.lstm(n, q, result)
   local TANH, gates = 4, n.w_i and { "f", "c", "o", "i" } or { "f", "c", "o" }
-  if n.peephole_f or n.projection or n.norm_f or n.is_diagonal ~= 0 or n.activation ~= TANH or n.x.rank ~= 2 then return end
+  if n.peephole_f or n.projection or n.norm_f or n.is_diagonal ~= 0 or n.activation ~= TANH then return end
+  if n.x.rank ~= 2 or n.result_types[1] ~= "int8" then return end
   if not (is_plain(n.x, q.x, "int8") and is_plain(n.h, q.h, "int8") and is_plain(n.c, q.c, "int16")) then return end
-  if not (result and result.scale == q.h.scale and result.zero == q.h.zero and n.result_types[1] == "int8") then return end
+  if not (result and result.scale == q.h.scale and result.zero == q.h.zero) then return end
   local bits = round(-math.log(q.c.scale, 2))
   if bits < 9 or bits > 15 or math.abs(q.c.scale * 2.0 ^ bits - 1) > 1e-3 or q.c.zero ~= 0 then return end
   if not all(gates, function(gate) return has_plain_gate(n, q, gate) end) then return end

@@ -3,7 +3,6 @@ language(1)
 
 local define = import "define"
 local fixed = import "fixed"
-local fixed = import "fixed"
 local tflite = import "tflite"
 
 -- LiteRT runs these on the stored integers, whatever the file says that they stand for.
