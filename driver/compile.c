@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "driver/files/depfile.h"
-#include "driver/files/output.h"
+#include "driver/files/firmware.h"
 #include "driver/growth.h"
 #include "driver/options/feature.h"
 #include "driver/reference/reference.h"
@@ -253,8 +253,12 @@ static void write_source(const void *files, emit_sink sink) {
 void driver_write(const driver_options *options, const emit_files *files) {
     ir_context *context = files->module->context;
     const char *path = options->output_path;
-    driver_file outputs[4];
+    driver_file outputs[4 + DRIVER_FIRMWARE_FILES];
     int count = 0;
+    if (options->firmware) {
+        driver_firmware_files(options, files, outputs);
+        count += DRIVER_FIRMWARE_FILES;
+    }
     if (options->depfile) {
         ir_buffer text = driver_depfile_text(context, options);
         outputs[count++] = (driver_file){options->depfile, text.data, text.length, NULL};

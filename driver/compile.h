@@ -52,6 +52,7 @@ typedef struct {
     const char *stream;
     int64_t offline_length; /* unless 0, a stream's size is fixed at this, and the model is left as it is */
     bool plain_state;
+    bool firmware;
     IR_LIST(const char *) signatures; /* as they were given */
     const char *entry_signature;      /* where those are several: the one that this entry point is */
 } driver_options;

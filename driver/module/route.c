@@ -4,7 +4,7 @@
 
 #include "ir/base/pattern.h"
 
-static const char module_flags[] = " -o --name --depfile --weights --runtime --target --threads --optimize "
+static const char module_flags[] = " -o --name --depfile --firmware --weights --runtime --target --threads --optimize "
                                    "--strict-math ";
 /* These decide how a model is read, so there is nothing yet to tell their owner by. */
 static const char reading_flags[] = " --output --model-weights ";

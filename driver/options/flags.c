@@ -27,6 +27,8 @@ static const driver_flag core_flags[] = {
      .help = "in NET.c, or in NET.bin for the assembler or the caller"},
     {"--runtime", "embed|link", driver_read_choice, OPTION(runtime),
      .help = "copy the rare operators into NET.c, or link libaotc_rt"},
+    {"--firmware", NULL, driver_read_switch, OPTION(firmware),
+     .help = "make NET.c's folder a library for Arduino, Zephyr and ESP-IDF"},
     {"--depfile", "FILE", driver_read_text, OPTION(depfile),
      .help = "list the files that were read, for make or ninja"},
     {"--shape", "INPUT=1,3,48,32..320", driver_read_setting, OPTION(shapes),
