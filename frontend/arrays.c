@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frontend/npy.h"
+#include "frontend/wav.h"
 #include "ir/base/strings.h"
 #include "ir/base/system.h"
 
@@ -58,6 +59,10 @@ static void read_file(ir_context *context, const char *path, bool is_in_folder, 
     }
     if (ir_ends_with(path, ".pb")) {
         onnx_read_array(context, path, arrays);
+    } else if (ir_ends_with(path, ".wav") || ir_ends_with(path, ".WAV")) {
+        frontend_array sound = {.label = path};
+        sound.tensor = wav_read(context, path, &sound.sample_rate);
+        IR_PUSH(context, *arrays, sound);
     } else {
         ir_tensor tensor = is_in_folder ? npy_parse_if_numbers(context, path, stem_of(context, path),
                                                                frontend_map_file(context, path, path))

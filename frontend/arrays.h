@@ -1,4 +1,4 @@
-/* Files of tensors: NumPy's .npy and .npz, ONNX's .pb, and folders of these, such as ONNX's test data. */
+/* Files of tensors: NumPy's .npy and .npz, ONNX's .pb, WAV, and folders of these, such as ONNX's test data. */
 #pragma once
 
 #include "frontend/file.h"
@@ -6,11 +6,12 @@
 #include "ir/type.h"
 
 typedef struct {
-    const char *label; /* for messages: its file, and its name there if the file has several */
-    const char *name;  /* its own, or that of its file in a folder; or NULL */
-    int position;      /* the N of a file or an array called input_N, output_N or arr_N; else -1 */
-    bool is_output;    /* called output_N */
-    ir_tensor tensor;  /* can be given back with ir_tensor_release */
+    const char *label;   /* for messages: its file, and its name there if the file has several */
+    const char *name;    /* its own, or that of its file in a folder; or NULL */
+    int position;        /* the N of a file or an array called input_N, output_N or arr_N; else -1 */
+    bool is_output;      /* called output_N */
+    ir_tensor tensor;    /* can be given back with ir_tensor_release */
+    int64_t sample_rate; /* 0 unless it is from a WAV file */
 } frontend_array;
 
 typedef IR_LIST(frontend_array) frontend_arrays;

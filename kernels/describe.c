@@ -69,7 +69,7 @@ static void put_operator(kernel_description *out, const ir_node *node) {
 }
 
 static void put_operand(kernel_description *out, const kernel_operand *operand) {
-    const ir_type *type = &operand->type;
+    const ir_type *type = operand->is_opaque ? &(ir_type){.dtype = operand->type.dtype} : &operand->type;
     ir_buffer_printf(&out->text, "{name=\"%s\",dtype=\"%s\",ctype=\"%s\",is_result=%s,is_side=%s,dims={", operand->name,
                      ir_dtype_name(type->dtype), ir_dtype_c_name(type->dtype), operand->is_result ? "true" : "false",
                      operand->is_side ? "true" : "false");

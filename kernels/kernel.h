@@ -46,7 +46,9 @@ typedef struct {
     ir_type type;
     int dense_axes;
     bool is_result;
-    bool is_side; /* read by the elementwise operators */
+    bool is_written_last; /* a result that is stored only once every other operand has been read */
+    bool is_opaque;       /* the template is not told its shape, so kernels that differ only there share a function */
+    bool is_side;         /* read by the elementwise operators */
     kernel_reach reach;
     kernel_view view;                 /* set by the memory plan */
     ir_size image_stride, row_stride; /* in a stage: how far it moves with the image, and with each of its rows */

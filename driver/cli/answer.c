@@ -16,7 +16,7 @@ int64_t cli_answer_word(ir_context *context, cli_answer *answer) {
     return word;
 }
 
-static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit_tensor *output) {
+ir_tensor cli_answer_output(ir_context *context, cli_answer *answer, const emit_tensor *output) {
     ir_type type = *output->type;
     for (int axis = 0; axis < type.rank; axis++) {
         int64_t dim = cli_answer_word(context, answer);
@@ -24,8 +24,14 @@ static ir_tensor read_output(ir_context *context, cli_answer *answer, const emit
             ir_fail(context, "the program gives \"%s\" a dimension of %" PRId64, output->port->name, dim);
         type.dims[axis] = size_of(dim);
     }
-    int64_t bytes = ir_type_bytes(&type);
-    return (ir_tensor){type, ir_copy(context, cli_answer_take(context, answer, bytes), (size_t)bytes)};
+    return (ir_tensor){type, (void *)cli_answer_take(context, answer, ir_type_bytes(&type))};
+}
+
+const char *cli_status_problem(ir_context *context, int status) {
+    for (int i = 1; emit_statuses[i].name; i++)
+        if (status == i)
+            return ir_format(context, "net_run returned NET_%s: %s", emit_statuses[i].name, emit_statuses[i].text);
+    return status ? ir_format(context, "net_run returned %d", status) : NULL;
 }
 
 const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer) {
@@ -38,12 +44,12 @@ const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answ
     answer->status = (int)cli_answer_word(context, answer);
     answer->target =
         ir_format(context, "%.*s", TARGET_BYTES, (const char *)cli_answer_take(context, answer, TARGET_BYTES));
-    for (int i = 1; emit_statuses[i].name; i++)
-        if (answer->status == i)
-            return ir_format(context, "net_run returned NET_%s: %s", emit_statuses[i].name, emit_statuses[i].text);
-    if (answer->status) return ir_format(context, "net_run returned %d", answer->status);
+    if (answer->status) return cli_status_problem(context, answer->status);
     answer->outputs = IR_NEW_ARRAY(context, ir_tensor, interface->model->outputs.count);
-    for (int i = 0; i < interface->outputs.count; i++)
-        answer->outputs[interface->outputs.items[i].index] = read_output(context, answer, &interface->outputs.items[i]);
+    for (int i = 0; i < interface->outputs.count; i++) {
+        ir_tensor output = cli_answer_output(context, answer, &interface->outputs.items[i]);
+        output.data = ir_copy(context, output.data, ir_tensor_bytes(&output));
+        answer->outputs[interface->outputs.items[i].index] = output;
+    }
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "driver/cli/data.h"
+#include "driver/cli/recording.h"
 #include "driver/files/output.h"
 #include "ir/base/embedded_find.h"
 #include "ir/base/system.h"
@@ -46,6 +47,7 @@ cli_harness *cli_harness_start(cli_invocation *invocation) {
     cli_harness *harness = cli_harness_create(invocation);
     driver_plan(harness->run, driver_reference_pass(harness->run));
     invocation->report.culprit = NULL;
+    harness->sample_rate = cli_data_sample_rate(data);
     for (int i = 0; i < cli_data_count(data); i++) {
         driver_call call = cli_harness_blank_call(harness, NULL);
         cli_data_fill(data, i, harness->run->passes.model, &call);
@@ -91,6 +93,7 @@ driver_call cli_harness_timed_call(const cli_harness *harness) {
     if (harness->calls.count > 1)
         ir_note(harness->context, "there is data for %d calls; the first is timed", harness->calls.count);
     driver_call call = harness->calls.count ? harness->calls.items[0] : cli_harness_blank_call(harness, "the call");
+    if (harness->run->passes.model->stream.name) return cli_first_block(harness, &call);
     driver_call_complete(&call, harness->run->passes.model, INT64_MAX, (uint64_t)harness->settings->seed);
     return call;
 }
@@ -111,7 +114,7 @@ static void bind_call(ir_buffer *out, const emit_interface *interface) {
     }
     for (int i = 0; i < interface->outputs.count; i++) {
         const emit_tensor *output = &interface->outputs.items[i];
-        ir_buffer_printf(out, " \\\n    out.%s = (void *)(ports[%d] = allocate(%" PRId64 "));", output->field,
+        ir_buffer_printf(out, " \\\n    out.%s = room_for(%d, %" PRId64 ");", output->field,
                          interface->model->inputs.count + output->index, ir_type_bytes(output->type));
     }
 }

@@ -8,7 +8,7 @@
 typedef struct {
     driver_settings inputs, sizes;
     const char *runner, *keep, *output_folder, *output_path, *html_path;
-    double tolerance, seconds; /* 0 if not given */
+    double tolerance, seconds, sample_rate; /* 0 if not given */
     int64_t seed;
 } cli_harness_settings;
 
@@ -16,7 +16,7 @@ typedef struct {
 /* clang-format off */
 #define CLI_HARNESS_FLAGS                                                                                              \
     {"--input", "NAME=FILE", driver_read_setting, offsetof(cli_harness_settings, inputs),                              \
-     "an input's data, from a .npy or .pb file", "Flags"},                                                             \
+     "an input's data, from a .npy, .wav or .pb file", "Flags"},                                                         \
     {"--runner", "COMMAND", driver_read_text, offsetof(cli_harness_settings, runner),                                  \
      "run the program through this, such as an emulator", NULL},                                                       \
     {"--keep", "FOLDER", driver_read_text, offsetof(cli_harness_settings, keep),                                       \
@@ -35,6 +35,7 @@ typedef struct {
     IR_LIST(driver_call) calls; /* those that the user gave data for; some of their inputs may lack it */
     bool lacks_compiler;        /* set when building fails for that reason */
     bool is_set_aside;
+    int64_t sample_rate; /* of a WAV file among the data, or 0 */
 } cli_harness;
 
 /* Makes the folder to build in: `keep`, or with NULL a temporary one. */
@@ -72,6 +73,10 @@ typedef IR_LIST(int64_t) cli_words;
 cli_answer cli_harness_run(const cli_harness *harness, const driver_call *call, cli_words extra);
 /* Reads the status and the outputs, which follow any trace. Returns NULL, or else why there are no outputs. */
 const char *cli_harness_read_result(const cli_harness *harness, cli_answer *answer);
+/* NULL for NET_OK. */
+const char *cli_status_problem(ir_context *context, int status);
 /* These fail if the answer is cut short. */
 const void *cli_answer_take(ir_context *context, cli_answer *answer, int64_t bytes);
 int64_t cli_answer_word(ir_context *context, cli_answer *answer);
+/* Its data lies in the answer, at any alignment. */
+ir_tensor cli_answer_output(ir_context *context, cli_answer *answer, const emit_tensor *output);

@@ -69,21 +69,21 @@ static bool is_uniform(const ir_tensor *tensor) {
     return ir_tensor_count(tensor) != 1;
 }
 
-/* Returns whether all agree. With a log, writes a line for each output. */
-static bool compare_outputs(const verifier *self, const ir_tensor *wanted, const ir_tensor *actual, ir_buffer *log) {
+bool cli_compare_outputs(const cli_harness *harness, const double *slacks, const ir_tensor *wanted,
+                         const ir_tensor *actual, ir_buffer *log) {
     bool agree = true;
-    double tolerance = self->harness->settings->tolerance;
-    emit_tensors outputs = self->harness->run->interface->outputs;
+    double tolerance = harness->settings->tolerance;
+    emit_tensors outputs = harness->run->interface->outputs;
     for (int i = 0; i < outputs.count; i++) {
         int index = outputs.items[i].index;
         const ir_tensor *expected = &wanted[index];
         if (!expected->data) continue;
-        ir_comparison how = {.slack = tolerance > 0 ? tolerance : self->slacks[index]};
-        const char *difference = ir_compare_tensors(self->context, &how, expected, &actual[index]);
+        ir_comparison how = {.slack = tolerance > 0 ? tolerance : slacks[index]};
+        const char *difference = ir_compare_tensors(harness->context, &how, expected, &actual[index]);
         agree = agree && !difference;
         if (!log) continue;
-        ir_buffer_printf(log, "  \"%s\" %s: ", emit_comment_text(self->context, outputs.items[i].port->name),
-                         ir_type_text(self->context, &expected->type));
+        ir_buffer_printf(log, "  \"%s\" %s: ", emit_comment_text(harness->context, outputs.items[i].port->name),
+                         ir_type_text(harness->context, &expected->type));
         if (difference)
             ir_buffer_printf(log, "WRONG: %s\n", difference);
         else
@@ -103,7 +103,8 @@ static void name_step(const verifier *self, const char *heading, const emit_step
 
 static void blame_rules_or_rounding(void *argument) {
     const verifier *self = argument;
-    if (compare_outputs(self, self->call->outputs, driver_evaluate(self->model, self->call), NULL))
+    if (cli_compare_outputs(self->harness, self->slacks, self->call->outputs, driver_evaluate(self->model, self->call),
+                            NULL))
         ir_buffer_append(self->log,
                          "Each kernel is right for its own inputs, and so is the graph that the rules made.\n"
                          "  Small errors may add up in this model: see whether --strict-math or --tolerance helps.\n");
@@ -116,7 +117,7 @@ static void blame_rules_or_rounding(void *argument) {
 static void diagnose(verifier *self, const cli_answer *answer) {
     const ir_tensor *outputs = answer->outputs;
     const ir_tensor *reference = self->references[self->call - self->harness->calls.items];
-    if (outputs && reference && compare_outputs(self, reference, outputs, NULL)) {
+    if (outputs && reference && cli_compare_outputs(self->harness, self->slacks, reference, outputs, NULL)) {
         ir_buffer_append(self->log,
                          "The generated code agrees with aotc's own evaluator, and the data's outputs with neither.\n"
                          "  Either they are not this model's, or aotc reads an operator otherwise than their maker.\n");
@@ -167,7 +168,7 @@ static bool verify_call(verifier *self) {
     if (problem) ir_buffer_printf(self->log, "  WRONG: %s\n", problem);
     if (answer.self_test_status)
         ir_buffer_printf(self->log, "  WRONG: net_self_test returned %d\n", answer.self_test_status);
-    if (!problem && compare_outputs(self, self->call->outputs, answer.outputs, self->log))
+    if (!problem && cli_compare_outputs(self->harness, self->slacks, self->call->outputs, answer.outputs, self->log))
         return !answer.self_test_status;
     if (answer.target && strcmp(answer.target, "none") == 0) return false;
     diagnose(self, &answer);
@@ -193,8 +194,9 @@ bool cli_verify_calls(cli_harness *harness, ir_buffer *log) {
 
 static void verify(cli_invocation *invocation) {
     cli_harness *harness = cli_harness_start(invocation);
-    if (!harness->calls.count) cli_add_seeded_calls(harness);
-    invocation->has_failed = !cli_verify_calls(harness, &invocation->report.log);
+    bool is_stream = harness->run->passes.model->stream.name != NULL;
+    if (!harness->calls.count && !is_stream) cli_add_seeded_calls(harness);
+    invocation->has_failed = !(is_stream ? cli_verify_stream : cli_verify_calls)(harness, &invocation->report.log);
     if (!invocation->has_failed)
         ir_buffer_append(&invocation->report.log, "The generated code agrees with the reference.\n");
 }

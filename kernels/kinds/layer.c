@@ -26,7 +26,7 @@ ir_type layer_ring_type(const kernel_options *options, const ir_node *history) {
  * those share a function. */
 static void take_ring(kernel_plan *plan, const ir_node *history) {
     ir_value *ring = ir_input(plan->node, 0);
-    kernel_operand operand = {"ring", ring, .type.dtype = IR_FLOAT32, KERNEL_DENSE, .is_result = true};
+    kernel_operand operand = {"ring", ring, ring->type, KERNEL_DENSE, .is_result = true, .is_opaque = true};
     IR_PUSH(plan->context, plan->operands, operand);
     IR_LIST(int32_t) spans = {0};
     IR_PUSH(plan->context, spans, (int32_t)ring_rows(plan->options, history));
@@ -69,6 +69,7 @@ static void write_results(kernel_plan *plan, const ir_node *sink) {
                            : value == results[1] ? "last_h"
                                                  : "last_c";
         kernel_write(plan, name, i, KERNEL_DENSE);
+        plan->operands.items[plan->operands.count - 1].is_written_last = value != results[0];
     }
 }
 

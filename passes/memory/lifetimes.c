@@ -98,12 +98,18 @@ static bool can_overwrite(const kernel_plan *kernel, int step, const kernel_oper
     return reads_in_step(kernel, dying, result);
 }
 
+static bool writes_last(const kernel_plan *kernel, const kernel_buffer *buffer) {
+    for (int i = 0; i < kernel->operands.count; i++)
+        if (kernel->operands.items[i].view.buffer == buffer && !kernel->operands.items[i].is_written_last) return false;
+    return true;
+}
+
 /* A state's next value is written straight into the state if the old one has been read by then. */
 static void update_in_place(const memory_steps *steps, const memory_staged_state *staged, ir_node *sink) {
     int step = staged->next->first_step;
     const kernel_plan *writer = steps->items[step];
     if (staged->old->last_step > step) return;
-    if (staged->old->last_step == step &&
+    if (staged->old->last_step == step && !(writer && !writer->stages.count && writes_last(writer, staged->next)) &&
         !(writer && writer->can_work_in_place && reads_in_step(writer, staged->old, kernel_operand_named(writer, "y"))))
         return;
     *staged->next = *staged->home;
