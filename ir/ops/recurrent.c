@@ -11,7 +11,8 @@ int ir_recurrent_gates(const ir_node *node) {
 bool ir_recurrent_is_plain(const ir_node *node) {
     return node->outputs[0]->type.dtype == IR_FLOAT32 && !ir_input(node, RT_CELL_PEEPHOLES) &&
            !ir_input(node, RT_CELL_LENGTHS) && !ir_find_attribute(node, "activations") &&
-           !ir_find_attribute(node, "clip") && !ir_find_attribute(node, "input_forget");
+           !ir_find_attribute(node, "clip") && !ir_find_attribute(node, "input_forget") &&
+           !ir_find_attribute(node, "cell_clip") && !ir_input(node, RT_CELL_PROJECTION);
 }
 
 /* Lets an omitted input pass. */
@@ -25,34 +26,46 @@ static void check_shape(ir_builder *builder, const ir_node *node, int input, int
         ir_unify(builder, node, ir_input_type(node, input)->dims[axis], dims[axis], what);
 }
 
+static ir_size size_of_cell(const ir_node *node) {
+    return ir_input_type(node, ir_input(node, RT_CELL_PROJECTION) ? RT_CELL_PROJECTION : RT_CELL_R)->dims[0];
+}
+
 static void infer_recurrent(ir_builder *builder, ir_node *node) {
     ir_check_choice(builder->context, node, "cell", (const char *const[]){"rnn", "gru", "lstm", NULL});
     ir_check_dtype(builder, node, RT_CELL_X, IR_FLOAT_TYPES);
     ir_check_dtype(builder, node, RT_CELL_LENGTHS, IR_INDEX_TYPES);
     ir_check_rank(builder, node, RT_CELL_X, 3, 3);
     ir_check_rank(builder, node, RT_CELL_R, 2, 2);
+    ir_check_rank(builder, node, RT_CELL_PROJECTION, 2, 2);
     const ir_type *x = ir_input_type(node, RT_CELL_X);
     int gates = ir_recurrent_gates(node);
-    ir_size size = ir_input_type(node, RT_CELL_R)->dims[0], width = size_multiply(size, size_of(gates));
-    if (!size_is_constant(size) || size.constant < 1)
+    ir_size size = size_of_cell(node), shown = ir_input_type(node, RT_CELL_R)->dims[0];
+    ir_size width = size_multiply(size, size_of(gates));
+    if (!size_is_constant(size) || size.constant < 1 || !size_is_constant(shown) || shown.constant < 1)
         ir_node_fail(builder->context, node, "the hidden size must be fixed and positive");
     if (node->output_count != 2 + (gates == 4) || (gates == 4) != (ir_input(node, RT_CELL_C) != NULL))
         ir_node_fail(builder->context, node, "an LSTM takes and gives c, and no other cell does");
+    if (gates != 4 && ir_input(node, RT_CELL_PROJECTION))
+        ir_node_fail(builder->context, node, "only an LSTM has a projection");
 
-    const ir_size state[] = {x->dims[1], size}, peepholes = size_multiply(size, size_of(3));
-    check_shape(builder, node, RT_CELL_X, 3, (ir_size[]){x->dims[0], x->dims[1], width});
-    check_shape(builder, node, RT_CELL_R, 2, (ir_size[]){size, width});
-    check_shape(builder, node, RT_CELL_H, 2, state);
-    check_shape(builder, node, RT_CELL_C, 2, state);
+    const ir_size batch = x->dims[1], peepholes = size_multiply(size, size_of(3));
+    check_shape(builder, node, RT_CELL_X, 3, (ir_size[]){x->dims[0], batch, width});
+    check_shape(builder, node, RT_CELL_R, 2, (ir_size[]){shown, width});
+    check_shape(builder, node, RT_CELL_H, 2, (ir_size[]){batch, shown});
+    check_shape(builder, node, RT_CELL_C, 2, (ir_size[]){batch, size});
     check_shape(builder, node, RT_CELL_RESET_BIAS, 1, &size);
     check_shape(builder, node, RT_CELL_PEEPHOLES, 1, &peepholes);
-    check_shape(builder, node, RT_CELL_LENGTHS, 1, state);
-    node->outputs[0]->type = (ir_type){x->dtype, 3, {x->dims[0], x->dims[1], size}};
-    for (int i = 1; i < node->output_count; i++) node->outputs[i]->type = (ir_type){x->dtype, 2, {x->dims[1], size}};
+    check_shape(builder, node, RT_CELL_LENGTHS, 1, &batch);
+    check_shape(builder, node, RT_CELL_PROJECTION, 2, (ir_size[]){size, shown});
+    check_shape(builder, node, RT_CELL_PROJECTION_BIAS, 1, &shown);
+    node->outputs[0]->type = (ir_type){x->dtype, 3, {x->dims[0], batch, shown}};
+    for (int i = 1; i < node->output_count; i++)
+        node->outputs[i]->type = (ir_type){x->dtype, 2, {batch, i == 1 ? shown : size}};
 }
 
 static int64_t recurrent_scratch(const ir_node *node) {
-    return (3 + ir_recurrent_gates(node)) * ir_input_type(node, RT_CELL_R)->dims[0].constant * (int64_t)sizeof(double);
+    int64_t doubles = (2 + ir_recurrent_gates(node)) * size_of_cell(node).constant;
+    return (doubles + ir_input_type(node, RT_CELL_R)->dims[0].constant) * (int64_t)sizeof(double);
 }
 
 static const ir_attribute_spec recurrent_attributes[] = {
@@ -64,12 +77,14 @@ static const ir_attribute_spec recurrent_attributes[] = {
     [RT_CELL_ACTIVATIONS] = {"activations", IR_INTS, .number = -1},
     [RT_CELL_ALPHAS] = {"alphas", IR_FLOATS, .number = 0},
     [RT_CELL_BETAS] = {"betas", IR_FLOATS, .number = 0},
+    [RT_CELL_MEMORY_CLIP] = {"cell_clip", IR_FLOAT, .number = 0},
+    [RT_CELL_PROJECTION_CLIP] = {"projection_clip", IR_FLOAT, .number = 0},
     {0},
 };
 
 const ir_op ir_recurrent_ops[] = {
     {.name = "aotc.Recurrent",
-     .inputs = "x r h c? reset_bias? peepholes? lengths?",
+     .inputs = "x r h c? reset_bias? peepholes? lengths? projection? projection_bias?",
      .outputs = "y h c?",
      .attributes = recurrent_attributes,
      .classes = IR_CLASS_LIBRARY,

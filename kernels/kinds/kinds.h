@@ -8,6 +8,10 @@ static inline bool kernel_gives_floats(const ir_node *node) {
 }
 
 void forest_select(kernel_plan *plan);
+bool fourier_takes(const ir_node *node);
+void fourier_select(kernel_plan *plan);
+bool recurrent_takes(const ir_node *node);
+void recurrent_select(kernel_plan *plan);
 
 extern const kernel_kind kernel_product_kinds[]; /* matrix products, convolutions and pools */
 extern const kernel_kind kernel_row_kinds[];     /* reductions, softmax, norms, attention and recurrent cells */

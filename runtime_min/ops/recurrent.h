@@ -1,4 +1,5 @@
-/* One direction of a recurrent layer, in every variant that ONNX has. The common ones have vector kernels instead. */
+/* One direction of a recurrent layer, in every variant. Those with the usual activations have vector kernels instead.
+ */
 #pragma once
 
 #include <math.h>
@@ -6,7 +7,17 @@
 #include "runtime_min/ops/elements.h"
 
 /* The places of aotc.Recurrent's inputs and attributes. */
-enum { RT_CELL_X, RT_CELL_R, RT_CELL_H, RT_CELL_C, RT_CELL_RESET_BIAS, RT_CELL_PEEPHOLES, RT_CELL_LENGTHS };
+enum {
+    RT_CELL_X,
+    RT_CELL_R,
+    RT_CELL_H,
+    RT_CELL_C,
+    RT_CELL_RESET_BIAS,
+    RT_CELL_PEEPHOLES,
+    RT_CELL_LENGTHS,
+    RT_CELL_PROJECTION,
+    RT_CELL_PROJECTION_BIAS
+};
 enum {
     RT_CELL_KIND,
     RT_CELL_REVERSE,
@@ -15,7 +26,9 @@ enum {
     RT_CELL_CLIP,
     RT_CELL_ACTIVATIONS,
     RT_CELL_ALPHAS,
-    RT_CELL_BETAS
+    RT_CELL_BETAS,
+    RT_CELL_MEMORY_CLIP,
+    RT_CELL_PROJECTION_CLIP
 };
 
 /* In the order of `activations` in rules/operators/recurrent.lua. */
@@ -58,21 +71,24 @@ RT_FUNCTION double rt_activate(const rt_activation *activation, double x) {
 /* One entry of the batch on its way through the steps. */
 typedef struct {
     const rt_call *call;
-    int64_t size;
-    rt_activation activations[3]; /* ONNX's f, g and h */
-    double clip;
+    int64_t size, shown;                    /* of c, and of h */
+    rt_activation activations[3];           /* ONNX's f, g and h */
     double *hidden, *memory, *spare, *sums; /* `sums` has a row for each gate */
 } rt_cell;
 
+RT_INLINE double rt_cell_clip(const rt_cell *cell, int attribute, double x) {
+    double limit = cell->call->attributes[attribute].floats[0];
+    return limit <= 0 ? x : x > limit ? limit : x < -limit ? -limit : x;
+}
+
 RT_INLINE double rt_cell_gate(const rt_cell *cell, int activation, double sum) {
-    if (cell->clip > 0) sum = sum > cell->clip ? cell->clip : sum < -cell->clip ? -cell->clip : sum;
-    return rt_activate(&cell->activations[activation], sum);
+    return rt_activate(&cell->activations[activation], rt_cell_clip(cell, RT_CELL_CLIP, sum));
 }
 
 /* Adds the state's product with the recurrent weights of some gates to `sums`. */
 RT_FUNCTION void rt_cell_multiply(const rt_cell *cell, const double *state, int first_gate, int gates, double *sums) {
     const rt_tensor *weights = &cell->call->inputs[RT_CELL_R];
-    for (int64_t k = 0; k < cell->size; k++)
+    for (int64_t k = 0; k < cell->shown; k++)
         for (int64_t i = 0; i < gates * cell->size; i++)
             sums[i] += state[k] * rt_get_real(weights, k * weights->dims[1] + first_gate * cell->size + i);
 }
@@ -109,14 +125,26 @@ RT_INLINE double rt_cell_lstm_gate(const rt_cell *cell, int gate, int64_t i) {
     return rt_cell_gate(cell, 0, cell->sums[at] + rt_cell_parameter(cell, RT_CELL_PEEPHOLES, at) * cell->memory[i]);
 }
 
+RT_FUNCTION void rt_cell_project(const rt_cell *cell) {
+    for (int64_t i = 0; i < cell->shown; i++) {
+        double sum = rt_cell_parameter(cell, RT_CELL_PROJECTION_BIAS, i);
+        for (int64_t k = 0; k < cell->size; k++)
+            sum += cell->spare[k] * rt_cell_parameter(cell, RT_CELL_PROJECTION, k * cell->shown + i);
+        cell->hidden[i] = rt_cell_clip(cell, RT_CELL_PROJECTION_CLIP, sum);
+    }
+}
+
 RT_FUNCTION void rt_cell_step_lstm(const rt_cell *cell) {
+    double *result = rt_optional_input(cell->call, RT_CELL_PROJECTION) ? cell->spare : cell->hidden;
     rt_cell_multiply(cell, cell->hidden, 0, 4, cell->sums);
     for (int64_t i = 0; i < cell->size; i++) {
         double input = rt_cell_lstm_gate(cell, 0, i);
         double forget = rt_int_attribute(cell->call, RT_CELL_INPUT_FORGET) ? 1 - input : rt_cell_lstm_gate(cell, 2, i);
-        cell->memory[i] = forget * cell->memory[i] + input * rt_cell_gate(cell, 1, cell->sums[3 * cell->size + i]);
-        cell->hidden[i] = rt_cell_lstm_gate(cell, 1, i) * rt_activate(&cell->activations[2], cell->memory[i]);
+        double memory = forget * cell->memory[i] + input * rt_cell_gate(cell, 1, cell->sums[3 * cell->size + i]);
+        cell->memory[i] = rt_cell_clip(cell, RT_CELL_MEMORY_CLIP, memory);
+        result[i] = rt_cell_lstm_gate(cell, 1, i) * rt_activate(&cell->activations[2], cell->memory[i]);
     }
+    if (result != cell->hidden) rt_cell_project(cell);
 }
 
 RT_FUNCTION void rt_cell_choose_activations(rt_cell *cell, int64_t gates) {
@@ -130,18 +158,19 @@ RT_FUNCTION void rt_cell_choose_activations(rt_cell *cell, int64_t gates) {
     }
 }
 
-/* A result row of the cell's size; zeros if `row` is NULL. */
+/* A result's row; zeros if `row` is NULL. */
 RT_FUNCTION void rt_cell_store(const rt_cell *cell, int output, int64_t index, const double *row) {
-    for (int64_t i = 0; output < cell->call->output_count && i < cell->size; i++)
-        rt_set_real(&cell->call->outputs[output], index * cell->size + i, row ? row[i] : 0);
+    int64_t width = output == 2 ? cell->size : cell->shown;
+    for (int64_t i = 0; output < cell->call->output_count && i < width; i++)
+        rt_set_real(&cell->call->outputs[output], index * width + i, row ? row[i] : 0);
 }
 
 RT_FUNCTION void rt_cell_run(const rt_cell *cell, int64_t gates, int64_t entry, int64_t length) {
     const rt_tensor *x = &cell->call->inputs[RT_CELL_X];
-    for (int64_t i = 0; i < cell->size; i++) {
-        cell->hidden[i] = rt_cell_parameter(cell, RT_CELL_H, entry * cell->size + i);
+    for (int64_t i = 0; i < cell->shown; i++)
+        cell->hidden[i] = rt_cell_parameter(cell, RT_CELL_H, entry * cell->shown + i);
+    for (int64_t i = 0; i < cell->size; i++)
         cell->memory[i] = rt_cell_parameter(cell, RT_CELL_C, entry * cell->size + i);
-    }
     for (int64_t step = 0; step < length; step++) {
         int64_t row = (rt_int_attribute(cell->call, RT_CELL_REVERSE) ? length - 1 - step : step) * x->dims[1] + entry;
         for (int64_t i = 0; i < x->dims[2]; i++) cell->sums[i] = rt_get_real(x, row * x->dims[2] + i);
@@ -159,10 +188,10 @@ RT_FUNCTION int rt_recurrent(const rt_call *call) {
     const rt_tensor *x = &call->inputs[RT_CELL_X], *lengths = rt_optional_input(call, RT_CELL_LENGTHS);
     rt_cell cell;
     cell.call = call;
-    cell.size = call->inputs[RT_CELL_R].dims[0];
-    cell.clip = call->attributes[RT_CELL_CLIP].floats[0];
+    cell.shown = call->inputs[RT_CELL_R].dims[0];
+    cell.size = rt_optional_input(call, RT_CELL_PROJECTION) ? call->inputs[RT_CELL_PROJECTION].dims[0] : cell.shown;
     cell.hidden = (double *)call->scratch;
-    cell.memory = cell.hidden + cell.size;
+    cell.memory = cell.hidden + cell.shown;
     cell.spare = cell.memory + cell.size;
     cell.sums = cell.spare + cell.size;
     int64_t gates = x->dims[2] / cell.size;

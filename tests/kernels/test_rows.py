@@ -237,7 +237,15 @@ def test_recurrent_cells(toolchain, seed):
     for (op, attributes), direction in zip(CELLS * 2, cycle(("forward", "reverse", "bidirectional"))):
         batch, size = chance.choice((1, 1, 2, 6, 7, 13)), chance.choice(EDGES[:-2])
         cases.append(recurrent_case(op, chance.choice((1, 3)), batch, size, direction, attributes, len(cases) < 4))
-    check_kernel("recurrent", cases, toolchain)
+    check_kernel("recurrent", cases, toolchain, "--choose", "algorithm=direct")
+
+
+@pytest.mark.parametrize("toolchain", [pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET], ids=str)
+def test_small_cells_of_one_sequence(toolchain):
+    chance = Dealer(f"cells {toolchain}")
+    cells = [cell for cell in CELLS if cell != ("GRU", "")]
+    cases = [recurrent_case(op, 66, 1, chance.choice((1, 7, 20, 33)), "forward", given) for op, given in cells]
+    check_kernel("layer", cases, toolchain)
 
 
 @pytest.mark.parametrize(("op", "attributes"), CELLS[1::2])

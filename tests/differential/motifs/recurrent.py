@@ -28,7 +28,7 @@ def recurrent_cell(g: Sketch, x: Value) -> Value:
         attributes["linear_before_reset"] = g.between(0, 1)
     is_state, carried = g.setup.has_states and is_fixed(batch) and g.chance(0.7), 1 + (op == "LSTM")
     first = [(g.state if is_state else g.input)(ways, batch, hidden) for _ in range(carried * (is_state or g.chance()))]
-    lengths = g.integers([batch], np.int32, 1, length) if g.chance(0.1) else None
+    lengths = g.integers([batch], np.int32, 1, length) if g.chance(0.2) else None
     operands: list[Operand] = [w, r, g.pick(None, g.weights(ways, 2 * GATES[op] * hidden)), lengths, *first]
     if len(first) == 2 and g.chance(0.15):
         operands.append(g.weights(ways, 3 * hidden))
@@ -50,6 +50,15 @@ def delay_line(g: Sketch, x: Value) -> Value:
     line = g.node("Concat", past, x, axis=3)
     g.keep(line.slice(3, -reach, 1 << 30), past)
     return epilogue(g, conv(g, line, g.pick(*EDGES), taps, dilations=[1, dilation], pads=[taps - 1, 0, 0, 0]))
+
+
+@motif("sequence")
+def spectrum(g: Sketch, x: Value) -> Value:
+    """ONNX Runtime's transforms are precise only for powers of two."""
+    signals, length = x.slice(1, 0, 3).slice(2, 0, 3).then("Unsqueeze", [4]), g.pick(32, 64, 128)
+    require(g.setup.opset >= 20)
+    bins = signals.then("DFT", np.int64(length), onesided=g.between(0, 1)).slice(3, 0, length // 2 + 1)
+    return (bins.then("DFT", np.int64(length), inverse=1) if g.chance() else bins).reshape(0, 0, 0, -1)
 
 
 def one_signal(x: Value) -> Value:
