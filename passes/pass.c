@@ -41,6 +41,7 @@ static const pass passes[] = {
     {"arrange",     .kind = RULES},
     {"lower",       .kind = RULES},
     {"narrow",      .run = pass_narrow},
+    {"layers",      .run = pass_layers},
     {"rings",       .run = pass_rings},
     {"call-state",  .run = pass_call_state},
     {"fuse",        .run = pass_fuse},

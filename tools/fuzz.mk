@@ -1,5 +1,5 @@
 # The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer,
-# and FORMAT=onnx, tflite, caffe or tuning keeps it to one reader.
+# and FORMAT=onnx, tflite, caffe, nam or tuning keeps it to one reader.
 
 .PHONY: fuzz test-sanitize
 
@@ -12,7 +12,7 @@ $(BUILD)/fuzz_model: $(call objects,$(wildcard tests/fuzz/*.c)) $(BUILD)/libaotc
 # The tests of the other formats write the models that seed them.
 build/fuzz/test-files: | $(BUILD)/aotc python
 	@mkdir -p $(@D)
-	$(PYTEST) --basetemp=$@ tests/tflite tests/caffe
+	$(PYTEST) --basetemp=$@ tests/tflite tests/caffe tests/nam
 
 fuzz: python build/fuzz/test-files ## Fuzz the compiler with libFuzzer; the corpus and any findings stay in build/fuzz
 	@tools/packages.sh install build fuzz

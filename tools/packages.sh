@@ -63,6 +63,8 @@ missing_from() {
         need cmake has_command cmake
         need dpkg-dev has_command dpkg-shlibdeps
         need espeak-ng has_command espeak-ng
+        need lv2-dev has_header lv2/core/lv2.h
+        need lilv-utils has_command lv2apply
         ;;
     windows)
         need gcc-mingw-w64-x86-64-win32 has_command x86_64-w64-mingw32-gcc

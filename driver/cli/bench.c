@@ -32,7 +32,8 @@ static const char *duration(ir_context *context, double nanoseconds) {
                              : ir_format(context, "%.2f s", nanoseconds / 1e9);
 }
 
-static void report_latency(cli_answer *answer, ir_buffer *log) {
+/* Returns the median. */
+static double report_latency(cli_answer *answer, ir_buffer *log) {
     ir_context *context = log->context;
     int64_t count = cli_answer_word(context, answer);
     if (count < 1 || count > INT32_MAX) ir_fail(context, "the program's answer is damaged");
@@ -48,6 +49,23 @@ static void report_latency(cli_answer *answer, ir_buffer *log) {
         ir_buffer_printf(log, "%s%s %s", i ? ", " : "", points[i].name, duration(context, (double)time));
     }
     ir_buffer_printf(log, " (%" PRId64 " runs)\n", count);
+    int64_t median = times[(count - 1) / 2];
+    return (double)median;
+}
+
+static double sample_rate_of(const cli_harness *harness) {
+    enum { USUAL = 48000 };
+    double stated = harness->run->passes.model->stream.sample_rate;
+    if (harness->settings->sample_rate > 0) return harness->settings->sample_rate;
+    return harness->sample_rate ? (double)harness->sample_rate : stated > 0 ? stated : USUAL;
+}
+
+static void report_real_time(const cli_harness *harness, const driver_call *call, double nanoseconds, ir_buffer *log) {
+    const ir_stream *stream = &harness->run->passes.model->stream;
+    if (!stream->name || nanoseconds <= 0) return;
+    double sample = nanoseconds / (double)(stream->symbol ? call->sizes[stream->symbol->index] : stream->high);
+    ir_buffer_printf(log, "%.1f ns a sample, %.1f times real time at %.9g Hz\n", sample,
+                     1e9 / sample / sample_rate_of(harness), sample_rate_of(harness));
 }
 
 static const char *rate(ir_context *context, bool is_known, int64_t amount, const step_time *time) {
@@ -137,6 +155,7 @@ static bool report_setting(const emit_interface *interface, const driver_call *c
     }
     for (int i = 0; i < interface->lengths.count; i++) {
         const size_symbol *symbol = interface->lengths.items[i].symbol;
+        if (!interface->lengths.items[i].state) continue; /* a ring's position */
         ir_buffer_printf(log, ", from %s = %" PRId64, symbol->name, call->sizes[symbol->index]);
     }
     ir_buffer_append(log, "\n");
@@ -168,7 +187,7 @@ static void time_and_report(const cli_harness *harness, const driver_call *call,
 
     size_t start = log->length;
     bool is_largest = report_setting(interface, call, answer.target, log);
-    report_latency(&answer, log);
+    report_real_time(harness, call, report_latency(&answer, log), log);
     cli_read_limits(context, &answer, interface->options, &limits);
     step_time *times = read_step_times(context, steps, &answer);
     if (facts) {
@@ -199,6 +218,8 @@ static const driver_flag flags[] = {
     CLI_RANDOM_INPUT_FLAGS,
     {"--seconds", "S", driver_read_number, offsetof(cli_harness_settings, seconds), "how long to measure; 2 by default",
      NULL},
+    {"--sample-rate", "HZ", driver_read_number, offsetof(cli_harness_settings, sample_rate),
+     "of a stream; by default its data's or the model's, or 48000", NULL},
     {"--html", "FILE", driver_read_text, offsetof(cli_harness_settings, html_path),
      "write the page of inspect, with each kernel's time and limit", NULL},
     {0},

@@ -49,7 +49,6 @@ static void give_place(ir_node *node, void *model) {
 
 void pass_rings(pass_state *state) {
     ir_model *model = state->model;
-    pass_layers(state);
     ir_graph_walk(model->graph, give_place, model);
     /* Every stream has a net_state, so that one program serves any model. */
     if (model->stream.name && !model->states.count) ir_model_add_state(model, "unused", &(ir_type){.dtype = IR_UINT8});

@@ -1,7 +1,7 @@
 """Writes the fuzzer's first inputs, a folder for each format: python -m tests.fuzz.seeds CORPUS TEST_FILES
 
-For ONNX they are the end-to-end samples and, for each operator, the smallest of ONNX's own test models. For TFLite and
-Caffe they are the models that the tests of those formats left in TEST_FILES. Each comes with a damaged copy."""
+For ONNX they are the end-to-end samples and, for each operator, the smallest of ONNX's own test models. For TFLite,
+Caffe and NAM they are the models that the tests of those formats left in TEST_FILES. Each comes with a damaged copy."""
 
 import random
 import sys
@@ -46,6 +46,7 @@ def main(corpus: Path, test_files: Path) -> None:
         "onnx": onnx_seeds(),
         "tflite": with_damaged_copies(path.read_bytes() for path in test_files.rglob("*.tflite")),
         "caffe": with_damaged_copies(caffe_files(test_files)),
+        "nam": with_damaged_copies(path.read_bytes() for path in test_files.rglob("*.nam")),
         "tuning": with_damaged_copies([TUNING]),
     }
     for name, seeds in formats.items():
