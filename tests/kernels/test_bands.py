@@ -9,6 +9,7 @@ from tests.support import (
     NATIVE,
     assert_agree,
     build,
+    check,
     generate,
     graph,
     listed_models,
@@ -128,3 +129,9 @@ def test_a_candidate_can_be_forced_for_one_node():
     forced = generate(image_network(), *flags, "--choose", "b:algorithm=winograd")
     assert len(set(re.findall(r"winograd_\d+", forced.source))) == 1
     assert 'has no tile "9x9"' in generate(image_network(), *flags, "--choose", "tile=9x9").stderr
+
+
+def test_a_late_stage_beside_a_short_one():
+    text = """(float[2,1,7,2] x, float[1,2] k) => (y) {
+        t = Tanh(x) head, rest = Split<axis=2>(t, sizes) a = Abs(rest) b = Mul(head, k) y = Concat<axis=2>(b, a) }"""
+    check(graph(text, sizes=[1, 6]), "--choose", "runs=longest", "--choose", "band=1", "--choose", "t:band=2")
