@@ -11,6 +11,9 @@
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, MOST_WEIGHT_GROWTH = 4 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
+/* The cycles that a call must save for each byte that the file grows by. With ranges, the saving is reckoned at the
+ * largest sizes, which few calls have. */
+static const double BYTE_PRICE = 0.05, BYTE_PRICE_FOR_RANGES = 1;
 
 /* For a span of 6, these points halve the rounding error that 1 and 2 would bring to each axis. */
 static const double *points_of(int span) {
@@ -122,7 +125,10 @@ static double cycles(const kernel_plan *plan, const window_shape *shape, const w
     if (is_direct) arithmetic *= tile_shortness(plan, shape->filters.constant, longest_row(shape));
     double traffic = positions * depth * filters * 4 / target->core->memory_rate;
     double transforms = is_direct ? 0 : tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate;
-    return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms;
+    int64_t taps = ir_type_span(&shape->w->type, 0, shape->count).constant;
+    double added_bytes = (positions * depth - (double)(taps * shape->channels.constant)) * filters * 4;
+    return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms +
+           added_bytes * (size_is_constant(tile_count(shape, form)) ? BYTE_PRICE : BYTE_PRICE_FOR_RANGES);
 }
 
 static bool applies(const kernel_plan *plan, const window_shape *shape) {
