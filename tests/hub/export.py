@@ -29,10 +29,22 @@ def export_fields(model: torch.nn.Module, name: str, shape: tuple[int, ...], pat
     torch.onnx.export(Fields(model, *fields).eval(), (torch.zeros(shape),), path, verbose=False, **names)
 
 
-def minilm(path: Path) -> None:
-    """A link into the download cache, which is itself all links."""
+def link(path: Path, repository: str, name: str) -> None:
+    """Into the download cache, which is itself all links."""
     path.unlink(missing_ok=True)
-    path.symlink_to(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    path.symlink_to(huggingface_hub.hf_hub_download(repository, name))
+
+
+def minilm(path: Path) -> None:
+    link(path, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def minilm_quantised(path: Path) -> None:
+    link(path, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+
+
+def kokoro(path: Path) -> None:
+    link(path, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
 
 
 def vit_base(path: Path) -> None:
@@ -77,7 +89,10 @@ def table() -> str:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    makers = {make.__name__: make for make in (minilm, vit_base, whisper_tiny_encoder, detr_resnet50)}
+    makers = {
+        make.__name__: make
+        for make in (minilm, minilm_quantised, kokoro, vit_base, whisper_tiny_encoder, detr_resnet50)
+    }
     for name, make in (makers | {"distilgpt2": distilgpt2}).items():
         path = folder / f"{name}.onnx"
         if not path.exists():
