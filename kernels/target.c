@@ -20,12 +20,13 @@ static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_r
 
 static const kernel_target avx512 = {
     "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512,
-    .dot = {{1, 2, 4}, 1, 128, .widens = true}, .rank = 2};
+    .dot = {{1, 2, 4}, 1, 128, .widens = true, .has_pairs = true}, .rank = 2};
 static const kernel_target avx512vnni = {
     "avx512vnni", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512vnni), AVX512, .dot = {{1, 1, 0}, 1, 128},
     .rank = 2, .parent = &avx512, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target avx2 = {
-    "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2, .dot = {{2, 2, 1}, 2, 0, .widens = true}};
+    "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2,
+    .dot = {{2, 2, 1}, 2, 0, .widens = true, .has_pairs = true}};
 static const kernel_target avxvnni = {
     "avxvnni", BUILDS_IF(RT_HAS_AVXVNNI), RUNS_IF(rt_cpu_has_avxvnni), AVX2, .dot = {{1, 1, 0}, 1, 128},
     .parent = &avx2, .own_words = KERNEL_DOT_WORDS};

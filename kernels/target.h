@@ -21,6 +21,7 @@ typedef struct {
     int patch_groups;            /* if one load of a patch serves several dot products: see vec_patch_group */
     bool pairs_rows;             /* it multiplies two rows by two columns: see vec_two_rows */
     bool widens;                 /* it is no quicker than one of 16-bit numbers, and the target has vec_short_dot */
+    bool has_pairs;              /* it is quicker on unsigned bytes and small weights: see vec_pairs_dot */
 } kernel_dot;
 
 /* What the cost models count on, on any core worth tuning for. */

@@ -1,6 +1,7 @@
 /* Kernels on 8-bit integers and on bits. They count as float32 kernels, so that each target gets its own, but touch no
  * float unless an operand is one. */
 #include "kernels/kinds/convolution.h"
+#include "kernels/kinds/integer_bundles.h"
 #include "kernels/kinds/integer_winograd.h"
 #include "kernels/kinds/kinds.h"
 #include "kernels/kinds/micro.h"
@@ -135,6 +136,8 @@ static void pack_panels(kernel_plan *plan, const layer *matrix) {
     }
     memset(packed + bytes, 1, (size_t)ones);
     kernel_read_array(plan, "w", IR_INT8, bytes + ones + !bytes, packed);
+    if (ir_input(plan->anchor, 0)->type.dtype == IR_UINT8 && !matrix->has_zeros)
+        integer_bundles_select(plan, packed, matrix->padded_columns / KERNEL_PANEL, matrix->padded_depth);
 }
 
 /* Scratch holds one tile's patches, and before them perhaps the bytes that they were gathered from. */
@@ -182,7 +185,7 @@ static void select_product(kernel_plan *plan, const window_shape *shape) {
     if (!gathers) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     for (int i = 0; i < plan->options->targets.count; i++)
-        needs_sums |= plan->options->targets.items[i]->dot.patch_bias != 0;
+        needs_sums |= plan->options->targets.items[i]->dot.patch_bias || plan->options->targets.items[i]->dot.has_pairs;
     pack_panels(plan, &matrix);
     int64_t offset = shape->x->type.dtype == IR_UINT8 ? 128 : 0; /* which the kernel takes off each input */
     read_tables(plan, &matrix, zero->data ? ir_known_size(zero, 0).constant - offset : 0, needs_sums);

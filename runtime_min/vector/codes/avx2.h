@@ -28,3 +28,13 @@ VEC_INLINE vec_int vec_nibbles_dot(vec_quad x, vec_codes w, vec_int sum) {
 VEC_INLINE vec_int vec_nibbles_total(vec_int sum) {
     return _mm256_madd_epi16(sum, _mm256_set1_epi16(1));
 }
+
+VEC_INLINE vec_int vec_pairs_dot(vec_quad x, vec_codes w, vec_int pairs) {
+    pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(x, w));
+    RT_KEEP_IN_REGISTER(pairs);
+    return pairs;
+}
+
+VEC_INLINE vec_int vec_pairs_widen(vec_int pairs, vec_int sum) {
+    return vec_int_add(sum, vec_nibbles_total(pairs));
+}

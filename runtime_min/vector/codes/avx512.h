@@ -34,3 +34,13 @@ VEC_INLINE vec_int vec_nibbles_dot(vec_quad x, vec_codes w, vec_int sum) {
 VEC_INLINE vec_int vec_nibbles_total(vec_int sum) {
     return vec_int_mul_short(sum, _mm512_set1_epi16(1));
 }
+
+VEC_INLINE vec_int vec_pairs_dot(vec_quad x, vec_codes w, vec_int pairs) {
+    pairs = _mm512_add_epi16(pairs, _mm512_maddubs_epi16(x, w));
+    VEC_KEEP_APART(pairs);
+    return pairs;
+}
+
+VEC_INLINE vec_int vec_pairs_widen(vec_int pairs, vec_int sum) {
+    return vec_int_add(sum, vec_nibbles_total(pairs));
+}

@@ -43,6 +43,8 @@ def byte_weights(g: Sketch, shape: list[int], axis: int) -> tuple[np.ndarray, np
     codes = np.where(g.numbers.random(shape) < 0.01, g.numbers.choice([-999, 999], shape), codes)
     if g.chance(0.2):  # four bits, which a microcontroller stores so
         codes = codes.clip(middle - 8, middle + 7)
+    elif g.chance(0.25):  # seven, as quantisers choose for x86
+        codes = codes.clip(middle - 64, middle + 64)
     return codes.clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype), np.asarray(middle, dtype)
 
 
