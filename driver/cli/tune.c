@@ -116,7 +116,10 @@ static kernel_forces propose(search *self) {
 static cli_trial *build_with(const search *self, kernel_forces changes) {
     kernel_forces forces = driver_forces_of(self->context, self->findings);
     for (int i = 0; i < changes.count; i++) IR_PUSH(self->context, forces, changes.items[i]);
-    return cli_trial_create(self->invocation, self->folder, forces, self->target);
+    int notes = self->context->notes.count;
+    cli_trial *trial = cli_trial_create(self->invocation, self->folder, forces, self->target);
+    if (self->best) self->context->notes.count = notes; /* only the first build's are about what the user asked for */
+    return trial;
 }
 
 static void hold(search *self, cli_trial *trial) {

@@ -47,7 +47,8 @@ void driver_write_tuning(ir_buffer *text, driver_findings findings, const char *
         const kernel_force *force = &found->force;
         ir_buffer_printf(text, "choose %-9s %-16s ", kernel_subject_name(force->subject), force->candidate);
         write_name(text, force->node);
-        ir_buffer_printf(text, "  # saved %.3g us\n", found->saved_nanoseconds / 1e3);
+        if (found->saved_nanoseconds > 0) ir_buffer_printf(text, "  # saved %.3g us", found->saved_nanoseconds / 1e3);
+        ir_buffer_append(text, "\n");
     }
     ir_buffer_append(text, "end\n");
 }

@@ -13,7 +13,7 @@ enum { MOST_LEVELS = 2, LEAST_PART = 8, SMALL_MATRIX = 1 << 14, MOST_ADDED_BYTES
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 5;
 /* Each level shortens the tiles' loops, and must repay three quarters more weights. */
-static const double LEVEL_PENALTY = 1.055;
+static const double LEVEL_PENALTY = 1.062;
 
 typedef struct {
     int levels;

@@ -27,12 +27,11 @@ void transformed_plan(kernel_plan *plan, const transformed_product *product, con
     kernel_set_int(plan, "positions", product->positions);
 }
 
-/* Blocks of about this many tiles, that are all alike. */
+/* Blocks of about this many tiles, that are all alike at the largest sizes. */
 static int64_t even_block(const kernel_plan *plan, ir_size tiles, int64_t about) {
-    if (!size_is_constant(tiles)) return ir_min(about, size_high(tiles));
-    int64_t blocks = (tiles.constant + about / 2) / about;
+    int64_t most = size_high(tiles), blocks = ir_max((most + about / 2) / about, 1);
     if (blocks > 1) blocks = ir_round_up(blocks, kernel_threads(plan));
-    return blocks ? (tiles.constant + blocks - 1) / blocks : tiles.constant;
+    return (most + blocks - 1) / blocks;
 }
 
 /* Weights that stay near can pass by a block that stays nearer. Larger ones should pass seldom. With a range, the last
