@@ -89,3 +89,12 @@ def test_padding_that_hides_every_key_averages_the_values():
     for count in (1, 20):
         inputs = random_inputs(model, given={"mask": mask}, n=count)
         assert_agree(program.run(inputs), reference(model, inputs))
+
+
+def test_heads_of_one_element():
+    operands = "float[1,3,n,1] q, float[1,3,1,9] k, float[1,3,9,1] v"
+    model = graph(f"({operands}) => (y) {{ s = MatMul(q, k) p = Softmax(s) y = MatMul(p, v) }}")
+    program = build(model, "--dim", "n=1..20")
+    for count in (1, 20):
+        inputs = random_inputs(model, n=count)
+        assert_agree(program.run(inputs), reference(model, inputs))
