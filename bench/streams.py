@@ -76,9 +76,8 @@ def main() -> None:
         prepare.prepare_build(CACHE, model, build_of(model))
     prepare.prepare_timer(CACHE)
     columns = [take_turns(checked_engines(models, block), SECONDS, 1, lambda _: None) for block in BLOCKS]
-    print(
-        f"\n| Stream, ns a sample | {' | '.join(f'Block of {block}' for block in BLOCKS)} |\n|---|{'--:|' * len(BLOCKS)}"
-    )
+    titles = " | ".join(f"Block of {block}" for block in BLOCKS)
+    print(f"\n| Stream, ns a sample | {titles} |\n|---|{'--:|' * len(BLOCKS)}")
     for name in columns[0]:
         cells = (f"{column[name] / block * 1e9:,.0f}" for column, block in zip(columns, BLOCKS))
         print(f"| {name} | {' | '.join(cells)} |")

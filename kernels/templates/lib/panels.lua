@@ -12,7 +12,6 @@ local scales, factors, block_depth, rows_per_byte = takes "scales? factors? bloc
 local p, panels, per_byte, loops = ..., {}, rows_per_byte or 1, {}
 local by_scalars = takes "has_scalars?" == 1 and packing ~= "columns"
 local SCALARS = { sum = "vec", left = "vec_scalar", right = "vec", multiply = "vec_fma_scalar" }
-local LANES = { sum = "vec", left = "vec_lane", right = "vec", multiply = "vec_fma_lane" }
 local stored_depth = depth // per_byte
 
 -- Joins the loops of the depth that are one in both operands. Weights in blocks have the blocks as their outer loop.
@@ -117,8 +116,7 @@ function panels.product(column, height, x_start, position, pointers)
   }
   column.by_lane = lane_steps and height * column.width > 4 -- a smaller tile needs several sets of sums
   if column.by_lane then
-    product.words, product.step, product.parts = LANES, lane_steps, lane_steps
-    product.last_parts, product.most_unrolled, product.overlaps = inner.extent % lane_steps, 1, false
+    product.lane_steps, product.most_unrolled, product.overlaps = lane_steps, 1, false
     product.ahead_step = column.ahead and column.ahead_step * lane_steps
   end
   return product

@@ -7,17 +7,22 @@
 --   operands(indices) in their place: returns those two, for the outer loops' indices
 --   start(row, i)     a sum's first value; optional for floats
 --   parts, last_parts optional: the multiplications that one turn has room for, and a last one that is short
+--   lane_steps        optional: `left` gives a vec_lane, of one load that serves so many steps
 --   most_unrolled     optional: a loop of so few turns is written out
 --   most_steps        optional: a turn of a longer one may take so many steps
 --   overlaps          the rows of left overlap, and gcc would carry their elements from turn to turn through the stack
 --   ahead, ahead_step optional: a C address to prefetch from, and its step at each turn
 local heights = takes "heights"
 local FLOATS = { sum = "vec", left = "vec", right = "vec", multiply = "vec_fma" }
+local LANES = { sum = "vec", left = "vec_lane", right = "vec", multiply = "vec_fma_lane" }
 local tiles = {}
 
 -- Completes a product, and returns its rows of sums. A few sums of floats would each wait for the last turn's, so
 -- several sets of them take turns.
 function tiles.sum_rows(p)
+  if p.lane_steps then
+    p.words, p.step, p.parts, p.last_parts = LANES, p.lane_steps, p.lane_steps, p.depth % p.lane_steps
+  end
   p.words, p.step, p.outer, p.sets = p.words or FLOATS, p.step or 1, p.outer or {}, 1
   p.whole = p.depth - p.depth % p.step
   local turns = p.whole // p.step
