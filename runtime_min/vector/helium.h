@@ -218,8 +218,11 @@ VEC_INLINE vec vec_load_byte(const uint32_t *words, int byte) {
     return vcvtq_f32_u32(vandq_u32(vshlq_r_u32(vldrwq_u32(words), -8 * byte), vdupq_n_u32(255)));
 }
 
+/* The assembler of binutils 2.40 encodes the wrong registers for this conversion, unless both are q0. */
 VEC_INLINE vec vec_load_float16(const uint16_t *p) {
-    return vcvtbq_f32_f16(vreinterpretq_f16_u32(vldrhq_u32(p)));
+    vec v;
+    __asm__("vmov q0, %q1\n\tvcvtb.f32.f16 q0, q0\n\tvmov %q0, q0" : "=w"(v) : "w"(vldrhq_u32(p)) : "q0");
+    return v;
 }
 
 VEC_INLINE vec vec_load_bfloat16(const uint16_t *p) {

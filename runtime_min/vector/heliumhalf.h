@@ -73,7 +73,8 @@ VEC_INLINE void vec_store_part(vec_element *p, vec v, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n && i < VEC_LANES; i++) p[i] = lanes[i];
 }
 
-/* Conversions take the even lanes alone, so the halves are narrowed and widened through memory. */
+/* Conversions take the even lanes alone, so the halves are narrowed and widened through memory. They keep to
+   q0, for the reason that helium.h gives. */
 VEC_INLINE vec vec_load_float32(const float *p, ptrdiff_t stride, ptrdiff_t n) {
     float lanes[VEC_LANES] = {0};
     const float *const from = stride == 1 && n == VEC_LANES ? p : lanes;

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.support import ARMV7, PORTABLE, build, check, generate, graph, random_array, refusal
+from tests.support import ARMV7, PORTABLE, assert_agree, build, check, generate, graph, random_array, reference, refusal
 from tests.support.toolchains import HELIUM, M0, M4, M55, RVV, WIDE_RVV, X86
 
 # The filters, the channels of a group, the taps and the attributes of each layer. Few counts are whole steps.
@@ -91,6 +91,23 @@ def test_floats_in_vectors(toolchain):
     model = graph(text, w=random_array([19, 5, 3, 3]))
     check(model, toolchain=toolchain)
     assert build(model, toolchain=toolchain).info.target == toolchain.target
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "flags", "slack"),
+    [
+        emulated(HELIUM, "--weight-type=f16", 1e-3),
+        emulated(HELIUM, "--arithmetic=int8", 2e-2, wide=True),
+        emulated(RVV, "--arithmetic=int8", 2e-2, wide=True),
+    ],
+    ids=str,
+)
+def test_narrow_weights_in_vectors(toolchain, flags, slack):
+    model, inputs = (
+        graph("(float[5,64] x) => (y) { y = MatMul(x, w) }", w=random_array([64, 41])),
+        random_array([5, 64]),
+    )
+    assert_agree(build(model, flags, toolchain=toolchain).run({"x": inputs}), reference(model, {"x": inputs}), slack)
 
 
 @pytest.mark.parametrize(
