@@ -9,15 +9,16 @@ static const kernel_micro thumb_2 = {{6, 8}, 6, 160, false, 3.5, 8}, dsp = {{3, 
 static const kernel_micro helium = {{3, 2.5}, 5, 9, true, 1, 3};
 
 static const kernel_named_core cores[] = {
-    {" cortex-m0 cortex-m0plus cortex-m23 ", "portable", &thumb_1},
-    {" cortex-m3 ", "portable", &thumb_2},
-    {" cortex-m4 cortex-m7 cortex-m33 ", "portable", &dsp},
-    {" cortex-m52 cortex-m55 cortex-m85 ", "heliumhalf", &helium},
-    {" rv32 ", "portable", &risc_v},
-    {" cortex-a7 cortex-a9 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 ", "neon", NULL},
-    {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", NULL},
+    {" cortex-m0 cortex-m0plus cortex-m23 ", "portable", .micro = &thumb_1},
+    {" cortex-m3 ", "portable", .micro = &thumb_2},
+    {" cortex-m4 cortex-m7 cortex-m33 ", "portable", .micro = &dsp},
+    {" cortex-m52 cortex-m55 cortex-m85 ", "heliumhalf", .micro = &helium},
+    {" rv32 ", "portable", .micro = &risc_v},
+    {" armv7 cortex-a5 cortex-a7 cortex-a8 cortex-a9 cortex-a15 cortex-a17 cortex-a32 ", "neon", .is_armv7 = true},
+    {" cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 ", "neon", .micro = NULL},
+    {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", .micro = NULL},
     {" cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 neoverse-n2 neoverse-v1 neoverse-v2 ", "neoni8mm",
-     NULL},
+     .micro = NULL},
 };
 
 const kernel_named_core *kernel_core_named(ir_context *context, const char *name) {

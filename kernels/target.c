@@ -34,6 +34,10 @@ static const kernel_target sse2 = {
     "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
     .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 3};
 static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = {{2, 2, 0}, 1, 0, .widens = true}};
+/* Stands in for it in a file for 32-bit cores alone. */
+static const kernel_target neon_of_armv7 = {
+    "neon", BUILDS_IF(RT_HAS_NEON), .lanes = 4, .registers = 16, .rate = 4, .most_sums = 8, .has_fma = true,
+    .has_shorts = true, .core = &application_core, .dot = {{2, 2, 2}, 1, 0, .widens = true}};
 static const kernel_target neondot = {
     "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON, .dot = {{1, 1, 0}, 1, 0, 4},
     .parent = &neon, .own_words = KERNEL_DOT_WORDS};
@@ -120,8 +124,9 @@ static bool descends_from(const kernel_target *target, const kernel_target *ance
 
 /* A core has its best target and that one's ancestors. A microcontroller has plain C too, so that its file can be
  * tested on any machine. For least size, "any" is one target for each kind of machine: none that has to be chosen at
- * run time. */
-static void choose_named(ir_context *context, kernel_options *options, const char *name, bool *is_chosen) {
+ * run time. Returns the core, if the name is one's. */
+static const kernel_named_core *choose_named(ir_context *context, kernel_options *options, const char *name,
+                                             bool *is_chosen) {
     const kernel_named_core *core = kernel_core_named(context, name);
     const kernel_target *named = target_named(context, core ? core->target : name);
     if (core && core->micro && !options->micro) options->micro = core->micro;
@@ -130,19 +135,24 @@ static void choose_named(ir_context *context, kernel_options *options, const cha
         if (!core && named) is_chosen[i] |= family_of(named) == family_of(targets[i]);
         if (!named) is_chosen[i] |= !(options->optimize_size && targets[i]->can_run);
     }
+    return core;
 }
 
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list) {
     bool is_chosen[IR_COUNT(targets)] = {false};
+    bool is_armv7 = true;
     for (const char *name = list;; name++) {
         size_t length = strcspn(name, ",");
-        choose_named(context, options, ir_format(context, "%.*s", (int)length, name), is_chosen);
+        const kernel_named_core *core =
+            choose_named(context, options, ir_format(context, "%.*s", (int)length, name), is_chosen);
+        is_armv7 &= core && core->is_armv7;
         name += length;
         if (!*name) break;
     }
     for (int i = 0; i < IR_COUNT(targets); i++) {
         if (!is_chosen[i]) continue;
-        IR_PUSH(context, options->targets, targets[i]);
-        if (!options->lead || targets[i]->rank <= options->lead->rank) options->lead = targets[i];
+        const kernel_target *target = is_armv7 ? &neon_of_armv7 : targets[i];
+        IR_PUSH(context, options->targets, target);
+        if (!options->lead || target->rank <= options->lead->rank) options->lead = target;
     }
 }

@@ -34,7 +34,8 @@ if X86:
         DOT_NEON: 2,
         OLD_NEON: 3,
         NEON.but("-march=armv8.2-a+dotprod"): 1,
-        ARMV7: 2,
+        ARMV7: 1,
+        ARMV7.but(target="armv7"): 1.5,
         ARMV7.but(target="portable"): 2,
         ARMV7.but(target="cortex-m4"): 1,  # the DSP extension, beside guard pages
         M0: 0.5,

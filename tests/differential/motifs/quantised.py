@@ -196,6 +196,18 @@ def quantised_attention(g: Sketch, x: Value) -> Value:
     return numbers.left(scores) if g.chance() else scores.then("MatMul", scores)
 
 
+@motif("edges", "signal", share=1, largest=6_000)
+def quantised_transposed_convolution(g: Sketch, x: Value) -> Value:
+    require(is_fixed(x.shape[1]))
+    numbers, strides = Bytes(g), [g.between(1, 3), g.between(1, 3)]
+    kernel = [g.pick(stride, 2 * stride, 3) for stride in strides]
+    pads = [g.between(0, (size - 1) // 2) for size in kernel * 2]
+    codes, middle = byte_weights(g, [x.shape[1], g.pick(*EDGES[:14]), *kernel], 1)
+    w = g.node("DequantizeLinear", codes, g.weights(codes.shape[1]) / 99, np.full(codes.shape[1], middle), axis=1)
+    y = numbers.entered(x).then("ConvTranspose", w, strides=strides, pads=pads)
+    return numbers.left(numbers.stored(numbers.activated(y))) if g.chance(0.7) else epilogue(g, y)
+
+
 @motif("edges", "signal", share=1)
 def layer_of_16_bits(g: Sketch, x: Value) -> Value:
     require(not g.setup.narrows_weights and not g.depth and is_fixed(x.shape[1]))
