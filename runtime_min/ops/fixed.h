@@ -51,72 +51,91 @@ RT_INLINE int32_t rt_times_15(int32_t a, int32_t b) {
     return (a * b + (1 << 14)) >> 15;
 }
 
-/* exp(x) with 15 bits of fraction, where x is negative and has `bits` of them, from 8 to 14. A series round -1/8 takes
-   x's place within its quarter, and each bit of the whole quarters is one more factor. */
-RT_INLINE int32_t rt_fixed_exp(int32_t x, int bits) {
-    static const int16_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0, 0};
-    const int32_t quarter = 1 << (bits - 2), rest = (x & (quarter - 1)) - quarter;
-    const int32_t t = rest * (1 << (15 - bits)) + 4096, square = rt_times_15(t, t);
-    const int32_t high_terms = rt_halve(rt_times_15(square, square), 2) + rt_times_15(square, t);
-    const int32_t series = t + rt_halve(rt_times_15(high_terms, 10923) + square, 1);
-    int32_t result = rt_within_16(28918 + rt_times_15(28918, series));
-    for (int32_t i = 0, quarters = (rest - x) >> (bits - 2); quarters && i < 8; i++, quarters >>= 1)
-        if (quarters & 1) result = rt_times_15(result, factors[i]);
-    return x < -(32 << bits) ? 0 : result;
-}
+/* Units are taken so many at a time, in loops without branches, which compilers make vector code of. */
+enum { RT_FIXED_UNITS = 8 };
 
-/* 2 / (1 + x) with 13 bits of fraction, for x from 0 to 1, by three of Newton's steps. */
-RT_INLINE int32_t rt_fixed_ratio(int32_t x) {
-    const int32_t half = (x + 32768) >> 1;
-    int32_t y = 23130 + rt_times_15(half, -15420);
-    for (int i = 0; i < 3; i++) y += 4 * rt_times_15(y, 8192 - rt_times_15(half, y));
-    return y;
-}
-
-/* These give 15 bits of fraction. The logistic function takes 12. */
-RT_FUNCTION int32_t rt_fixed_sigmoid(int32_t x) {
-    if (x == 0) return 1 << 14;
-    const int32_t y = rt_within_16(2 * rt_fixed_ratio(rt_fixed_exp(x < 0 ? x : -x, 12)));
-    return x < 0 ? 32767 - y : y;
-}
-
-RT_FUNCTION int32_t rt_fixed_tanh(int32_t x, int bits) {
-    if (x == 0) return 0;
-    const int32_t y = rt_within_16(4 * (rt_fixed_ratio(rt_fixed_exp(x < 0 ? x : -x, bits - 1)) - 8192));
-    return x < 0 ? -y : y;
-}
-
-/* A gate's two sums, each scaled to 12 bits of fraction. */
-RT_FUNCTION int32_t rt_gate_sum(const rt_call *call, ptrdiff_t at, int gate) {
-    const int64_t *const scales = call->attributes[0].ints + 2 + 4 * gate;
-    int32_t sum = 0;
-    for (int i = 0; i < 2; i++) {
-        const int32_t part = ((const int32_t *)call->inputs[i].data)[at];
-        sum = rt_within((int64_t)sum + rt_scale_fixed(part, (int32_t)scales[2 * i], (int)scales[2 * i + 1]), -32768,
-                        32767);
+/* exp(-|x|) with 15 bits of fraction, where x has `bits` of them, from 8 to 14. A series round -1/8 takes x's place
+   within its quarter, and each bit of the whole quarters is one more factor. */
+RT_INLINE void rt_fixed_exps(const int32_t *x, int bits, int32_t *y) {
+    static const int16_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0, 0, 0, 0};
+    int32_t quarters[RT_FIXED_UNITS], any = 0;
+    for (int i = 0; i < RT_FIXED_UNITS; i++) {
+        const int32_t negative = x[i] < 0 ? x[i] : -x[i], quarter = 1 << (bits - 2);
+        const int32_t rest = (negative & (quarter - 1)) - quarter;
+        const int32_t t = rest * (1 << (15 - bits)) + 4096, square = rt_times_15(t, t);
+        const int32_t high_terms = ((rt_times_15(square, square) + 2) >> 2) + rt_times_15(square, t);
+        const int32_t series = t + rt_halve(rt_times_15(high_terms, 10923) + square, 1);
+        const int32_t power = 28918 + rt_times_15(28918, series);
+        y[i] = power > 32767 ? 32767 : power;
+        any |= quarters[i] = x[i] ? (rest - negative) >> (bits - 2) : 0;
     }
-    return sum;
+    for (int bit = 0; any >> bit; bit++)
+        for (int i = 0; i < RT_FIXED_UNITS; i++) {
+            const int32_t less = rt_times_15(y[i], factors[bit]);
+            y[i] = quarters[i] & 1 << bit ? less : y[i];
+        }
+}
+
+/* One of Newton's steps towards 1 / half. */
+RT_INLINE int32_t rt_fixed_step(int32_t y, int32_t half) {
+    return y + 4 * rt_times_15(y, 8192 - rt_times_15(half, y));
+}
+
+/* In place, to 15 bits of fraction: the logistic function of numbers with 12, or else tanh of those with `bits`. */
+RT_FUNCTION void rt_fixed_activate(int32_t *x, int is_tanh, int bits) {
+    const int32_t gain = is_tanh ? 4 : 2, offset = is_tanh ? 8192 : 0, mirror = is_tanh ? 0 : 32767;
+    int32_t powers[RT_FIXED_UNITS];
+    rt_fixed_exps(x, bits - is_tanh, powers);
+    for (int i = 0; i < RT_FIXED_UNITS; i++) {
+        const int32_t half = (powers[i] + 32768) >> 1, guess = 23130 + rt_times_15(half, -15420);
+        const int32_t ratio = rt_fixed_step(rt_fixed_step(rt_fixed_step(guess, half), half), half);
+        const int32_t scaled = gain * (ratio - offset), y = scaled > 32767 ? 32767 : scaled;
+        x[i] = x[i] < 0 ? mirror - y : x[i] ? y : (mirror + 1) >> 1;
+    }
+}
+
+/* A gate of some units: its two sums, each scaled to 12 bits of fraction, and its activation. */
+RT_FUNCTION void rt_fixed_gate(const rt_call *call, ptrdiff_t at, ptrdiff_t count, int gate, int32_t *result) {
+    const int64_t *const scales = call->attributes[0].ints + 2 + 4 * gate;
+    memset(result, 0, RT_FIXED_UNITS * sizeof *result);
+    for (int side = 0; side < 2; side++) {
+        const int32_t *const parts = (const int32_t *)call->inputs[side].data + at;
+        const int32_t multiplier = (int32_t)scales[2 * side], shift = (int32_t)scales[2 * side + 1];
+        for (ptrdiff_t i = 0; i < count; i++)
+            result[i] = rt_within((int64_t)result[i] + rt_scale_fixed(parts[i], multiplier, shift), -32768, 32767);
+    }
+    rt_fixed_activate(result, gate == 1, 12);
+}
+
+/* Some units of one row, whose sums start at `first` and whose cells at `at`. */
+RT_INLINE void rt_fixed_units(const rt_call *call, ptrdiff_t first, ptrdiff_t at, ptrdiff_t count) {
+    enum { FORGET, UPDATE, SHOW, ADMIT };
+    const int64_t *const scales = call->attributes[0].ints;
+    const int gate_count = call->attributes[0].count / 4, bits = (int)rt_int_attribute(call, 1);
+    const int32_t clip = (int32_t)rt_int_attribute(call, 2), zero = (int32_t)rt_int_attribute(call, 3);
+    int32_t gates[4][RT_FIXED_UNITS], cells[RT_FIXED_UNITS] = {0};
+    for (int gate = 0; gate < 3 || gate < gate_count; gate++)
+        rt_fixed_gate(call, first + gate * (ptrdiff_t)call->inputs[2].dims[1], count, gate, gates[gate]);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const int32_t admit = gate_count == 4 ? gates[ADMIT][i] : 32767 - gates[FORGET][i];
+        const int32_t kept = rt_halve(gates[FORGET][i] * ((const int16_t *)call->inputs[2].data)[at + i], 15);
+        cells[i] = rt_within_16(kept + rt_halve(admit * gates[UPDATE][i], 30 - bits));
+        if (clip) cells[i] = rt_within(cells[i], -clip, clip);
+        ((int16_t *)call->outputs[1].data)[at + i] = (int16_t)cells[i];
+    }
+    rt_fixed_activate(cells, 1, bits);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const int32_t hidden = rt_scale_fixed(gates[SHOW][i] * cells[i], (int32_t)scales[0], (int)scales[1]);
+        ((int8_t *)call->outputs[0].data)[at + i] = (int8_t)rt_within((int64_t)hidden + zero, -128, 127);
+    }
 }
 
 /* One step of an LSTM, after its products. ir/ops/fixed.c describes the operands. */
 RT_FUNCTION int rt_integer_lstm(const rt_call *call) {
-    const int64_t *const scales = call->attributes[0].ints;
-    const int gates = call->attributes[0].count / 4, bits = (int)rt_int_attribute(call, 1);
-    const int32_t clip = (int32_t)rt_int_attribute(call, 2), zero = (int32_t)rt_int_attribute(call, 3);
     const ptrdiff_t rows = (ptrdiff_t)call->inputs[2].dims[0], size = (ptrdiff_t)call->inputs[2].dims[1];
-    for (ptrdiff_t row = 0, at = 0; row < rows; row++) {
-        for (ptrdiff_t i = row * gates * size, end = i + size; i < end; i++, at++) {
-            const int32_t forget = rt_fixed_sigmoid(rt_gate_sum(call, i, 0));
-            const int32_t update = rt_fixed_tanh(rt_gate_sum(call, i + size, 1), 12);
-            const int32_t show = rt_fixed_sigmoid(rt_gate_sum(call, i + 2 * size, 2));
-            const int32_t admit = gates == 4 ? rt_fixed_sigmoid(rt_gate_sum(call, i + 3 * size, 3)) : 32767 - forget;
-            const int32_t kept = rt_halve(forget * ((const int16_t *)call->inputs[2].data)[at], 15);
-            int32_t cell = rt_within_16(kept + rt_halve(admit * update, 30 - bits));
-            if (clip) cell = rt_within(cell, -clip, clip);
-            const int32_t hidden = rt_scale_fixed(show * rt_fixed_tanh(cell, bits), (int32_t)scales[0], (int)scales[1]);
-            ((int8_t *)call->outputs[0].data)[at] = (int8_t)rt_within((int64_t)hidden + zero, -128, 127);
-            ((int16_t *)call->outputs[1].data)[at] = (int16_t)cell;
-        }
-    }
+    const ptrdiff_t sums = call->attributes[0].count / 4 * size;
+    for (ptrdiff_t row = 0; row < rows; row++)
+        for (ptrdiff_t i = 0; i < size; i += RT_FIXED_UNITS)
+            rt_fixed_units(call, row * sums + i, row * size + i, rt_min(size - i, RT_FIXED_UNITS));
     return RT_OK;
 }
