@@ -22,7 +22,7 @@ typedef struct {
     double weight[4];
 } rt_taps;
 
-RT_INLINE void rt_add_tap(rt_taps *taps, int64_t index, double weight) {
+RT_INLINE void rt_push_tap(rt_taps *taps, int64_t index, double weight) {
     taps->index[taps->count] = index;
     taps->weight[taps->count++] = weight;
 }
@@ -53,10 +53,10 @@ RT_FUNCTION void rt_grid_taps(rt_taps *taps, double place, int single, int64_t l
         int64_t index = rt_pad_index(first + i, length, mode);
         double distance = fabs(x - (double)(first + i));
         if (index < 0 || distance > 2) continue;
-        rt_add_tap(taps, index,
-                   mode->taps == 1   ? 1
-                   : mode->taps == 2 ? 1 - distance
-                                     : rt_cubic_weight(-0.75, distance));
+        rt_push_tap(taps, index,
+                    mode->taps == 1   ? 1
+                    : mode->taps == 2 ? 1 - distance
+                                      : rt_cubic_weight(-0.75, distance));
     }
 }
 
@@ -162,8 +162,8 @@ RT_FUNCTION void rt_align_taps(rt_taps *taps, const rt_region_axis *axis, int64_
     if (x < -1 || x > (double)axis->length || axis->length == 0) return;
     int64_t low = rt_clamp_index(rt_floor_coordinate(x), 0, axis->length - 1);
     double fraction = x < 0 || low == axis->length - 1 ? 0 : x - (double)low;
-    rt_add_tap(taps, low, 1 - fraction);
-    rt_add_tap(taps, low + (low < axis->length - 1), fraction);
+    rt_push_tap(taps, low, 1 - fraction);
+    rt_push_tap(taps, low + (low < axis->length - 1), fraction);
 }
 
 /* ONNX's "max" mode takes the largest of the weighted corners, and not of their sum. */

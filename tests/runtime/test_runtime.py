@@ -1,6 +1,8 @@
 """The vector vocabulary, the vector maths and the thread pool, built as they stand for every target."""
 
+import collections
 import platform
+import re
 from pathlib import Path
 
 import pytest
@@ -60,3 +62,12 @@ def test_pool_under_thread_sanitizer(tmp_path):
     succeed([*NATIVE.command, "-fsanitize=thread", f"-I{ROOT}", source, "-o", tmp_path / "check", "-lcmocka"])
     # ThreadSanitizer cannot start where the kernel spreads mappings widely.
     succeed(["setarch", platform.machine(), "--addr-no-randomize", tmp_path / "check"])
+
+
+def test_no_name_is_defined_by_two_parts():
+    """A generated file takes each part of the runtime that defines a name which it mentions."""
+    definition = re.compile(r"^(?:RT_(?:INLINE|FUNCTION)[^(]*[ *]|\} )(rt_\w+)", re.MULTILINE)
+    parts = (ROOT / "runtime_min").rglob("*.h")
+    counts = collections.Counter(name for part in parts for name in set(definition.findall(part.read_text())))
+    assert counts["rt_min"] == 1
+    assert [name for name, count in counts.items() if count > 1] == []
