@@ -8,13 +8,13 @@
 #include "passes/pass.h"
 
 /* The stages that all timings together may look at. It only shortens the runs of models with thousands of layers. */
-enum { MOST_WORK = 4000000 };
+enum { MOST_WORK = 8000000 };
 
 /* Estimates that are within this ratio are as good as equal. */
 static const double NOISE = 1.01;
 /* Work that comes before the run that gives an output's rows holds back the first of them, so work inside counts less.
  */
-static const double EARLY_ROWS = 0.7;
+static const double EARLY_ROWS = 0.5;
 
 /* In the order of the choice's candidates. */
 typedef enum { CHEAPEST_RUNS, NO_RUNS, LONGEST_RUNS } run_policy;

@@ -54,8 +54,10 @@ static bool is_small_band(const kernel_plan *whole, const kernel_band *band) {
 }
 
 /* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. False if the
- * step is to stay whole, which only a measurement can favour. */
-static bool choose_height(band_stage *stage) {
+ * step is to stay whole, which only a measurement can favour. A stage holds an output's first rows back by about a
+ * band, so one that `hurries` pays for its band's share of all the rows. */
+static bool choose_height(band_stage *stage, bool hurries) {
+    enum { HURRY = 8 };
     kernel_plan *whole = stage->whole;
     const kernel_plan *tried[MOST_HEIGHTS];
     kernel_choice choice = {.subject = KERNEL_BAND};
@@ -68,6 +70,7 @@ static bool choose_height(band_stage *stage) {
         tried[choice.candidates.count] = plan;
         double cycles =
             (plan->cycles + CALL_CYCLES) * (double)band_count(&band) * (divides(band.rows, band.extent) ? 1 : 1.05);
+        if (hurries) cycles *= 1 + HURRY / (double)band_count(&band);
         kernel_offer(whole->context, &choice, cycles * penalty, "%" PRId64, band.rows);
         bool saves_memory = whole->options->optimize_size || whole->options->most_live_bytes;
         penalty *= is_small_band(whole, &band) ? 0.98 : saves_memory ? 1.4 : 1.04;
@@ -82,13 +85,14 @@ static bool choose_height(band_stage *stage) {
     return true;
 }
 
-/* The offset of the last element in an operand's first row, or -1 if a stride may be negative. */
-static ir_size row_end(const kernel_operand *operand, int rows_axis) {
+/* The lowest or the highest offset in an operand's first row, or -1 if a stride may have either sign. */
+static ir_size row_bound(const kernel_operand *operand, int rows_axis, bool is_highest) {
     ir_size offset = operand->view.offset;
     for (int axis = 1; axis < operand->type.rank; axis++) {
-        if (size_low(operand->view.strides[axis]) < 0) return size_of(-1);
-        ir_size steps = size_subtract(operand->type.dims[axis], size_of(1));
-        if (axis != rows_axis) offset = size_add(offset, size_multiply(steps, operand->view.strides[axis]));
+        ir_size stride = operand->view.strides[axis], steps = size_subtract(operand->type.dims[axis], size_of(1));
+        bool goes_back = size_low(stride) < 0;
+        if (goes_back && (axis == rows_axis || size_high(stride) > 0)) return size_of(-1);
+        if (axis != rows_axis && goes_back != is_highest) offset = size_add(offset, size_multiply(steps, stride));
     }
     return offset;
 }
@@ -106,8 +110,8 @@ static ir_size row_stride(const band_stage *stage, const kernel_operand *operand
     int axis = kernel_operand_axis(stage->whole, operand, stage->band.axis);
     if (axis != stage->band.axis) return size_of(0);
     ir_size stride = operand->view.strides[axis];
-    int64_t row = row_of(operand->view.offset, stride);
-    return row >= 0 && row == row_of(row_end(operand, axis), stride) ? stride : size_of(0);
+    int64_t row = row_of(row_bound(operand, axis, false), stride);
+    return row >= 0 && row == row_of(row_bound(operand, axis, true), stride) ? stride : size_of(0);
 }
 
 /* Whether the buffer is one image after another, for this operand as for its first, whose first row ends in `last`. */
@@ -141,7 +145,8 @@ static void locate_rows(band_access *access, band_stage *stage) {
     const kernel_operand *operand = access->operand;
     ir_size pitch = access->tensor->pitch, stride = row_stride(stage, operand);
     int64_t scale = size_high(stride) / ir_max(size_high(pitch), 1), rows = stage->band.rows;
-    int64_t first = row_of(operand->view.offset, pitch), last = row_of(row_end(operand, stage->band.axis), pitch);
+    int64_t first = row_of(row_bound(operand, stage->band.axis, false), pitch);
+    int64_t last = row_of(row_bound(operand, stage->band.axis, true), pitch);
     if (!scale || !size_equal(stride, size_multiply(pitch, size_of(scale))) || first < 0 || last < 0) return;
     kernel_reach reach = operand->reach;
     int64_t own_rows = rows / reach.to * reach.from;
@@ -195,16 +200,23 @@ static void add_accesses(band_stage *stage, int step, tensor_set *tensors) {
     }
 }
 
+static bool gives_rows(const memory_steps *steps) {
+    for (int step = 0; step < steps->count; step++)
+        if (steps->items[step] && ir_is(steps->items[step]->node, "aotc.WriteRows")) return true;
+    return false;
+}
+
 band_stage *band_find_stages(ir_context *context, const memory_steps *steps, bool is_eager) {
     band_stage *stages = IR_NEW_ARRAY(context, band_stage, steps->count);
     tensor_set tensors = {.by_buffer.context = context};
+    bool hurries = gives_rows(steps);
     for (int step = 0; step < steps->count; step++) {
         kernel_plan *plan = steps->items[step];
         if (!can_be_stage(plan) || (!is_eager && band_byte_cycles(plan) == 0)) continue;
         int axis = rows_axis(plan);
         const ir_size *dims = kernel_banded_type(plan)->dims;
         stages[step] = (band_stage){plan, .band = {axis, dims[axis], .images = dims[0]}};
-        if (choose_height(&stages[step]))
+        if (choose_height(&stages[step], hurries))
             add_accesses(&stages[step], step, &tensors);
         else
             stages[step].whole = NULL;
