@@ -8,7 +8,7 @@
  * softcap).
  *
  * starts and ends broadcast to [batch, queries]. A query sees the keys from its start up to its end, and the others
- * score `fill`, which is -1e30 or less. Keys and values may be float16. */
+ * score `fill`, which is -1e30 or less. Keys and values may be float16 or int8. */
 #include <math.h>
 
 #include "ir/infer.h"
@@ -37,7 +37,7 @@ static void check_limit(ir_builder *builder, const ir_node *node, int input) {
 static void infer_attention(ir_builder *builder, ir_node *node) {
     for (int input = QUERY; input <= MASK; input++) {
         ir_check_dtype(builder, node, input,
-                       1U << IR_FLOAT32 | (input == KEY || input == VALUE ? 1U << IR_FLOAT16 : 0));
+                       1U << IR_FLOAT32 | (input == KEY || input == VALUE ? 1U << IR_FLOAT16 | 1U << IR_INT8 : 0));
         ir_check_rank(builder, node, input, RANK, RANK);
     }
     const ir_size *query = ir_input_type(node, QUERY)->dims, *key = ir_input_type(node, KEY)->dims;

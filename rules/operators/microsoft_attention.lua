@@ -157,6 +157,34 @@ local function with_sinks(y, scores, sinks)
   return (y:reshape { batch, queries, heads, y:dim(2) // heads } * shares):reshape(y.dims)
 end
 
+-- Appends to a cache of bytes. Returns all of it, and its scales for each head of queries, as [heads * size].
+local function appended_bytes(n, cache, new, scale)
+  check(cache and cache.dtype == "int8" and scale, "takes a quantised cache of int8, for both keys and values")
+  define.check_rank(cache, "cache", 4)
+  local heads, size = n.kv_num_heads, cache:dim(3)
+  check(scale.count == 1 or scale.count == heads * size, "needs one scale, or one for each channel of the cache")
+  scale = scale:reshape({ scale.count }):expand({ heads * size }):reshape { heads, 1, size }
+  local bytes = Clip({ Round { by_head(new, heads) / scale }, -128, 127 }):cast "int8"
+  local spread = scale:expand { heads, define.quotient(n.num_heads, heads, "the query heads"), size }
+  return Concat { cache, bytes, axis = 2 }, spread:reshape { spread.count }
+end
+
+-- The scales go to the queries and to the result, so that attention reads the bytes as they lie.
+local function attend_to_bytes(n, node)
+  local q, k, v, bias = table.unpack(node, 1, 4)
+  local keys, key_scales = appended_bytes(n, n.past_key, k, n.k_scale)
+  local values, value_scales = appended_bytes(n, n.past_value, v, n.v_scale)
+  local function parts(whole)
+    local floats, old = whole:cast "float32", n.past_key:dim(2)
+    return floats:slice(2, old, whole:dim(2)), floats:slice(2, 0, old)
+  end
+  node[1], node[4] = q * key_scales, bias
+  node[2], node[5] = parts(keys)
+  node[3], node[6] = parts(values)
+  local y, _, _, scores = Attention(node)
+  return y * value_scales, keys, values, scores
+end
+
 operator "com.microsoft.GroupQueryAttention" {
   doc = "Attention, perhaps after RotaryEmbedding. Padded sequences or a cache with spare room give a status.",
   inputs = "q k? v? past_key? past_value? last_positions total_length cos? sin? positions? attention_bias?"
@@ -182,9 +210,7 @@ operator "com.microsoft.GroupQueryAttention" {
   },
   expand = define.in_float32("q k v past_key past_value cos sin attention_bias head_sink", function(n)
     check(n.outputs <= 3, "cannot give its scores")
-    define.check_unused(n, "positions q_norm_weight k_norm_weight query_seqlens", {
-      k_quant_type = "NONE", sliding_window_cache = 0, v_quant_type = "NONE",
-    })
+    define.check_unused(n, "positions q_norm_weight k_norm_weight query_seqlens", { sliding_window_cache = 0 })
     local q, k, v = n.q, n.k, n.v
     if not k then
       local size = define.quotient(q:dim(-1), n.num_heads + 2 * n.kv_num_heads, "the packed size")
@@ -201,12 +227,18 @@ operator "com.microsoft.GroupQueryAttention" {
       }
     end
     local sinks = n.head_sink and n.head_sink:along(1, 4) or n.smooth_softmax == 1 and 0
-    local y, keys, values, scores = Attention {
+    local node = {
       rotated(q, n.num_heads), rotated(k, n.kv_num_heads), v, n.attention_bias, n.past_key, n.past_value,
       is_causal = n.causal, left_window_size = max(n.local_window_size, 0) - 1,
       q_num_heads = n.num_heads, kv_num_heads = n.kv_num_heads, scale = n.scale ~= 0 and n.scale or nil,
       softcap = n.softcap, qk_matmul_output_mode = 2, outputs = sinks and 4 or 3,
     }
+    local y, keys, values, scores
+    if n.k_quant_type == "NONE" and n.v_quant_type == "NONE" then
+      y, keys, values, scores = Attention(node)
+    else
+      y, keys, values, scores = attend_to_bytes(n, node)
+    end
     y = sinks and with_sinks(y, scores, sinks) or y
     return y + zeros_if_ending(past_length + count - 1, n.last_positions), keys, values
   end),

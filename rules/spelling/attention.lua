@@ -206,9 +206,10 @@ rule "peak_of_mask" {
   misses = peak_of(function(queries, keys) return hiding(Less { keys * 2, queries }, -math.huge) end),
 }
 
--- The same view of the float16 tensor that a value was widened from, or nil.
+-- The same view of the float16 or int8 tensor that a value was widened from, or nil.
 local function unwidened(value)
-  if origin.is(value, Cast) then return value.producer.inputs[1].dtype == "float16" and value.producer.inputs[1] end
+  local source = origin.is(value, Cast) and value.producer.inputs[1]
+  if source then return (source.dtype == "float16" or source.dtype == "int8") and source end
   local inputs = origin.is(value, View) and value.producer.inputs
   if not inputs then return nil end
   inputs[1] = unwidened(inputs[1])
@@ -216,7 +217,7 @@ local function unwidened(value)
 end
 
 rule "attention_to_halves" {
-  doc = "Attention reads float16 keys and values as they are.",
+  doc = "Attention reads float16 and int8 keys and values as they are.",
   phase = "lower",
   match = aotc.Attention { "q", "k", "v", optional "mask", optional "starts", optional "ends", as = "attention" },
   rewrite = function(m)

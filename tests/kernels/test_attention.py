@@ -98,3 +98,22 @@ def test_heads_of_one_element():
     for count in (1, 20):
         inputs = random_inputs(model, n=count)
         assert_agree(program.run(inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize(("kind", "scales"), [("PER_TENSOR", [1]), ("PER_CHANNEL", [1, 2, 1, 16])])
+def test_a_cache_of_bytes_is_read_where_it_lies(kind, scales):
+    operands = "float[1,n,64] q, float[1,n,32] k, float[1,n,32] v, int8[1,2,past,16] past_k, int8[1,2,past,16] past_v"
+    settings = f'num_heads=4, kv_num_heads=2, k_quant_type="{kind}", v_quant_type="{kind}", kv_cache_bit_width=8'
+    text = f"""({operands}, int32[1] last, int32 total) => (y, next_k, next_v) {{ y, next_k, next_v =
+        com.microsoft.GroupQueryAttention<{settings}>(q, k, v, past_k, past_v, last, total, , , , , , ks, vs) }}"""
+    model = graph(text, **{name: random_array(scales, low=0.006, high=0.01, seed=name) for name in ("ks", "vs")})
+    program = build(model, "--dim", "n=1..20", "--dim", "past=0..20000", "--state", "next_*=past_*")
+    assert workspace(program.generated) < 20000 * 4 * 3
+    cache, past = {name: np.zeros((1, 2, 0, 16), np.int8) for name in ("past_k", "past_v")}, 0
+    for count in (19, 1, 2):
+        past += count
+        inputs = {name: random_array([1, count, size], seed=f"{name}{past}") for name, size in zip("qkv", (64, 32, 32))}
+        inputs |= {"last": np.array([past - 1], np.int32), "total": np.int32(past)}
+        expected = reference(model, inputs | cache)
+        assert_close(program.run(inputs)["y"], expected["y"], f"at {past}")
+        cache = {"past_k": expected["next_k"], "past_v": expected["next_v"]}
