@@ -4,7 +4,6 @@ from sound to text. `make bench-language` makes the models and runs this."""
 import argparse
 import dataclasses
 import functools
-import pydoc_data.topics
 import statistics
 import time
 import warnings
@@ -15,7 +14,6 @@ from typing import Any
 import aotc
 import numpy as np
 import onnxruntime
-import tokenizers
 
 from tests.support import Tensors, assert_close
 
@@ -23,7 +21,6 @@ from .__main__ import cpu_name
 from .report import duration
 
 Run = Callable[[], object]
-PROSE = pydoc_data.topics.topics["execmodel"]
 
 
 @dataclasses.dataclass
@@ -82,7 +79,7 @@ def smollm2(engines: Engines, folder: Path) -> Iterator[Contest]:
         session.run_with_iobinding(bound)
         return logits
 
-    ids = np.array(tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROSE).ids[:1001])
+    ids = np.load(folder.parent / "prose.npz")["input_ids"][0]
     own, other = perplexity(ours, ids), perplexity(theirs, ids)
     assert abs(own / other - 1) < 0.01, f"the perplexity is {own}, and ONNX Runtime's {other}"
     for name, past, count in [("a token after 1,000", 1000, 1), ("a token after 32", 32, 1), ("128 tokens", 0, 128)]:
@@ -156,7 +153,7 @@ def whisper(engines: Engines, folder: Path) -> Iterator[Contest]:
 
 
 MODELS = {
-    "smollm2_int4": (smollm2, "examples/chat"),
+    "smollm2_int4": (smollm2, "hub/smollm2_int4"),
     "smollm2_float32": (smollm2, "hub/smollm2"),
     "minilm_quantised": (minilm, "hub"),
     "piper": (piper, "examples/speak"),

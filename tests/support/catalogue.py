@@ -29,6 +29,8 @@ class ListedInput:
     def array(self, seed: int) -> np.ndarray:
         if self.data == "text":
             return np.broadcast_to(page_of_text(self.shape[-2], self.shape[-1], seed), self.shape).astype(self.dtype)
+        if self.data.endswith(".npz"):
+            return np.load(self.data)[self.name][tuple(map(slice, self.shape))].astype(self.dtype)
         low, is_range, high = (self.data or "-1..1").partition("..")
         if not is_range:
             return np.full(self.shape, float(low), self.dtype)
@@ -54,7 +56,7 @@ class Listed:
 
     @property
     def slack(self) -> float:
-        return COARSE_SLACK if self.group in ("fp16", "int8") else FLOAT_SLACK
+        return COARSE_SLACK if self.group in ("fp16", "int8", "dynamic") else FLOAT_SLACK
 
     def inputs(self, seed: int = 0) -> Tensors:
         return {each.name: each.array(seed) for each in self.declared}
@@ -86,11 +88,12 @@ def page_of_text(height: int, width: int, seed: int = 0) -> np.ndarray:
     return page + generator.uniform(-0.05, 0.05, page.shape)
 
 
-def parse_input(text: str) -> ListedInput:
+def parse_input(text: str, folder: Path) -> ListedInput:
     match = re.fullmatch(r"(.+):(\w+)\[([\d,]*)\](?:=(.+))?", text.strip())
     if not match:
         raise ValueError(f"models.tsv: {text!r} does not read name:type[shape]")
-    return ListedInput(match[1], match[2], tuple(int(size) for size in match[3].split(",") if size), match[4] or "")
+    data = str(folder / match[4]) if text.endswith(".npz") else match[4] or ""
+    return ListedInput(match[1], match[2], tuple(int(size) for size in match[3].split(",") if size), data)
 
 
 def models_in(folder: Path, suffixes: tuple[str, ...]) -> list[Listed]:
@@ -105,7 +108,7 @@ def models_in(folder: Path, suffixes: tuple[str, ...]) -> list[Listed]:
             row.get("name") or Path(row["file"]).stem,
             folder / row["file"],
             row["group"],
-            tuple(parse_input(text) for text in row["inputs"].split(";")),
+            tuple(parse_input(text, folder) for text in row["inputs"].split(";")),
             tuple((row.get("flags") or "").split()),
         )
         for row in rows
