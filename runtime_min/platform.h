@@ -205,6 +205,10 @@ RT_WIDE_VECTORS;
 #define RT_HAS_HELIUM 0
 #endif
 #endif
+/* gcc 12 joins stores of constants into vectors whose loads it takes for too short, so that branches fall short. */
+#if RT_HAS_HELIUM && !defined(__clang__) && __GNUC__ < 13
+#pragma GCC optimize("no-tree-slp-vectorize")
+#endif
 
 /* Whether it can build the code for RISC-V's V extension. Define as 0 to leave it out. */
 #ifndef RT_HAS_RVV

@@ -93,6 +93,13 @@ def test_floats_in_vectors(toolchain):
     assert build(model, toolchain=toolchain).info.target == toolchain.target
 
 
+@pytest.mark.skipif(not X86, reason="it needs qemu")
+def test_windows_that_leave_helium_few_registers():
+    text = "(float[1,4,2,n] x) => (y, z) { y = Conv<group=4>(x, five) z = Conv<group=4>(x, seven) }"
+    model = graph(text, five=random_array([4, 1, 1, 5]), seven=random_array([4, 1, 1, 7]))
+    check(model, "--dim", "n=7..20", toolchain=HELIUM, inputs={"x": random_array([1, 4, 2, 13])})
+
+
 @pytest.mark.parametrize(
     ("toolchain", "flags", "slack"),
     [
