@@ -5,7 +5,11 @@
 
 #include "ir/singular.h"
 
-enum { BLOCK_STEP = 12 /* which the tiles' heights divide */, LINE = KERNEL_ALIGNMENT / sizeof(float) };
+enum {
+    BLOCK_STEP = 12 /* which the tiles' heights divide */,
+    LEAST_OWN_BLOCK = 16,
+    LINE = KERNEL_ALIGNMENT / sizeof(float)
+};
 
 static tile_problem problem_of(const transformed_product *product, int64_t positions) {
     return (tile_problem){size_of(product->depth * positions), size_of(product->columns), 0};
@@ -27,10 +31,19 @@ void transformed_plan(kernel_plan *plan, const transformed_product *product, con
     kernel_set_int(plan, "positions", product->positions);
 }
 
-/* Blocks of about this many tiles, that are all alike at the largest sizes. */
-static int64_t even_block(const kernel_plan *plan, ir_size tiles, int64_t about) {
-    int64_t most = size_high(tiles), blocks = ir_max((most + about / 2) / about, 1);
-    if (blocks > 1) blocks = ir_round_up(blocks, kernel_threads(plan));
+/* Among how many threads the columns of a block are shared. Each of those transforms all of its inputs, so that is only
+ * done where blocks of their own would be too small. */
+static int64_t column_groups(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
+    int64_t threads = kernel_threads(plan), groups = 1;
+    for (int64_t more = 2; more <= threads && product->columns >= more * 2 * KERNEL_PANEL; more++)
+        if (threads % more == 0 && size_high(tiles) * groups < threads * LEAST_OWN_BLOCK) groups = more;
+    return groups;
+}
+
+/* Blocks of about this many tiles, that are all alike at the largest sizes, and give each thread the same work. */
+static int64_t even_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles, int64_t about) {
+    int64_t most = size_high(tiles), shares = kernel_threads(plan) / column_groups(plan, product, tiles);
+    int64_t blocks = ir_round_up(ir_max((most + about / 2) / about, 1), shares);
     return (most + blocks - 1) / blocks;
 }
 
@@ -51,10 +64,10 @@ static int64_t choose_block(kernel_plan *plan, const transformed_product *produc
     int64_t blocks[IR_COUNT(sizes)], count = 0;
     kernel_choice choice = {.subject = KERNEL_BLOCK};
     for (int i = 0; i < IR_COUNT(sizes); i++) {
-        int64_t block = even_block(plan, tiles, sizes[i]);
+        int64_t block = even_block(plan, product, tiles, sizes[i]);
         if (count && block == blocks[count - 1]) continue;
         blocks[count++] = block;
-        double doublings = log2((double)block / (double)even_block(plan, tiles, wanted));
+        double doublings = log2((double)block / (double)even_block(plan, product, tiles, wanted));
         kernel_offer(plan->context, &choice, 1 + fabs(doublings) / 16, "%" PRId64, sizes[i]);
     }
     return blocks[kernel_choose(plan, &choice)];
@@ -66,8 +79,7 @@ void transformed_fit(kernel_plan *plan, const transformed_product *product, ir_s
                      int64_t own_floats) {
     tile_problem all = problem_of(product, product->positions);
     int64_t block = choose_block(plan, product, tiles), blocks = (size_high(tiles) + block - 1) / block;
-    kernel_set_int(plan, "column_groups", 1);
-    if (blocks == 1) tile_split(plan, &all, size_of(1), 1, 1);
+    kernel_set_int(plan, "column_groups", column_groups(plan, product, tiles));
     int64_t start = ir_round_up(own_floats, LINE), stride = ((block * product->depth + LINE - 1) / LINE | 1) * LINE;
     int64_t widest = ir_min(ir_round_up(product->columns, KERNEL_PANEL), TILE_MOST_COLUMNS);
     plan->scratch_bytes = (start + product->positions * (stride + block * widest)) * 4;
