@@ -6,7 +6,7 @@ import importlib.util
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -134,10 +134,14 @@ def aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
+def flags_for(model: Listed, flags: Sequence[str]) -> list[str]:
+    """Flags that give shapes replace the listed ones."""
+    return [*([] if any(flag.startswith(("--shape", "--dim")) for flag in flags) else model.flags), *flags]
+
+
 def prepare_build(cache: Path, model: Listed, build: Build) -> None:
-    """Makes net.so, and info.txt with what net_info says. Flags that give shapes replace the listed shapes."""
+    """Makes net.so, and info.txt with what net_info says."""
     folder = build.folder(cache, model)
-    shapes = [] if any(flag.startswith(("--shape", "--dim")) for flag in build.flags) else model.flags
 
     def link() -> None:
         start = time.monotonic()
@@ -151,7 +155,15 @@ def prepare_build(cache: Path, model: Listed, build: Build) -> None:
         print(f"  {model.name}: {' '.join(build.compiler)} took {time.monotonic() - start:.1f} s", flush=True)
 
     try:
-        command = [str(build.aotc), str(model.path), "-o", "net.c", "--weights", "incbin", *shapes, *build.flags]
+        command = [
+            str(build.aotc),
+            str(model.path),
+            "-o",
+            "net.c",
+            "--weights",
+            "incbin",
+            *flags_for(model, build.flags),
+        ]
         key = digest(build.aotc.read_bytes(), identity(model).encode())
         refresh(folder / "net.c", key, lambda: succeed(command, folder))
         sources = [*(folder / name for name in ("net.c", "net.h", "net.bin")), HERE / "steps.c", HERE / "steps.h"]

@@ -62,7 +62,8 @@ static int drawn(const kernel_options *options, const char *node, const kernel_c
 
 int kernel_decide(const kernel_options *options, const char *node, kernel_choice *choice) {
     choice->taken = options->choice_seed ? drawn(options, node, choice) : cheapest(choice, NULL);
-    for (kernel_force *force = options->forces.items; force < options->forces.items + options->forces.count; force++) {
+    for (int i = 0; i < options->forces.count; i++) {
+        kernel_force *force = &options->forces.items[i];
         bool applies = force->subject == (int)choice->subject && (!force->node || (node && !strcmp(force->node, node)));
         int forced = applies ? cheapest(choice, force->candidate) : -1;
         if (forced >= 0) choice->taken = forced, force->is_used = true;

@@ -61,7 +61,8 @@ int kernel_choose(kernel_plan *plan, kernel_choice *choice) {
 }
 
 void kernel_set_for(kernel_plan *plan, const kernel_target *target, ir_attribute parameter) {
-    for (kernel_parameter *old = plan->parameters.items; old < plan->parameters.items + plan->parameters.count; old++) {
+    for (int i = 0; i < plan->parameters.count; i++) {
+        kernel_parameter *old = &plan->parameters.items[i];
         if (old->target != target || strcmp(old->value.name, parameter.name) != 0) continue;
         old->value = parameter;
         return;

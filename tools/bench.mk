@@ -1,6 +1,6 @@
 # The benchmark, and the targets that need PyTorch to export models. BENCH passes words on to `python -m bench`.
 
-.PHONY: bench bench-language bench-arm bench-mcu test-zoo test-hub test-examples example-models
+.PHONY: bench bench-streams bench-language bench-arm bench-mcu test-zoo test-hub test-examples example-models
 
 ZOO ?= build/zoo
 LARGE ?= build/large
@@ -28,7 +28,11 @@ bench: ## Time the zoo, larger models, detectors and the models in MODELS beside
 	@$(MAKE) --no-print-directory $(PARALLEL) $(BUILD)/aotc python-bench
 	@$(MAKE) --no-print-directory $(ZOO)/models.tsv $(LARGE)/models.tsv $(DETECTORS)/models.tsv
 	AOTC=$(BUILD)/aotc $(PYTHON) -m bench --models $(ZOO):$(LARGE):$(DETECTORS):$(MODELS) $(BENCH)
+	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-streams)
 	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-language || echo "The speech and language models were not timed")
+
+bench-streams: $(BUILD)/aotc python ## Time the audio models in MODELS as streams, beside ONNX Runtime
+	AOTC=$(BUILD)/aotc MODELS='$(MODELS)' $(PYTHON) -m bench.streams
 
 bench-language: python-package example-models $(HUB)/models.tsv ## Time SmolLM2, MiniLM, Piper and Whisper on one and two threads
 	PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.language --folder $(BUILD) $(BENCH)

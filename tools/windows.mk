@@ -5,12 +5,13 @@
 WINDOWS := $(BUILD)/windows
 MINGW ?= x86_64-w64-mingw32-
 
-$(WINDOWS)/sources/jansson/src/jansson.h:
+# The public configuration that Jansson ships for Android suits any C99 compiler, and its private one is a line.
+$(WINDOWS)/sources/jansson/src/jansson_private_config.h:
 	@tools/packages.sh install build windows
 	tools/debian_sources.sh $(WINDOWS)/sources protobuf-c lua5.4 jansson
+	echo '#define HAVE_STDINT_H 1' > $@
 
-# The configuration that Jansson ships for Android suits any C99 compiler.
-windows: $(WINDOWS)/sources/jansson/src/jansson.h ## Build build/windows/aotc.exe with mingw-w64
+windows: $(WINDOWS)/sources/jansson/src/jansson_private_config.h ## Build build/windows/aotc.exe with mingw-w64
 	@$(MAKE) --no-print-directory $(PARALLEL) BUILD=$(WINDOWS) CC=$(MINGW)gcc AR=$(MINGW)ar HOST_CC="$(HOST_CC)" SANITIZE= \
 	    LIBRARY_FLAGS="$(patsubst %,-isystem $(WINDOWS)/sources/%,lua5.4/src protobuf-c jansson/src jansson/android)" \
 	    $(WINDOWS)/aotc.exe
@@ -20,7 +21,7 @@ BORROWED := $(filter-out %/lua.c %/luac.c,$(wildcard $(BUILD)/sources/lua5.4/src
     $(BUILD)/sources/protobuf-c/protobuf-c/*.c $(BUILD)/sources/jansson/src/*.c))
 
 $(BUILD)/sources/%.o: $(BUILD)/sources/%.c
-	$(call SAY,CC) $(CC) -std=c11 -DHAVE_STDINT_H $(LIBRARY_FLAGS) $(CFLAGS) -c -o $@ $<
+	$(call SAY,CC) $(CC) -std=c11 -include stdint.h $(LIBRARY_FLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/aotc.exe: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libaotc.a $(BORROWED:.c=.o)
 	$(call SAY,LINK) $(LINK) -static -Wl,--stack,8388608 -o $@ $^ -lz

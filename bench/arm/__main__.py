@@ -100,7 +100,9 @@ def peer_cost(cache: Path, task: Task, core: Core) -> Cost:
 
 def own_costs(cache: Path, task: Task, flags: list[str], cores: list[Core]) -> list[tuple[str, dict[str, Cost]]]:
     """For each core, the variant that ran and each step's cost. One program, built with plain -O2, serves them all."""
-    generated = generate(task.model.path, *task.model.flags, *flags, "--target", "neon,portable", "--weights", "incbin")
+    generated = generate(
+        task.model.path, *prepare.flags_for(task.model, flags), "--target", "neon,portable", "--weights", "incbin"
+    )
     program = Program(generated, NEON.but("-O2", "-include", str(HERE / "steps.h")))
     steps = re.findall(r'NET_STEP\((\d+), "(\w+)"', generated.source)
     results = []
