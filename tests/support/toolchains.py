@@ -82,10 +82,11 @@ NATIVE = Toolchain("native", "native", precompiled=X86)
 PORTABLE = Toolchain("portable", "portable")
 SSE2 = Toolchain("sse2", "sse2", precompiled=X86)
 AVX2 = Toolchain("avx2", "avx2", precompiled=X86)
+EMULATION = ("-mavx2",) * cpu_has("avx2")  # with it, SIMDe builds in half the time
 AVX512 = (
     Toolchain("avx512", "avx512", precompiled=True)
     if cpu_has("avx512f", "avx512bw", "avx512dq", "avx512vl")
-    else Toolchain("avx512", "avx512", flags=("-O2", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi"))
+    else Toolchain("avx512", "avx512", flags=("-O2", "-DNET_RT_EMULATE_AVX512=1", "-Wno-psabi", *EMULATION))
 )
 AVXVNNI = Toolchain("avxvnni", "avxvnni", flags=(*AVX2.flags, "-DNET_RT_EMULATE_AVXVNNI=1", "-mavx2"))
 NEON = Toolchain("neon", "neon", "aarch64-linux-gnu-gcc", ("-O2", "-static"), ("qemu-aarch64",))
