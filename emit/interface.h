@@ -102,6 +102,11 @@ static inline bool emit_has_ranges(const emit_interface *interface) {
     return interface->sizes.count || interface->lengths.count;
 }
 
+static inline bool emit_any_by_rows(emit_tensors tensors) {
+    while (tensors.count && !tensors.items[tensors.count - 1].rows_field) tensors.count--;
+    return tensors.count > 0;
+}
+
 /* Like ir_buffer_printf, but in the format, comments included, each `net_` and `NET_` becomes the module's prefix, and
  * each `entry_` and `ENTRY_` the entry point's. */
 void emit_prefixed(ir_buffer *out, const emit_interface *interface, const char *format, ...) IR_PRINTF(3, 4);

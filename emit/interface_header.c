@@ -256,15 +256,11 @@ static void write_string_type(ir_buffer *out, const emit_module *module) {
                       "typedef struct {\n    const char *text;\n    size_t length;\n} net_string;\n");
 }
 
-static bool any_by_rows(emit_tensors tensors) {
-    while (tensors.count && !tensors.items[tensors.count - 1].rows_field) tensors.count--;
-    return tensors.count > 0;
-}
-
 static void write_row_types(ir_buffer *out, const emit_module *module) {
     bool is_used = false;
     for (int i = 0; i < module->entries.count; i++)
-        is_used |= any_by_rows(module->entries.items[i]->inputs) || any_by_rows(module->entries.items[i]->outputs);
+        is_used |=
+            emit_any_by_rows(module->entries.items[i]->inputs) || emit_any_by_rows(module->entries.items[i]->outputs);
     if (is_used)
         emit_prefixed(
             out, emit_any_entry(module),

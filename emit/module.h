@@ -67,6 +67,8 @@ void emit_sizes_struct(ir_buffer *out, const emit_module *module, emit_renaming 
 void emit_stream_macros(ir_buffer *out, const emit_interface *interface);
 void emit_stream_copies(ir_buffer *out, const emit_interface *interface);
 int64_t emit_stream_spare_bytes(const emit_interface *interface);
+/* One input's share of those. */
+int64_t emit_block_room(const ir_port *input, const ir_type *type);
 /* The functions that the header declares, with placeholder prefixes. */
 void emit_run_functions(ir_buffer *out, const emit_module *module);
 void emit_info_functions(ir_buffer *out, const emit_module *module);

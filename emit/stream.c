@@ -23,12 +23,12 @@ void emit_stream_macros(ir_buffer *out, const emit_interface *interface) {
                       stream->sample_rate);
 }
 
-static bool may_be_overwritten(const emit_tensor *input) {
-    return input->port->has_time && !input->port->is_string;
+int64_t emit_block_room(const ir_port *input, const ir_type *type) {
+    return input->has_time && !input->is_string ? ir_round_up(ir_type_bytes(type), KERNEL_ALIGNMENT) : 0;
 }
 
 static int64_t room_for(const emit_tensor *input) {
-    return may_be_overwritten(input) ? ir_round_up(ir_type_bytes(input->type), KERNEL_ALIGNMENT) : 0;
+    return emit_block_room(input->port, input->type);
 }
 
 int64_t emit_stream_spare_bytes(const emit_interface *interface) {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "driver/options/feature.h"
+#include "emit/module.h"
 #include "kernels/memory_plan.h"
 
 typedef struct {
@@ -62,8 +63,13 @@ static const char *advice(const driver_run *run, const peak_report *report) {
     return report->float_bytes > 0 && !is_quantised ? "smaller inputs, or a quantised model" : "smaller inputs";
 }
 
+/* What NET_WORKSPACE_SIZE will be. */
 static int64_t workspace_of(const driver_run *run) {
-    return run->passes.memory->workspace_bytes + KERNEL_ALIGNMENT;
+    const ir_model *model = run->passes.model;
+    int64_t bytes = run->passes.memory->workspace_bytes + KERNEL_ALIGNMENT;
+    for (int i = 0; i < model->inputs.count; i++)
+        bytes += emit_block_room(&model->inputs.items[i], &model->graph->inputs.items[i]->type);
+    return bytes;
 }
 
 static _Noreturn void refuse(const driver_run *run, int64_t most) {

@@ -62,11 +62,6 @@ static void write_tensors(ir_buffer *out, const emit_interface *entry, bool decl
     }
 }
 
-static bool has_rows(emit_tensors tensors) {
-    while (tensors.count && !tensors.items[tensors.count - 1].rows_field) tensors.count--;
-    return tensors.count > 0;
-}
-
 static void write_sketch(ir_buffer *out, const package *self) {
     const emit_interface *entry = self->entry;
     emit_prefixed(out, entry,
@@ -75,10 +70,10 @@ static void write_sketch(ir_buffer *out, const package *self) {
                   entry->settings->header_name);
     if (entry->states.count) emit_prefixed(out, entry, "static net_state state;\n");
     write_tensors(out, entry, true);
-    if (has_rows(entry->inputs))
+    if (emit_any_by_rows(entry->inputs))
         ir_buffer_append(out, "\nstatic void read_rows(void *, void *rows, size_t row_bytes, size_t, size_t count) {\n"
                               "    memset(rows, 0, count * row_bytes);\n}\n");
-    if (has_rows(entry->outputs))
+    if (emit_any_by_rows(entry->outputs))
         ir_buffer_append(out, "\nstatic void write_rows(void *, const void *, size_t, size_t, size_t) {}\n");
     emit_prefixed(out, entry,
                   "\nvoid setup() {\n    Serial.begin(115200);\n}\n\n"

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support import AOTC, assert_agree, build, check, generate, graph, random_array, reference, refusal
@@ -62,3 +63,23 @@ def test_reversed_channels_do_not_hold_the_first_rows_back():
     program, x = build(model, "--dim", "n=1..100000", "--rows", "y"), random_array([1, 3001, 8])
     assert program.info.workspace_size < 1e6
     assert_agree(program.run({"x": x}), reference(model, {"x": x}))
+
+
+def test_an_entry_point_takes_the_flag_if_it_has_the_tensor():
+    generated = generate(picture_model())
+    onnx.save(graph("(float[9] a) => (b) { b = Neg(a) }"), generated.folder / "other.onnx")
+    succeed(
+        [AOTC, "first=model.onnx", "other.onnx", "-o", "both.c", "--rows", "x", "--rows", "other:b"], generated.folder
+    )
+    header = (generated.folder / "both.h").read_text()
+    assert re.findall(r"both_row_(\w+) \*(\w+);", header) == [("reader", "x_rows"), ("writer", "b_rows")]
+
+
+def test_a_stream_goes_by_rows_and_keeps_to_its_workspace():
+    model = graph("(float[1,1,n] x) => (y) { y = Conv<pads=[2,0]>(x, w) }", w=random_array([1, 1, 3]))
+    flags = ("--dim", "n=1..256", "--stream", "n", *BY_ROWS)
+    least = int(re.search(r"needs (\d+) bytes", refusal(model, *flags, "--max-workspace", "1"))[1])
+    program, x = build(model, *flags, "--max-workspace", str(least)), random_array([1, 1, 40])
+    assert program.info.workspace_size == least
+    joined = np.concatenate([program.run({"x": block})["y"] for block in np.split(x, [7, 8], 2)], 2)
+    assert_agree({"y": joined}, reference(model, {"x": x}))
