@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 from tests.end_to_end import samples
 from tests.support import (
+    AOTC,
     ROOT,
     Case,
     assert_agree,
@@ -152,6 +154,13 @@ def test_assembled_weights_in_webassembly():
 def test_webassembly_that_also_claims_sse2():
     """As Emscripten does with -msimd128 -msse2."""
     check_on(dataclasses.replace(WASM, compiler=f"{WASM.compiler} -D__SSE__ -D__SSE2__"), "samples")
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_bench_has_a_clock_on_windows(threads):
+    words = ("bench", ROOT / "examples/digits/digits.onnx", "--target=sse2", "--seconds=0.01", "--threads", threads)
+    report = succeed(["env", f"CC={WINDOWS.compiler}", AOTC, *words, "--runner", shlex.join(WINE)]).decode()
+    assert re.search(r"median [1-9]", report)
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -masm=intel", "-O2 -flto -flto-partition=max"])
