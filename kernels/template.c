@@ -34,16 +34,16 @@ static void load_library(lua_State *lua, void *argument) {
 
 kernel_templates *kernel_templates_create(ir_context *context, script *sandbox, const char *const *fields) {
     kernel_templates *templates = IR_NEW(context, kernel_templates);
-    *templates = (kernel_templates){context, sandbox, fields, LUA_NOREF};
+    *templates = (kernel_templates){context, sandbox, fields, LUA_NOREF, {.context = context}};
     script_protect(sandbox, load_library, templates);
     return templates;
 }
 
 typedef struct {
     kernel_templates *templates;
-    ir_buffer *out;
     const kernel_target *target;
     kernel_description description;
+    char *body;
 } rendering;
 
 static void render(lua_State *lua, void *argument) {
@@ -58,10 +58,20 @@ static void render(lua_State *lua, void *argument) {
     lua_pushinteger(lua, job->target->lanes);
     lua_pushinteger(lua, job->target->registers);
     lua_call(lua, 4, 1);
-    ir_buffer_write(job->out, lua_tostring(lua, -1), lua_rawlen(lua, -1));
+    job->body = ir_format(job->templates->context, "%s", lua_tostring(lua, -1));
 }
 
 void kernel_template_render(kernel_templates *templates, ir_buffer *out, kernel_plan *plan,
                             const kernel_target *target) {
-    script_protect(templates->sandbox, render, &(rendering){templates, out, target, kernel_describe(plan, target)});
+    rendering job = {templates, target, .description = kernel_describe(plan, target)};
+    ir_buffer key = {.context = templates->context};
+    ir_buffer_printf(&key, "%p %d %d %s", (void *)plan, target->lanes, target->registers,
+                     ir_buffer_text(&job.description.text));
+    for (int i = 0; i < job.description.sizes.count; i++)
+        ir_buffer_printf(&key, ";%s",
+                         size_c_text(templates->context, job.description.sizes.items[i], templates->fields));
+    job.body = ir_map_get(&templates->bodies, ir_buffer_text(&key));
+    if (!job.body) script_protect(templates->sandbox, render, &job);
+    ir_map_set(&templates->bodies, ir_buffer_text(&key), job.body);
+    ir_buffer_append(out, job.body);
 }
