@@ -12,7 +12,6 @@ enum {
     LONGEST_NIBBLES = 32, /* more would overflow sums of 16 bits */
     LONGEST_BYTES = 128,
     SCALE_UNIT = 256, /* scales are stored times this, which keeps small ones clear of float16's subnormals */
-    NOTES = 3,        /* the numbers of 4 bytes that go with each run of a row */
     TALLEST = 8,      /* every tile's height divides it */
 };
 
@@ -104,17 +103,32 @@ void codes_read_weights(kernel_plan *plan) {
     kernel_set_int(plan, "scale_unit", SCALE_UNIT);
 }
 
+static bool has_wide_notes(const kernel_target *target) {
+    return target->dot.patch_groups > 0;
+}
+
+/* A row's bytes, and the numbers that the template keeps for each run. */
+static int64_t row_bytes_for(const layout *form, const kernel_target *target) {
+    int64_t notes = has_wide_notes(target) ? 2 + 2 * target->lanes : 3;
+    return ir_round_up(form->runs * (form->run + notes * (int64_t)sizeof(float)), NARROW_LEAST_RUN);
+}
+
 /* Scratch holds a block of rounded rows. Each block is a pass over the weights, so it is as tall as L2 allows. */
 static void fit(kernel_plan *plan) {
     layout form = layout_of(plan->anchor);
     const ir_type *y = kernel_result_type(plan);
     const kernel_target *lead = plan->options->lead;
     int64_t rows = ir_max(size_high(ir_type_span(y, 0, y->rank - 1)), 1);
-    int64_t row_bytes = ir_round_up(form.runs * (form.run + NOTES * (int64_t)sizeof(float)), NARROW_LEAST_RUN);
+    int64_t row_bytes = row_bytes_for(&form, lead);
     int64_t most = plan->options->optimize_size ? 1 : ir_max(lead->core->l2_bytes / row_bytes, 2 * (int64_t)TALLEST);
     int64_t passes = (rows + most - 1) / most;
     int64_t block_rows = rows == 1 ? 1 : ir_round_up((rows + passes - 1) / passes, TALLEST);
-    kernel_set_int(plan, "row_bytes", row_bytes);
+    for (int i = 0; i < plan->targets.count; i++) {
+        const kernel_target *target = plan->targets.items[i];
+        kernel_set_for(plan, target, ir_int_attribute(plan->context, "has_wide_notes", has_wide_notes(target)));
+        kernel_set_for(plan, target, ir_int_attribute(plan->context, "row_bytes", row_bytes_for(&form, target)));
+        row_bytes = ir_max(row_bytes, row_bytes_for(&form, target));
+    }
     kernel_set_int(plan, "block_rows", block_rows);
     kernel_set_int(plan, "column_groups", kernel_threads(plan));
     plan->scratch_bytes = block_rows * row_bytes;
