@@ -58,7 +58,8 @@ def test_refusals():
 
 def test_reversed_channels_do_not_hold_the_first_rows_back():
     text = """(float[1,n,8] x) => (y) {
-        a = MatMul(x, w) b = Slice(a, back, start, axis, back) c = Tanh(b) d = Concat<axis=2>(b, c) y = MatMul(d, v) }"""
+        a = MatMul(x, w) b = Slice(a, back, start, axis, back) c = Tanh(b) d = Concat<axis=2>(b, c)
+        y = MatMul(d, v) }"""
     model = graph(text, w=random_array([8, 24]), v=random_array([48, 8]), back=[-1], start=[-99], axis=[2])
     program, x = build(model, "--dim", "n=1..100000", "--rows", "y"), random_array([1, 3001, 8])
     assert program.info.workspace_size < 1e6
