@@ -18,7 +18,9 @@ def weights(depth, columns):
 
 
 @pytest.mark.parametrize(
-    ("toolchain", "size"), [(AVX2, 2), (AVX2, 3), (AVX2, 4), pytest.param(AVX512, 2, marks=pytest.mark.wide)], ids=str
+    ("toolchain", "size"),
+    [(AVX2, 3), *(pytest.param(*each, marks=pytest.mark.wide) for each in [(AVX2, 2), (AVX2, 4), (AVX512, 2)])],
+    ids=str,
 )
 def test_the_worst_inputs_overflow_nothing(toolchain, size):
     w = weights(200, 37)
