@@ -176,7 +176,7 @@ static void add_branches(ir_context *context, stretch run) {
 static void halve_graph(ir_graph *graph) {
     for (ir_node *node = graph->first; node != graph->sink;) {
         stretch run = stretch_from(node);
-        for (int i = 0; !ir_is(node, "aotc.Fused") && i < node->attribute_count; i++)
+        for (int i = 0; !ir_is_among(node, " aotc.Fused aotc.Layer ") && i < node->attribute_count; i++)
             if (node->attributes[i].kind == IR_GRAPH) halve_graph(node->attributes[i].graph);
         node = run.end == node ? node->next : run.end;
         if (run.end != run.first && pays(run)) add_branches(graph->context, run);
