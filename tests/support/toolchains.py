@@ -111,7 +111,8 @@ def risc_v(bits: int) -> Toolchain:
     """qemu 7.2 stops at a vector conversion that truncates, which only clang's own vectorising would bring."""
     flags = ("-O2", "--target=riscv64-linux-gnu", "-march=rv64gcv", "-static", "-Wno-unused-command-line-argument")
     emulator = ("qemu-riscv64", "-cpu", f"rv64,v=on,vext_spec=v1.0,vlen={bits}")
-    return Toolchain(f"rvv{bits}", "rvv", "clang-19", (*flags, "-fno-vectorize", "-fno-slp-vectorize"), emulator)
+    unvectorised = ("-mllvm", "-vectorize-loops=false", "-mllvm", "-vectorize-slp=false")  # these outlast a later -O
+    return Toolchain(f"rvv{bits}", "rvv", "clang-19", (*flags, *unvectorised), emulator)
 
 
 M0 = cortex_m("m0", "mps2-an385", 0x21000000)
