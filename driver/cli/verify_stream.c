@@ -50,8 +50,10 @@ static const ir_tensor *offline_answer(ir_context *context, const cli_harness *h
     int64_t lead = model->stream.lead, end = total + ir_round_up(MARGIN + 2 * model->stream.step, model->stream.step);
     options->offline_length = lead + end;
     options->dump = NULL;
+    int note_count = harness->context->notes.count;
     driver_run *run = driver_start(context, options, harness->run->report);
     driver_plan(run, driver_reference_pass(run));
+    harness->context->notes.count = note_count; /* the stream had the same ones */
     driver_call call = driver_call_create(run->passes.model, recording->label);
     for (int i = 0; i < call.input_count; i++) {
         const ir_type *type = &model->graph->inputs.items[i]->type;
