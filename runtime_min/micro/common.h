@@ -42,6 +42,13 @@
 #define RT_PIN(variable) ((void)0)
 #endif
 
+/* Spares a warning about an array that is filled before it is read, in a way that the compiler cannot follow. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define RT_TAKE_AS_SET(array) __asm__("" : "=m"(array))
+#else
+#define RT_TAKE_AS_SET(array) ((void)0)
+#endif
+
 RT_INLINE uint32_t rt_load_word(const void *p) {
     uint32_t word;
 #ifdef __GNUC__
