@@ -59,8 +59,7 @@ static void write_ragged_calls(run_writer *self, kernel_plan *stage) {
     schedule_line(out, "for (ptrdiff_t end = rt_min(row + %" PRId64 ", %s), row_count; row < end; row += row_count) {",
                   stage->band->rows, schedule_size(out, stage->band->extent));
     schedule_line(out, "row_count = end - row;");
-    for (const kernel_operand *operand = stage->operands.items; operand < stage->operands.items + stage->operands.count;
-         operand++) {
+    for (const kernel_operand *operand = stage->operands.items; operand < IR_END(stage->operands); operand++) {
         if (!operand->ring_rows || operand->reach.wraps) continue;
         const char *room = ir_format(out->context, "%" PRId64 " - %s", operand->ring_rows + operand->reach.from - 1,
                                      row_in(out->context, operand));

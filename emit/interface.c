@@ -75,7 +75,7 @@ static void name_macros(ir_context *context, emit_tensors tensors, const char *s
 
 static void name_row_functions(field_names *names, emit_tensors tensors) {
     ir_context *context = names->interface->context;
-    for (emit_tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++) {
+    for (emit_tensor *tensor = tensors.items; tensor < IR_END(tensors); tensor++) {
         if (!tensor->port->goes_by_rows) continue;
         tensor->rows_field = emit_take_name(&names->taken, ir_format(context, "%s_rows", tensor->field));
         tensor->context_field = emit_take_name(&names->taken, ir_format(context, "%s_context", tensor->field));

@@ -130,7 +130,7 @@ static void add_pointers(table *fields, const emit_interface *interface, emit_te
 
 static void add_row_functions(table *fields, const emit_interface *interface, emit_tensors tensors, const char *kind) {
     ir_context *context = interface->context;
-    for (const emit_tensor *tensor = tensors.items; tensor < tensors.items + tensors.count; tensor++) {
+    for (const emit_tensor *tensor = tensors.items; tensor < IR_END(tensors); tensor++) {
         if (!tensor->rows_field) continue;
         add_line(fields, ir_format(context, "%s_row_%s *%s;", interface->settings->prefix, kind, tensor->rows_field),
                  ir_format(context, "unless null, it is called in place of using %s", tensor->field));

@@ -44,8 +44,7 @@ void emit_stream_copies(ir_buffer *out, const emit_interface *interface) {
         out, interface,
         "\n    /* A block that an output is to replace is read from a copy, at the end of the workspace. */\n"
         "    entry_inputs copied = *in;\n");
-    for (const emit_tensor *input = interface->inputs.items; input < interface->inputs.items + interface->inputs.count;
-         input++) {
+    for (const emit_tensor *input = interface->inputs.items; input < IR_END(interface->inputs); input++) {
         if (!room_for(input)) continue;
         ir_buffer_printf(out, "    if (in->%s && (", input->field);
         for (int i = 0; i < interface->outputs.count; i++)

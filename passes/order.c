@@ -78,7 +78,7 @@ static bool is_ready(const ordering *state, const task *next) {
 static task *cheapest(const ordering *state) {
     task *best = NULL;
     int64_t least = INT64_MAX;
-    for (task *next = state->tasks.items; next < state->tasks.items + state->tasks.count; next++) {
+    for (task *next = state->tasks.items; next < IR_END(state->tasks); next++) {
         if (!is_ready(state, next)) continue;
         int64_t growth = bytes_made(state, next) - count_readers(state, next, -1);
         count_readers(state, next, 1);

@@ -137,7 +137,7 @@ static void report_kinds(const step_time *times, int count, ir_buffer *log) {
     if (kinds.count == count) return;
     qsort(kinds.items, (size_t)kinds.count, sizeof *kinds.items, slowest_kind_first);
     ir_buffer_printf(log, "\n%-20s %5s %10s %6s\n", "kind", "steps", "time", "share");
-    for (const kind_time *kind = kinds.items; kind < kinds.items + kinds.count; kind++)
+    for (const kind_time *kind = kinds.items; kind < IR_END(kinds); kind++)
         ir_buffer_printf(log, "%-20s %5d %10s %5.1f%%\n", kind->name, kind->steps,
                          duration(log->context, kind->nanoseconds), total > 0 ? 100 * kind->nanoseconds / total : 0);
 }

@@ -27,7 +27,7 @@ static void evaluate_last_call(void *argument) {
 static void add_calls(cli_harness *harness, const rule_range *ranges) {
     cli_add_seeded_calls(harness);
     uint64_t seed = 0;
-    for (const driver_call *call = harness->calls.items; call < harness->calls.items + harness->calls.count; call++)
+    for (const driver_call *call = harness->calls.items; call < IR_END(harness->calls); call++)
         for (int i = 0; i < harness->run->passes.model->inputs.count; i++)
             call->inputs[i] =
                 ir_random_tensor(harness->context, &seed, &call->inputs[i].type, ranges[i].low, ranges[i].high);

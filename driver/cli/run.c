@@ -78,7 +78,7 @@ static const char *run_stream(cli_harness *harness, driver_call *recording, cli_
     cli_harness_build(harness, CLI_HARNESS_PLAIN);
     const char *problem = cli_play(harness, recording, &first, blocks, answer);
     emit_tensors outputs = harness->run->interface->outputs;
-    for (const emit_tensor *output = outputs.items; !problem && output < outputs.items + outputs.count; output++) {
+    for (const emit_tensor *output = outputs.items; !problem && output < IR_END(outputs); output++) {
         ir_tensor *tensor = &answer->outputs[output->index];
         int axis = output->port->time_axis;
         if (output->port->has_time)

@@ -47,7 +47,7 @@ static bool is_open(const search *self, const kernel_force *force) {
     for (int i = options->forces.count - self->best->given_forces; i < options->forces.count; i++)
         if (is_same_choice(&options->forces.items[i], force)) return false;
     int count = 0;
-    for (const kernel_force *old = self->tried.items; old && old < self->tried.items + self->tried.count; old++)
+    for (const kernel_force *old = self->tried.items; old < IR_END(self->tried); old++)
         if (is_same_choice(old, force) && are_alike(old->candidate, force->candidate) &&
             (++count == MOST_TRIED || strcmp(old->candidate, force->candidate) == 0))
             return false;

@@ -101,7 +101,7 @@ static bool verify_recording(const cli_harness *harness, const driver_call *give
                                               &recording, first, total);
     emit_tensors outputs = harness->run->interface->outputs;
     ir_tensor *expected = IR_NEW_ARRAY(harness->context, ir_tensor, model->outputs.count);
-    for (const emit_tensor *output = outputs.items; output < outputs.items + outputs.count; output++) {
+    for (const emit_tensor *output = outputs.items; output < IR_END(outputs); output++) {
         if (!output->port->has_time) continue;
         bool is_given = given->outputs[output->index].data != NULL;
         expected[output->index] = (is_given ? given->outputs : offline)[output->index];

@@ -109,7 +109,7 @@ static bool change_types_by_pattern(ir_model *model, driver_setting setting) {
 
 static void change_types(driver_run *run, void *settings) {
     const driver_settings *types = settings;
-    for (const driver_setting *type = types->items; type < types->items + types->count; type++)
+    for (const driver_setting *type = types->items; type < IR_END(*types); type++)
         if (!strchr(type->name, '*') || !change_types_by_pattern(run->passes.model, *type))
             change_type(find_edge(run->passes.model, "--type", *type), type->value);
 }

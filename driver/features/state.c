@@ -25,7 +25,7 @@ static _Noreturn void refuse_pattern(const ir_model *model, const char *pattern)
 }
 
 static void add_states(ir_model *model, const driver_settings *pairs) {
-    for (const driver_setting *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
+    for (const driver_setting *pair = pairs->items; pair < IR_END(*pairs); pair++) {
         int earlier = model->states.count;
         for (int output = 0; output < model->outputs.count; output++) {
             const char *part = ir_match_pattern(model->context, pair->name, model->outputs.items[output].name);

@@ -43,7 +43,7 @@ static const char *read_name(const ir_records *records, const char *word) {
 void driver_write_tuning(ir_buffer *text, driver_findings findings, const char *remark, uint64_t model_hash) {
     ir_write_record_heading(text, &format, remark, model_hash);
     ir_buffer_append(text, "\n# The choice, the candidate to take, and the node. Any line may be deleted.\n");
-    for (const driver_finding *found = findings.items; found && found < findings.items + findings.count; found++) {
+    for (const driver_finding *found = findings.items; found < IR_END(findings); found++) {
         const kernel_force *force = &found->force;
         ir_buffer_printf(text, "choose %-9s %-16s ", kernel_subject_name(force->subject), force->candidate);
         write_name(text, force->node);

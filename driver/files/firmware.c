@@ -79,7 +79,7 @@ static void write_sketch(ir_buffer *out, const package *self) {
                   "\nvoid setup() {\n    Serial.begin(115200);\n}\n\n"
                   "void loop() {\n    entry_inputs in = {};\n    entry_outputs out = {};\n");
     write_tensors(out, entry, false);
-    for (const size_symbol **size = entry->sizes.items; size && size < entry->sizes.items + entry->sizes.count; size++)
+    for (const size_symbol **size = entry->sizes.items; size < IR_END(entry->sizes); size++)
         ir_buffer_printf(out, "    in.%s = %lld;\n", entry->symbol_fields[(*size)->index], (long long)(*size)->high);
     if (entry->states.count) ir_buffer_append(out, "    in.state = &state;\n");
     emit_prefixed(out, entry,

@@ -193,7 +193,7 @@ static void make_states(void *user) {
 void driver_supply_handovers(driver_module *module) {
     if (!module->handovers.count) return;
     sharing *self = ir_copy(module->context, &(sharing){.context = module->context}, sizeof *self);
-    for (driver_entry *entry = module->entries.items; entry < module->entries.items + module->entries.count; entry++) {
+    for (driver_entry *entry = module->entries.items; entry < IR_END(module->entries); entry++) {
         const ir_model *model = entry->run->passes.model;
         for (int i = 0; i < model->states.count; i++)
             add_member(self, entry, model->states.items[i].input, model->states.items[i].output, i);

@@ -32,7 +32,7 @@ static void give(driver_entry *entry, const driver_flag *flag, const char *value
 
 static bool has_dimension(const driver_entry *entry, const char *name) {
     const ir_model *model = &entry->outline;
-    for (const ir_port *port = model->inputs.items; port && port < model->inputs.items + model->inputs.count; port++)
+    for (const ir_port *port = model->inputs.items; port < IR_END(model->inputs); port++)
         for (int axis = 0; axis < port->rank; axis++)
             if (port->dims[axis].name && emit_mentions(port->dims[axis].name, name)) return true;
     for (int i = 0; i < entry->options.shapes.count; i++)
@@ -94,8 +94,7 @@ static void pair_output(driver_module *module, driver_entry *writer, const char 
         IR_PUSH(module->context, writer->own_states, input);
         return;
     }
-    for (const driver_entry *reader = module->entries.items; reader < module->entries.items + module->entries.count;
-         reader++)
+    for (const driver_entry *reader = module->entries.items; reader < IR_END(module->entries); reader++)
         if ((!owner || reader == owner) && has_input(reader, input))
             IR_PUSH(module->context, module->handovers, (driver_handover){writer, reader, output, input});
     if (module->handovers.count == earlier)
@@ -108,8 +107,7 @@ static void route_state(driver_module *module, const char *value) {
     const char *outputs = subject_of(module->context, value), *inputs = strrchr(value, '=') + 1;
     const driver_entry *owner = take_owner(module, &outputs);
     bool has_matched = false;
-    for (driver_entry *writer = module->entries.items; writer < module->entries.items + module->entries.count;
-         writer++) {
+    for (driver_entry *writer = module->entries.items; writer < IR_END(module->entries); writer++) {
         const ir_model *model = &writer->outline;
         for (int i = 0; (!owner || writer == owner) && i < model->outputs.count; i++) {
             const char *part = ir_match_pattern(module->context, outputs, model->outputs.items[i].name);
@@ -153,7 +151,7 @@ static void read_models(const driver_module *module) {
                           given.flag->name, module->entries.items[0].name, given.value);
         route(module, given);
     }
-    for (driver_entry *entry = module->entries.items; entry < module->entries.items + module->entries.count; entry++) {
+    for (driver_entry *entry = module->entries.items; entry < IR_END(module->entries); entry++) {
         module->report->culprit = entry->options.model_path = entry->path;
         entry->options.rules.texts = options->rules.texts;
         read_outline(entry);

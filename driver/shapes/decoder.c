@@ -85,7 +85,7 @@ static void add_sizes(guess *self) {
     const char *total = ir_format(model->context, "%s+%s", self->past, self->tokens);
     if (mask && mask->rank == 2 && mask->dims[1].name && !ir_map_get(&self->sized, mask->dims[1].name))
         add_flag(self, "--shape", mask->name, ir_format(model->context, "1,%s", total));
-    for (const ir_port *port = model->inputs.items; port < model->inputs.items + model->inputs.count; port++)
+    for (const ir_port *port = model->inputs.items; port < IR_END(model->inputs); port++)
         for (int axis = 0; is_cache(self, port) && axis < port->rank; axis++)
             add_size(self, port->dims[axis].name, axis ? self->head_size : "1");
 }

@@ -102,3 +102,5 @@ void *ir_grow(ir_context *context, void *items, int count, int *capacity, size_t
 #define IR_PUSH(context, list, ...)                                                                                    \
     ((list).items = ir_grow(context, (list).items, (list).count, &(list).capacity, sizeof *(list).items),              \
      (list).items[(list).count] = (__VA_ARGS__), (void)(list).count++)
+/* Past its last item. An empty list may have no memory, and nothing may be added to a null pointer. */
+#define IR_END(list) ((list).count ? (list).items + (list).count : (list).items)

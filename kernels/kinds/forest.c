@@ -105,7 +105,7 @@ static double scan_cycles(const forest *self, int64_t samples) {
 static void read_scan(kernel_plan *plan, const forest *self) {
     const uint32_t each_byte = 0x01010101;
     uint32_t *words = IR_NEW_ARRAY(self->context, uint32_t, (size_t)self->branches.count * RT_SCAN_BRANCH), *to = words;
-    for (const branch *from = self->branches.items; from < self->branches.items + self->branches.count; from++) {
+    for (const branch *from = self->branches.items; from < IR_END(self->branches); from++) {
         *to++ = (uint32_t)from->column;
         *to++ = (uint32_t)(from->rank ^ 128) * each_byte;
         *to++ = (uint32_t)from->first_leaf * each_byte;

@@ -88,7 +88,7 @@ static void add_runs_from(cutter *self, int first, int longest) {
  * none, and leaves in `last` the piece that ends before each step. */
 static double best_cut(const cutter *self, int64_t most_bytes) {
     for (int step = 1; step <= self->steps.count; step++) self->costs[step] = HUGE_VAL;
-    for (const piece *next = self->pieces.items; next < self->pieces.items + self->pieces.count; next++) {
+    for (const piece *next = self->pieces.items; next < IR_END(self->pieces); next++) {
         double cost = self->costs[next->first] + (self->policy == LONGEST_RUNS ? 1 : next->cycles) +
                       next->whole_ports * self->port_cost;
         if (next->bytes <= most_bytes && cost < self->costs[next->end])

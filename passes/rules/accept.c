@@ -195,7 +195,7 @@ static void set_capture(lua_State *lua, const rule_binding *binding) {
 
 bool rule_propose(rule_matcher *self) {
     lua_State *lua = self->lua;
-    const rule_binding *end = self->trail.items + self->trail.count;
+    const rule_binding *end = IR_END(self->trail);
     int top = lua_gettop(lua);
     lua_newtable(lua);
     for (const rule_binding *binding = self->trail.items; binding < end; binding++)

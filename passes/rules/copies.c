@@ -65,7 +65,7 @@ void rules_note_copies(ir_graph *planned) {
     ir_context *context = planned->context;
     census self = {context, .is_counted = IR_NEW_ARRAY(context, bool, context->node_count)};
     ir_graph_walk(planned, look_around, &self);
-    for (const copies *tally = self.found.items; tally && tally < self.found.items + self.found.count; tally++)
+    for (const copies *tally = self.found.items; tally < IR_END(self.found); tally++)
         ir_note(context,
                 "%s: this operator needs dense operands, which costs %d cop%s of %" PRId64
                 " bytes in all, first at node %s\n  %s",

@@ -53,7 +53,7 @@ static void remove_state(ir_model *model, int index) {
     REMOVE(model->inputs, state.input);
     REMOVE(model->outputs, state.output);
     REMOVE(model->states, index);
-    for (ir_state *other = model->states.items; other < model->states.items + model->states.count; other++) {
+    for (ir_state *other = model->states.items; other < IR_END(model->states); other++) {
         other->input -= other->input > state.input;
         other->output -= other->output > state.output;
     }

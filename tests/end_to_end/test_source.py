@@ -65,7 +65,7 @@ def test_private_names_are_short_and_switches_keep_the_prefix():
     assert {name for name in private if not re.match("RT_(HAS|EMULATE|POOL)_|STEP$|WEIGHTS_ATTR$", name)} == {"weights"}
     switches = [f"-D{PREFIX.upper()}_RT_HAS_{target}=0" for target in ("AVX512", "AVXVNNI", "AVX2", "SSE2", "NEON")]
     code = succeed(["gcc", "-E", *switches, f"-D{PREFIX.upper()}_STEP(...)=hooked()", f"{PREFIX}.c"], generated.folder)
-    assert b"hooked()" in code and b'"portable",\n' in code and b"_avx2" not in code.replace(b"cpu_has_avx2", b"")
+    assert b"hooked()" in code and b"_kernels_portable" in code and b"_avx2" not in code.replace(b"cpu_has_avx2", b"")
 
 
 def test_files_with_like_prefixes_share_a_translation_unit(tmp_path):
