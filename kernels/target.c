@@ -15,54 +15,59 @@ static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_r
 #define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
 
 // clang-format off
-#define ARM .registers = 32, .has_fma = true, .core = &application_core, .rank = 1, .hoists_loads = true, .has_lanes = true
+#define ARM .registers = 32, .has_fma = true, .core = &application_core, .rank = 1, \
+    .hoists_loads = true, .has_lanes = true
 #define NEON ARM, .lanes = 4, .rate = 8, .has_shorts = true
 
 static const kernel_target avx512 = {
     "avx512", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512), AVX512,
-    .dot = {{1, 2, 4}, 1, 128, .widens = true, .has_pairs = true}, .rank = 2};
+    .dot = {{1, 2, 4}, .patch_bytes = 1, .patch_bias = 128, .widens = true, .has_pairs = true}, .rank = 2};
 static const kernel_target avx512vnni = {
-    "avx512vnni", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512vnni), AVX512, .dot = {{1, 1, 0}, 1, 128},
+    "avx512vnni", BUILDS_IF(RT_HAS_AVX512), RUNS_IF(rt_cpu_has_avx512vnni), AVX512,
+    .dot = {{1, 1, 0}, .patch_bytes = 1, .patch_bias = 128},
     .rank = 2, .parent = &avx512, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target avx2 = {
     "avx2", BUILDS_IF(RT_HAS_AVX2), RUNS_IF(rt_cpu_has_avx2), AVX2,
-    .dot = {{2, 2, 1}, 2, 0, .widens = true, .has_pairs = true}};
+    .dot = {{2, 2, 1}, .patch_bytes = 2, .widens = true, .has_pairs = true}};
 static const kernel_target avxvnni = {
-    "avxvnni", BUILDS_IF(RT_HAS_AVXVNNI), RUNS_IF(rt_cpu_has_avxvnni), AVX2, .dot = {{1, 1, 0}, 1, 128},
+    "avxvnni", BUILDS_IF(RT_HAS_AVXVNNI), RUNS_IF(rt_cpu_has_avxvnni), AVX2,
+    .dot = {{1, 1, 0}, .patch_bytes = 1, .patch_bias = 128},
     .parent = &avx2, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target sse2 = {
     "sse2", BUILDS_IF(RT_HAS_SSE2), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
-    .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 3};
-static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON, .dot = {{2, 2, 0}, 1, 0, .widens = true}};
+    .dot = {{2, 2, 1}, .patch_bytes = 2, .widens = true}, .rank = 3};
+static const kernel_target neon = {"neon", BUILDS_IF(RT_HAS_NEON), NEON,
+    .dot = {{2, 2, 0}, .patch_bytes = 1, .widens = true}};
 /* Stands in for it in a file for 32-bit cores alone. */
 static const kernel_target neon_of_armv7 = {
     "neon", BUILDS_IF(RT_HAS_NEON), .lanes = 4, .registers = 16, .rate = 4, .most_sums = 8, .has_fma = true,
-    .has_shorts = true, .core = &application_core, .dot = {{2, 2, 2}, 1, 0, .widens = true}};
+    .has_shorts = true, .core = &application_core, .dot = {{2, 2, 2}, .patch_bytes = 1, .widens = true}};
 static const kernel_target neondot = {
-    "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON, .dot = {{1, 1, 0}, 1, 0, 4},
+    "neondot", BUILDS_IF(RT_HAS_NEONDOT), RUNS_IF(rt_cpu_has_neondot), NEON,
+    .dot = {{1, 1, 0}, .patch_bytes = 1, .patch_groups = 4},
     .parent = &neon, .own_words = KERNEL_DOT_WORDS};
 static const kernel_target neonhalf = {
     "neonhalf", BUILDS_IF(RT_HAS_NEONHALF), RUNS_IF(rt_cpu_has_neonhalf), ARM, .lanes = 8, .rate = 16,
     .parent = &neondot, .own_words = KERNEL_HALF_WORDS};
 static const kernel_target neoni8mm = {
     "neoni8mm", BUILDS_IF(RT_HAS_NEONI8MM), RUNS_IF(rt_cpu_has_neoni8mm), NEON,
-    .dot = {{1, 2, 1}, 1, 0, .pairs_rows = true}, .parent = &neonhalf, .own_words = KERNEL_MATRIX_WORDS};
+    .dot = {{1, 2, 1}, .patch_bytes = 1, .pairs_rows = true}, .parent = &neonhalf, .own_words = KERNEL_MATRIX_WORDS};
 static const kernel_target wasm = {
     "wasm", BUILDS_IF(RT_HAS_WASM), .lanes = 4, .registers = 16, .rate = 4, .core = &application_core,
-    .most_sums = 8, .has_shorts = true, .dot = {{2, 2, 1}, 2, 0, .widens = true}, .rank = 4};
+    .most_sums = 8, .has_shorts = true, .dot = {{2, 2, 1}, .patch_bytes = 2, .widens = true}, .rank = 4};
 static const kernel_target rvv = {
     "rvv", BUILDS_IF(RT_HAS_RVV), .lanes = 8, .registers = 16, .rate = 4, .has_fma = true, .core = &application_core,
-    .dot = {{0, 4, 2}, 1, 0}, .rank = 5};
+    .dot = {{0, 4, 2}, .patch_bytes = 1}, .rank = 5};
 static const kernel_target helium = {
     "helium", BUILDS_IF(RT_HAS_HELIUM), .lanes = 4, .registers = 8, .rate = 2, .has_fma = true, .has_scalars = true,
-    .core = &application_core, .dot = {{0, 4, 1}, 1, 0}, .rank = 6};
+    .core = &application_core, .dot = {{0, 4, 1}, .patch_bytes = 1}, .rank = 6};
 static const kernel_target heliumhalf = {
     "heliumhalf", BUILDS_IF(RT_HAS_HELIUM), .lanes = 8, .registers = 8, .rate = 4, .has_fma = true, .has_scalars = true,
     .core = &application_core, .rank = 6, .parent = &helium, .own_words = KERNEL_HALF_WORDS};
 /* Its dot product is sized for a Cortex-M4, where the pointers share the registers. */
 static const kernel_target portable = {
     "portable", .builds_here = true, .lanes = 1, .registers = 16, .rate = 1, .core = &application_core,
-    .dot = {{2, 2, 6}, 2, 0}, .rank = 7};
+    .dot = {{2, 2, 6}, .patch_bytes = 2}, .rank = 7};
 // clang-format on
 
 /* The best first. */

@@ -43,6 +43,7 @@ class Coverage:
 def everything() -> Coverage:
     """A kernel is a template that no other includes."""
     rules = re.findall(r"^(\w+) .*rules/", aotc("rules").stdout, re.MULTILINE)
-    templates = {path.name.removesuffix(".c.in"): path.read_text() for path in (ROOT / "kernels").rglob("*.c.in")}
-    parts = re.findall(r'include[( ]"(\w+)"', "".join(templates.values()))
+    folder = ROOT / "kernels" / "templates"
+    templates = [path.name.removesuffix(".c.in") for path in folder.glob("*.c.in")]
+    parts = re.findall(r'include[( ]"(\w+)"', "".join(path.read_text() for path in folder.rglob("*.*")))
     return Coverage({motif.name for motif in MOTIFS}, set(rules), set(templates) - set(parts) | {"map", "bands"})

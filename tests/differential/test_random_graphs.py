@@ -10,7 +10,7 @@ from tests.support.toolchains import AVXVNNI, DOT_NEON, X86
 from . import record
 from .coverage import Coverage, everything
 from .motifs import MOTIFS
-from .problem import merged
+from .problem import Problem, merged
 from .rounds import GRAPHS, Round, draw_round, play
 from .setups import EVERY_PORT_BY_ROWS, Setup
 from .shrink import shrunk
@@ -63,12 +63,14 @@ def test_every_target_of_the_default_file_is_written(number: int) -> None:
 def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
     """Goes on until they have, so no seed is a lucky one. The image kernel is for a flag that changes the answers."""
     reached, whole = Coverage(kernels={"image"}), everything()
-    for number in range(500):
-        toolchain, flags = (
-            (PORTABLE.but(target="cortex-m4"), (EVERY_PORT_BY_ROWS,)) if number % 3 == 2 else (PORTABLE, ())
-        )
-        setup = Setup(toolchain, flags, has_ranges=number % 4 == 3, has_states=True)
-        _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS, setup)
+    ways = [
+        (PORTABLE, ()),
+        (PORTABLE, (("--choose", "algorithm=strassen"),)),  # too small to pay here
+        (PORTABLE.but(target="cortex-m4"), (EVERY_PORT_BY_ROWS,)),
+    ]
+    for number in range(300):
+        setup = Setup(*ways[number % len(ways)], has_ranges=number % 4 == 3, has_states=True)
+        _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS if number < 6 or number % 2 else REWRITES * 8, setup)
         problem = merged([graph.problem for graph in graphs])
         reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))
         reached.motifs.update(name for graph in graphs for name in graph.motifs)
@@ -81,19 +83,27 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
 @pytest.mark.wide
 @pytest.mark.parametrize("toolchain", [*EVERY_TARGET, *[AVXVNNI] * X86], ids=str)
 def test_every_candidate_can_be_forced_and_is_right(toolchain: Toolchain) -> None:
-    """Builds a round again, with the candidates forced that it has offered and none has taken, until there are none.
-    The native target stands for all in the choices that they share."""
-    reached, is_native = Coverage(), toolchain == EVERY_TARGET[2 * X86]
+    """Each is forced in the first graph that offers it, beside the choices that led to the offer, unless some build has
+    taken it by then. The native target stands for all in the choices that they share."""
+    is_native, taken, ways = toolchain == EVERY_TARGET[2 * X86], set(), {}
+
+    def setup_with(forced: dict[str, str]) -> Setup:
+        return Setup(toolchain, tuple(("--choose", f"{at}={name}") for at, name in forced.items()))
+
+    def note_offers(problem: Problem, forced: dict[str, str], seen: Coverage) -> None:
+        for name, option in seen.offered.items():
+            if (is_native or " on " in name) and not name.startswith("runs="):
+                ways.setdefault(name, (problem, forced | dict([option.rsplit("=", 1)])))
+
+    first = {"runs": "longest"}
     for number in range(4 if is_native else 1):
-        setup = Setup(toolchain, (("--choose", "runs=longest"),))
-        _, graphs = draw_round(seed_for(f"candidates {number}"), LAYERS, setup)
-        problem = merged([graph.problem for graph in graphs])
-        for _ in range(60):
-            assert not (failure := failure_of(problem, setup, reached)), failure.message
-            missed = [name for name in reached.missed(Coverage())["candidates"] if is_native or " on " in name]
-            missed = [name for name in missed if not name.startswith("runs=")]
-            if not missed:
-                break
-            forced = dict(reached.offered[name].rsplit("=", 1) for name in missed)
-            setup = Setup(toolchain, (setup.flags[0], *(("--choose", f"{at}={name}") for at, name in forced.items())))
-        assert not missed
+        for graph in draw_round(seed_for(f"candidates {number}"), LAYERS, setup_with(first))[1]:
+            problem, seen = merged([graph.problem]), Coverage()
+            seen.add(generate(problem.model, *aotc_flags(problem, setup_with(first)), "--dump", "all"))
+            note_offers(problem, first, seen)
+    while name := next((name for name in ways if name not in taken), None):
+        (problem, forced), seen = ways[name], Coverage()
+        assert not (failure := failure_of(problem, setup_with(forced), seen)), failure.message
+        assert name in seen.candidates, f"{forced} did not bring {name}"
+        taken |= seen.candidates
+        note_offers(problem, forced, seen)

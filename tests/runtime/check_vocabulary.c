@@ -186,7 +186,8 @@ static void check_memory(void) {
 static int denormals_survive(void) {
     volatile float small = 1e-30f;
     volatile float product = small * 1e-10f;
-    return product * 1e10f > 0;
+    volatile float restored = product * 1e10f; /* or the compiler may compute it after the mode has changed */
+    return restored > 0;
 }
 
 static void check_float_mode(void) {

@@ -84,6 +84,9 @@ static void an_idle_worker_sleeps_and_wakes(void **state) {
 /* The worker's lock is held at the fork, as it is for a moment whenever the worker goes to sleep. */
 static void a_child_of_fork_runs_alone_and_can_start_again(void **state) {
     (void)state;
+#ifdef __SANITIZE_THREAD__
+    skip(); /* ThreadSanitizer cannot follow threads that start after a fork */
+#endif
     rt_thread_pool storage;
     const rt_pool *pool = rt_thread_pool_start(&storage, 2);
     while (rt_atomic_load(&storage.workers[0].state) != RT_WORKER_ASLEEP) rt_thread_yield();
