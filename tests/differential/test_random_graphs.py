@@ -70,7 +70,7 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
     ]
     for number in range(300):
         setup = Setup(*ways[number % len(ways)], has_ranges=number % 4 == 3, has_states=True)
-        _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS if number < 6 or number % 2 else REWRITES * 8, setup)
+        _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS if number < 6 or number % 2 else REWRITES * 4, setup)
         problem = merged([graph.problem for graph in graphs])
         reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))
         reached.motifs.update(name for graph in graphs for name in graph.motifs)
@@ -104,6 +104,9 @@ def test_every_candidate_can_be_forced_and_is_right(toolchain: Toolchain) -> Non
     while name := next((name for name in ways if name not in taken), None):
         (problem, forced), seen = ways[name], Coverage()
         assert not (failure := failure_of(problem, setup_with(forced), seen)), failure.message
-        assert name in seen.candidates, f"{forced} did not bring {name}"
-        taken |= seen.candidates
+        if name.endswith("band=whole"):  # it leaves its run, and only a run's stages list their bands
+            assert "=".join(list(forced.items())[-1]) not in seen.offered.values()
+        else:
+            assert name in seen.candidates, f"{forced} did not bring {name}"
+        taken |= seen.candidates | {name}
         note_offers(problem, forced, seen)

@@ -269,6 +269,7 @@ def through_transpose(g: Sketch, x: Value) -> Value:
         lambda: y - g.input(*y.shape[::-1]).then("Abs").transpose(3, 2, 1, 0),
         lambda: g.input(*y.shape[::-1]).transpose(3, 2, 1, 0).then("ArgMax", axis=axis).then("Cast", to=1) + y,
         lambda: dense(g, x.transpose(0, 1, 3, 2)).transpose(0, 1, 3, 2),
+        lambda: x.transpose(0, 1, 3, 2).then("MatMul", g.weights(x.shape[2], 3)).transpose(0, 1, 3, 2),
         lambda: pad(g, y),
         lambda: crop(g, crop(g, y, axis), g.between(0, 3)),
     )()
