@@ -202,8 +202,10 @@ static void number_others(onnx_reader *reader, ir_node *node) {
     } else if (!ir_is_among(node, " RegexFullMatch Shape Size StringConcat StringNormalizer StringSplit ")) {
         for (int i = 0; i < node->input_count; i++)
             if (dictionary_of(reader, ir_input(node, i))) refuse(reader, node);
-        for (const ir_attribute *stated = node->attributes; stated < node->attributes + node->attribute_count; stated++)
+        for (int i = 0; i < node->attribute_count; i++) {
+            const ir_attribute *stated = &node->attributes[i];
             if (stated->kind == IR_TENSOR && dictionary_of(reader, stated->tensor)) refuse(reader, node);
+        }
     }
 }
 
