@@ -1,5 +1,6 @@
 -- Averages of dequantised tensors become sums of integers and a scale.
 local integer = import "integer"
+local origin = import "origin"
 local spatial = import "spatial"
 local views = import "views"
 
@@ -85,7 +86,7 @@ rule "integer_average_by_regions" {
 }
 
 local function is_quantised_next(value)
-  local reader = value.uses == 1 and not value.is_output and value.readers[1]
+  local reader = origin.only_reader(value)
   return reader and (reader:is(aotc.Quantize) or reader:is(Reshape) and is_quantised_next(reader.output))
 end
 

@@ -67,19 +67,13 @@ rule "integer_conv_transpose" {
     end
     local bytes, left = spatial.crop_all(spatial.channels_last(x.x), 1, pads)
     if bytes.count == 0 then decline "the result reads no input" end
-    local function for_each_phase(k)
-      if k.count == 1 then return k:reshape {} end
-      local spread = k:reshape({ k.count // w:dim(1), 1, w:dim(1) }):expand { group, product(strides), w:dim(1) }
-      return spread:reshape { spread.count }
-    end
+    local function for_each_phase(k) return k.count == 1 and k:reshape {} or spatial.for_each_phase(k, m.conv) end
     local y = aotc.IntegerConv {
       bytes, phase_weights(m.conv, w), x.zero, group = group, pads = left, to = dtype_number "float32",
     } * (x.scale * for_each_phase(scale))
     y = m.b and y + for_each_phase(m.b) or y
     y = m.scale and integer.requantise(m, y) or y
-    local grid = map(strides, function(_, i) return { i, count + 1 + i } end)
-    local dims = join(sublist(y.dims, 1, count + 1), { group }, strides, { w:dim(1) })
-    y = views.assemble(y, dims, join({ { 0 } }, grid, { { count + 1, 2 * count + 2 } }))
+    y = spatial.phases_to_space(y, m.conv)
     for i, stride in ipairs(strides) do
       y = y:slice(i, m.conv.pads[i] % stride, m.conv.pads[i] % stride + out:dim(i + 1))
     end

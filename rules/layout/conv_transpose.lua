@@ -68,12 +68,9 @@ rule "conv_transpose_as_depth_to_space" {
     w = views.assemble(w, w.dims, join(taps, { { 2 * count }, join({ 2 * count + 1 }, phases, { 2 * count + 2 }) }))
     local pads = map(taps, function(_, i) return w:dim(i - 1) - 1 end)
     local y = aotc.Conv { spatial.channels_last(m.x), w, group = group, pads = join(pads, pads) }
-    local bias = m.b and m.b:reshape({ group, 1, m.w:dim(1) }):expand { group, product(strides), m.w:dim(1) }
     local covers = all(strides, function(stride, i) return out:dim(i + 1) + m.conv.pads[i] <= y:dim(i) * stride end)
-    if bias and covers then y = y + bias:reshape { bias.count } end
-    local grid = map(strides, function(_, i) return { i, count + 1 + i } end)
-    sizes = join(sublist(y.dims, 1, count + 1), { group }, strides, { m.w:dim(1) })
-    y = views.assemble(y, sizes, join({ { 0 } }, grid, { { count + 1, 2 * count + 2 } }))
+    if m.b and covers then y = y + spatial.for_each_phase(m.b, m.conv) end
+    y = spatial.phases_to_space(y, m.conv)
     for i = 1, count do
       local before, after = -m.conv.pads[i], out:dim(i + 1) + m.conv.pads[i] - y:dim(i)
       y, before, after = spatial.crop(y, i, before, after)

@@ -36,6 +36,22 @@ function spatial.margins(pad)
   return before, after
 end
 
+-- The channels of a convolution that makes every phase of a transposed one are [group, phases..., outputs]. This gives
+-- each the number of its output, from a vector that has those of one group or of all.
+function spatial.for_each_phase(k, conv)
+  local outputs = conv.inputs[2]:dim(1)
+  local spread = k:reshape({ k.count // outputs, 1, outputs }):expand { conv.group, product(conv.strides), outputs }
+  return spread:reshape { spread.count }
+end
+
+-- Moves the phases of such a result, which is channels-last, into its spatial axes.
+function spatial.phases_to_space(y, conv)
+  local count = #conv.strides
+  local grid = map(conv.strides, function(_, i) return { i, count + 1 + i } end)
+  local dims = join(sublist(y.dims, 1, count + 1), { conv.group }, conv.strides, { conv.inputs[2]:dim(1) })
+  return views.assemble(y, dims, join({ { 0 } }, grid, { { count + 1, 2 * count + 2 } }))
+end
+
 -- Pads one axis with copies of a scalar.
 function spatial.fill(x, axis, before, after, value)
   local parts = { x }
