@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tokenizers
 
 from tests.support import DEFAULT, assert_close, build
 from tests.support.oracle import reference_session
@@ -20,6 +19,8 @@ PROMPT = (
 
 
 def test_smollm2_answers_a_prompt_that_is_passed_in_one_call():
+    import tokenizers
+
     folder = Path(os.environ["MODELS"]) / "smollm2"
     tokens = np.array([tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPT).ids])
     assert tokens.shape == (1, 36)
