@@ -45,9 +45,22 @@ static void infer_roi_align(ir_builder *builder, ir_node *node) {
              "the counts of regions and of batch indices");
 }
 
-static int64_t roi_align_scratch(const ir_node *node) {
-    return ir_scratch_for(ir_input_type(node, 0)->dims[1], sizeof(double));
+static void infer_channels_last_align(ir_builder *builder, ir_node *node) {
+    ir_check_choice(builder->context, node, "mode", IR_CHOICES("avg"));
+    ir_check_dtype(builder, node, 0, 1U << IR_FLOAT32);
+    infer_roi_align(builder, node);
+    node->outputs[0]->type.dims[1] = ir_input_type(node, 0)->dims[3];
 }
+
+static int64_t roi_align_scratch(const ir_node *node) {
+    return ir_scratch_for(node->outputs[0]->type.dims[1], sizeof(double));
+}
+
+#define ALIGN_ATTRIBUTES                                                                                               \
+    IR_ATTRIBUTES({"coordinate_transformation_mode", IR_STRING, .text = "half_pixel"},                                 \
+                  {"mode", IR_STRING, .text = "avg"}, {"output_height", IR_INT, .number = 1},                          \
+                  {"output_width", IR_INT, .number = 1}, {"sampling_ratio", IR_INT, .number = 0},                      \
+                  {"spatial_scale", IR_FLOAT, .number = 1})
 
 static void infer_max_roi_pool(ir_builder *builder, ir_node *node) {
     if (ir_find_attribute(node, "pooled_shape")->count != 2)
@@ -64,12 +77,15 @@ const ir_op ir_library_sampling_ops[] = {
      IR_LIBRARY(rt_grid_sample, grid_sample_scratch)},
     {.name = "RoiAlign",
      .inputs = "x regions batch_indices",
-     .attributes = IR_ATTRIBUTES({"coordinate_transformation_mode", IR_STRING, .text = "half_pixel"},
-                                 {"mode", IR_STRING, .text = "avg"}, {"output_height", IR_INT, .number = 1},
-                                 {"output_width", IR_INT, .number = 1}, {"sampling_ratio", IR_INT, .number = 0},
-                                 {"spatial_scale", IR_FLOAT, .number = 1}),
+     .attributes = ALIGN_ATTRIBUTES,
      .infer = infer_roi_align,
      IR_LIBRARY(rt_roi_align, roi_align_scratch)},
+    /* The channels of x come last, and those of the result first. */
+    {.name = "aotc.RoiAlign",
+     .inputs = "x regions batch_indices",
+     .attributes = ALIGN_ATTRIBUTES,
+     .infer = infer_channels_last_align,
+     IR_LIBRARY(rt_roi_align_channels_last, roi_align_scratch)},
     {.name = "MaxRoiPool",
      .inputs = "x regions",
      .attributes = IR_ATTRIBUTES({"pooled_shape", IR_INTS, .required = true}, {"spatial_scale", IR_FLOAT, .number = 1}),

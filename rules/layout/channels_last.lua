@@ -62,6 +62,24 @@ rule "pool_layout" {
   misses = function() return aotc.MaxPool { input { 1, 6, 3 }, kernel_shape = { 2 } } end,
 }
 
+local function aligned(mode)
+  return function()
+    local x, regions = input { 2, 11, 5, "n" }, random({ 3, 4 }, -1, 6)
+    return RoiAlign { x, regions, { 1, 0, 1 }, mode = mode, output_height = 2, output_width = 3 }
+  end
+end
+
+rule "roi_align_layout" {
+  doc = "Average regions channels-last, so that a sample's weights serve a whole pixel.",
+  phase = "layout",
+  inexact = true,
+  match = RoiAlign { where("x", { dtype = "float32" }), "regions", "images", as = "align" },
+  when = function(m) return m.align.mode == "avg" end,
+  rewrite = function(m) return aotc.RoiAlign { spatial.channels_last(m.x), m.regions, m.images, like = m.align } end,
+  examples = aligned "avg",
+  misses = aligned "max",
+}
+
 -- `combine` takes x, and the mean, the gain and the shift of its channels.
 local function batchnorm_rule(name, fields, combine)
   fields.phase = "layout"

@@ -144,13 +144,13 @@ typedef struct {
 } rt_region_axis;
 
 /* Axis 0 is the height. */
-RT_FUNCTION rt_region_axis rt_align_axis(const rt_call *call, int64_t region, int axis) {
+RT_FUNCTION rt_region_axis rt_align_axis(const rt_call *call, int64_t region, int axis, int64_t length) {
     float scale = (float)call->attributes[5].floats[0], shift = rt_attribute_is(call, 0, "half_pixel") ? 0.5f : 0;
     float start = (float)rt_get_real(&call->inputs[1], 4 * region + 1 - axis) * scale - shift;
     float size = (float)rt_get_real(&call->inputs[1], 4 * region + 3 - axis) * scale - shift - start;
     if (shift == 0 && size < 1) size = 1;
     float bin = size / (float)call->outputs[0].dims[2 + axis];
-    rt_region_axis result = {start, bin, rt_int_attribute(call, 4), call->inputs[0].dims[2 + axis]};
+    rt_region_axis result = {start, bin, rt_int_attribute(call, 4), length};
     if (result.samples <= 0) result.samples = -rt_floor_coordinate(-bin);
     return result;
 }
@@ -176,22 +176,37 @@ RT_FUNCTION double rt_largest_term(const rt_tensor *x, int64_t first, const rt_s
     return largest;
 }
 
-/* Pools one bin of every channel of an image into `pooled`. */
-RT_FUNCTION void rt_align_bin(const rt_tensor *x, int64_t image, const rt_region_axis *axes, const int64_t *bin,
-                              int average, double *pooled) {
+/* One bin of a region, and how many samples it has. */
+typedef struct {
+    rt_region_axis axes[2];
+    int64_t image, place[2], samples;
+} rt_bin;
+
+/* Lists the pixels that a sample reads, which are four or none, and returns their number. */
+RT_FUNCTION int64_t rt_align_terms(rt_sample_term *terms, const rt_bin *bin, int64_t sample, double weight) {
+    int64_t count = 1, place[2] = {sample / bin->axes[1].samples, sample % bin->axes[1].samples};
+    terms[0].offset = 0;
+    terms[0].weight = weight;
+    for (int axis = 0; axis < 2; axis++) {
+        rt_taps taps;
+        rt_align_taps(&taps, &bin->axes[axis], bin->place[axis], place[axis]);
+        count = rt_extend_terms(terms, count, &taps, bin->axes[axis].length);
+    }
+    return count;
+}
+
+/* Pools one bin of every channel, into the result from `to` on. Scratch: a double for each channel. */
+RT_FUNCTION void rt_align_planes(const rt_call *call, const rt_bin *bin, int64_t to) {
+    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
+    double *pooled = (double *)call->scratch;
     int64_t channels = x->dims[1], area = x->dims[2] * x->dims[3];
-    int64_t samples = axes[0].samples > 0 && axes[1].samples > 0 ? axes[0].samples * axes[1].samples : 0;
+    int average = rt_attribute_is(call, 1, "avg");
     for (int64_t channel = 0; channel < channels; channel++) pooled[channel] = 0;
-    for (int64_t sample = 0; sample < samples; sample++) {
-        rt_sample_term terms[4] = {{0, average ? 1 / (double)samples : 1}};
-        int64_t count = 1, place[2] = {sample / axes[1].samples, sample % axes[1].samples};
-        for (int axis = 0; axis < 2; axis++) {
-            rt_taps taps;
-            rt_align_taps(&taps, &axes[axis], bin[axis], place[axis]);
-            count = rt_extend_terms(terms, count, &taps, axes[axis].length);
-        }
+    for (int64_t sample = 0; sample < bin->samples; sample++) {
+        rt_sample_term terms[4];
+        int64_t count = rt_align_terms(terms, bin, sample, average ? 1 / (double)bin->samples : 1);
         for (int64_t channel = 0; channel < channels; channel++) {
-            int64_t first = (image * channels + channel) * area;
+            int64_t first = (bin->image * channels + channel) * area;
             if (average) {
                 pooled[channel] += rt_sum_terms(x, first, terms, count);
             } else {
@@ -200,28 +215,65 @@ RT_FUNCTION void rt_align_bin(const rt_tensor *x, int64_t image, const rt_region
             }
         }
     }
+    for (int64_t channel = 0; channel < channels; channel++)
+        rt_set_real(y, to + channel * y->dims[2] * y->dims[3], pooled[channel]);
+}
+
+/* Adds four weighted pixels to `sums`. At -O2 gcc makes vector code only of a loop that it knows has no remainder. */
+RT_FUNCTION RT_NOINLINE void rt_add_pixels(float *RT_RESTRICT sums, const float *RT_RESTRICT image, ptrdiff_t channels,
+                                           const rt_sample_term *terms) {
+    const float *a = image + terms[0].offset * channels, *b = image + terms[1].offset * channels;
+    const float *c = image + terms[2].offset * channels, *d = image + terms[3].offset * channels;
+    const float w[4] = {(float)terms[0].weight, (float)terms[1].weight, (float)terms[2].weight, (float)terms[3].weight};
+    const ptrdiff_t whole = channels & ~(ptrdiff_t)7;
+    for (ptrdiff_t i = 0; i < whole; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
+    for (ptrdiff_t i = whole; i < channels; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
+}
+
+/* As rt_align_planes, for the average of a float32 image whose channels come last. */
+RT_FUNCTION void rt_align_pixels(const rt_call *call, const rt_bin *bin, int64_t to) {
+    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
+    const ptrdiff_t channels = (ptrdiff_t)x->dims[3], bins = (ptrdiff_t)(y->dims[2] * y->dims[3]);
+    float *sums = (float *)call->scratch;
+    for (ptrdiff_t channel = 0; channel < channels; channel++) sums[channel] = 0;
+    for (int64_t sample = 0; sample < bin->samples; sample++) {
+        rt_sample_term terms[4];
+        if (rt_align_terms(terms, bin, sample, 1 / (double)bin->samples))
+            rt_add_pixels(sums, (const float *)x->data + bin->image * rt_span(x, 1, 4), channels, terms);
+    }
+    for (ptrdiff_t channel = 0; channel < channels; channel++) ((float *)y->data)[to + channel * bins] = sums[channel];
+}
+
+/* Pools each bin of each region. `lengths` are the image's height and width. A region so far beyond those that it would
+ * take all but for ever is a bad value. */
+RT_FUNCTION int rt_align_regions(const rt_call *call, const int64_t *lengths,
+                                 void (*pool)(const rt_call *call, const rt_bin *bin, int64_t to)) {
+    const rt_tensor *y = call->outputs;
+    int64_t bins = y->dims[2] * y->dims[3];
+    for (int64_t region = 0; region < y->dims[0]; region++) {
+        rt_bin bin = {{rt_align_axis(call, region, 0, lengths[0]), rt_align_axis(call, region, 1, lengths[1])},
+                      rt_get_integer(&call->inputs[2], region),
+                      {0, 0},
+                      0};
+        int64_t down = bin.axes[0].samples, across = bin.axes[1].samples;
+        if (bin.image < 0 || bin.image >= call->inputs[0].dims[0]) return RT_ERROR_INDEX;
+        if (down > 4096 + lengths[0] || across > 4096 + lengths[1]) return RT_ERROR_VALUE;
+        bin.samples = down > 0 && across > 0 ? down * across : 0;
+        for (int64_t i = 0; i < bins; i++, rt_next_position(bin.place, y->dims + 2, 2))
+            pool(call, &bin, region * y->dims[1] * bins + i);
+    }
+    return RT_OK;
 }
 
 /* RoiAlign(x, regions, images; coordinate_transformation_mode, mode, output_height, output_width, sampling_ratio,
- * spatial_scale). Scratch: a double for each channel. A region so far beyond the image's size that it would take
- * all but for ever is a bad value. */
+ * spatial_scale) */
 RT_FUNCTION int rt_roi_align(const rt_call *call) {
-    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
-    double *pooled = (double *)call->scratch;
-    int64_t channels = y->dims[1], bins = y->dims[2] * y->dims[3];
-    int average = rt_attribute_is(call, 1, "avg");
-    for (int64_t region = 0; region < y->dims[0]; region++) {
-        int64_t image = rt_get_integer(&call->inputs[2], region), bin[2] = {0, 0};
-        rt_region_axis axes[2] = {rt_align_axis(call, region, 0), rt_align_axis(call, region, 1)};
-        if (image < 0 || image >= x->dims[0]) return RT_ERROR_INDEX;
-        if (axes[0].samples > 4096 + axes[0].length || axes[1].samples > 4096 + axes[1].length) return RT_ERROR_VALUE;
-        for (int64_t i = 0; i < bins; i++, rt_next_position(bin, y->dims + 2, 2)) {
-            rt_align_bin(x, image, axes, bin, average, pooled);
-            for (int64_t channel = 0; channel < channels; channel++)
-                rt_set_real(y, (region * channels + channel) * bins + i, pooled[channel]);
-        }
-    }
-    return RT_OK;
+    return rt_align_regions(call, call->inputs[0].dims + 2, rt_align_planes);
+}
+
+/* aotc.RoiAlign: the same, where the channels of x come last. */
+RT_FUNCTION int rt_roi_align_channels_last(const rt_call *call) {
+    return rt_align_regions(call, call->inputs[0].dims + 1, rt_align_pixels);
 }
 
 /* The elements range[0]..range[1]-1 that a bin covers on one axis, where axis 0 is the height. */
