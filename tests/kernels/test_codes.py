@@ -92,6 +92,14 @@ def test_any_number_of_rows_on_threads_and_what_is_no_number():
     assert_close(program.run({"x": x})["y"], expected)
 
 
+def test_a_row_that_repeats_one_number():
+    text = "(float[3,1] x) => (y) { rows = Expand(x, shape) y = MatMul(rows, w) }"
+    model, inputs = graph(text, shape=[3, 34], w=random_array([34, 40])), {"x": random_array([3, 1])}
+    rounding, plain = (build(model, "--weight-type=int4", f"--arithmetic={kind}") for kind in ("int8", "f32"))
+    assert "codes_product" in rounding.source
+    assert_close(rounding.run(inputs)["y"], plain.run(inputs)["y"])
+
+
 def test_float_arithmetic_overrules_the_model():
     call, weights = in_blocks(64, 16, 4, 32)
     text = "(float[3,64] x) => (y) {{ y = {} }}"

@@ -45,6 +45,12 @@ function load_vector(pointer, count, stride)
   return "vec_load(" .. pointer .. ")"
 end
 
+-- For a sum across lanes: such a vector with zeros after `count`, where a stride of 0 would have filled every lane.
+function zero_padded(vector, count, stride)
+  if not count or low(stride) > 0 or high(stride) < 0 then return vector end
+  return ("vec_select(vec_mask_first(%s), %s, vec_zero())"):format(code(count), vector)
+end
+
 function store_vector(pointer, value, count, stride)
   stride = stride or 1
   if lanes > 1 and stride ~= 1 and count ~= 1 then
