@@ -16,9 +16,13 @@ static inline int ir_compare(int64_t a, int64_t b) {
     return (a > b) - (a < b);
 }
 
-/* The next multiple of `step`. Neither may be negative, and their sum must fit. */
+/* How many steps cover a number. Neither may be negative, and their sum must fit. */
+static inline int64_t ir_divide_up(int64_t number, int64_t step) {
+    return (number + step - 1) / step;
+}
+
 static inline int64_t ir_round_up(int64_t number, int64_t step) {
-    return (number + step - 1) / step * step;
+    return ir_divide_up(number, step) * step;
 }
 
 /* The greatest and the least, of positive numbers. */

@@ -35,13 +35,12 @@ static int64_t fit_dots(kernel_plan *plan, const attention *self) {
 static int64_t rows_of_block(const kernel_plan *plan, const attention *self, int64_t span) {
     if (plan->options->optimize_size) return span;
     int64_t tasks = dim_of(plan, "k", 0) * dim_of(plan, "k", HEAD), threads = kernel_threads(plan);
-    int64_t blocks = ir_max((self->rows + BLOCK_ROWS - 1) / BLOCK_ROWS, 1);
+    int64_t blocks = ir_max(ir_divide_up(self->rows, BLOCK_ROWS), 1);
     if (tasks * blocks % threads) blocks = ir_round_up(blocks, threads);
-    return ir_round_up(ir_max((self->rows + blocks - 1) / blocks, 1), span);
+    return ir_round_up(ir_max(ir_divide_up(self->rows, blocks), 1), span);
 }
 
-/* Returns the floats of scratch memory: the rows' panels, then a block of keys, of values, of scores and of the mask.
- */
+/* Returns the floats of scratch: the rows' panels, then a block of keys, of values, of scores and of the mask. */
 static int64_t fit_tiles(kernel_plan *plan, const attention *self, int64_t lanes) {
     int64_t span = 2 * lanes, rows = rows_of_block(plan, self, span);
     int64_t block = plan->options->optimize_size ? SMALL_BLOCK_KEYS : BLOCK_KEYS, keys = ir_min(block, self->keys);

@@ -25,11 +25,11 @@ static layout layout_of(const ir_node *node) {
     const ir_size *dims = ir_input(node, 1)->type.dims;
     layout form = {dims[0].constant, dims[1].constant, ir_round_up(dims[1].constant, KERNEL_PANEL),
                    .run = blocks.bits == 4 ? LONGEST_NIBBLES : LONGEST_BYTES};
-    int64_t fewest = (form.depth + form.run - 1) / form.run;
+    int64_t fewest = ir_divide_up(form.depth, form.run);
     form.blocks = form.depth / blocks.block_rows;
-    if (form.blocks == 1) form.run = ir_round_up((form.depth + fewest - 1) / fewest, NARROW_LEAST_RUN);
+    if (form.blocks == 1) form.run = ir_round_up(ir_divide_up(form.depth, fewest), NARROW_LEAST_RUN);
     while (form.blocks > 1 && blocks.block_rows % form.run) form.run -= NARROW_LEAST_RUN;
-    form.runs = (form.depth + form.run - 1) / form.run;
+    form.runs = ir_divide_up(form.depth, form.run);
     return form;
 }
 
@@ -121,8 +121,8 @@ static void fit(kernel_plan *plan) {
     int64_t rows = ir_max(size_high(ir_type_span(y, 0, y->rank - 1)), 1);
     int64_t row_bytes = row_bytes_for(&form, lead);
     int64_t most = plan->options->optimize_size ? 1 : ir_max(lead->core->l2_bytes / row_bytes, 2 * (int64_t)TALLEST);
-    int64_t passes = (rows + most - 1) / most;
-    int64_t block_rows = rows == 1 ? 1 : ir_round_up((rows + passes - 1) / passes, TALLEST);
+    int64_t passes = ir_divide_up(rows, most);
+    int64_t block_rows = rows == 1 ? 1 : ir_round_up(ir_divide_up(rows, passes), TALLEST);
     for (int i = 0; i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "has_wide_notes", has_wide_notes(target)));

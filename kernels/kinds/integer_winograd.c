@@ -36,18 +36,14 @@ static bool suits(const window_shape *shape) {
     return suits;
 }
 
-static int64_t divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
 /* The largest share of so many that is at most `most`, if all shares are about equal. */
 static int64_t even_share(int64_t count, int64_t most) {
-    return divide_up(count, divide_up(count, most));
+    return ir_divide_up(count, ir_divide_up(count, most));
 }
 
 static int64_t tiles_of(const window_shape *shape, const form *kind) {
-    return ir_max(divide_up(size_high(shape->axes[0].output), kind->outputs) *
-                      divide_up(size_high(shape->axes[1].output), kind->outputs),
+    return ir_max(ir_divide_up(size_high(shape->axes[0].output), kind->outputs) *
+                      ir_divide_up(size_high(shape->axes[1].output), kind->outputs),
                   1);
 }
 
@@ -60,7 +56,7 @@ static blocking blocking_of(const kernel_plan *plan, const window_shape *shape, 
     int64_t height = even_share(block, target->most_sums        ? target->most_sums / VECTORS
                                        : target->registers > 16 ? 8
                                                                 : 6),
-            blocks = divide_up(tiles, block);
+            blocks = ir_divide_up(tiles, block);
     bool shares_columns = blocks * size_high(shape->batch) < 4 * threads;
     return (blocking){kind->outputs,
                       VECTORS,
@@ -77,10 +73,10 @@ static estimate estimate_of(const kernel_plan *plan, const window_shape *shape, 
     int64_t points = (kind->outputs + 2) * (kind->outputs + 2), tiles = tiles_of(shape, kind);
     int64_t bytes = points * (blocks.weights_step + blocks.block / blocks.height * blocks.tiles_step);
     double pairs = (double)shape->channels.constant / 2,
-           vectors = (double)divide_up(shape->filters.constant, target->lanes);
+           vectors = (double)ir_divide_up(shape->filters.constant, target->lanes);
     double products = (double)(points * ir_round_up(tiles, blocks.height)) * (pairs + 2) * vectors / 2;
     double transforms = (double)tiles * (pairs / target->lanes * kind->input_cycles + vectors * kind->output_cycles) +
-                        (double)divide_up(tiles, blocks.block) * pairs * vectors * kind->weight_cycles;
+                        (double)ir_divide_up(tiles, blocks.block) * pairs * vectors * kind->weight_cycles;
     double waits = 1 + 4 * kernel_byte_cycles(target->core, (double)bytes);
     return (estimate){blocks, bytes + shape->channels.constant,
                       (products * fmax(1, 4 / (double)blocks.height) + transforms) * waits};
@@ -89,7 +85,7 @@ static estimate estimate_of(const kernel_plan *plan, const window_shape *shape, 
 static double direct_cycles(const window_shape *shape, const kernel_target *target) {
     const double overhead = 1.15; /* of gathering the patches, and widening the weights */
     int64_t pixels = size_high(shape->axes[0].output) * size_high(shape->axes[1].output);
-    return overhead * (double)(pixels * divide_up(shape->filters.constant, target->lanes)) * 9 *
+    return overhead * (double)(pixels * ir_divide_up(shape->filters.constant, target->lanes)) * 9 *
            (double)shape->channels.constant / 4;
 }
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { WEIGHTS = 1, INPUT_ZERO, BIAS, MULTIPLIERS };
+#include "kernels/kinds/integer.h"
 
 enum {
     WORD = 4,
@@ -87,7 +87,7 @@ static void read_records(kernel_plan *plan, layer *matrix, records all) {
 }
 
 static void pack_singles(kernel_plan *plan, layer *matrix, int64_t raise) {
-    int64_t words = 2 + ir_round_up(matrix->depth, WORD) / WORD;
+    int64_t words = 2 + ir_divide_up(matrix->depth, WORD);
     int32_t *packed = IR_NEW_ARRAY(plan->context, int32_t, matrix->columns * words);
     for (int64_t column = 0; column < matrix->columns; column++) {
         int32_t *own = packed + column * words;
@@ -98,7 +98,7 @@ static void pack_singles(kernel_plan *plan, layer *matrix, int64_t raise) {
 }
 
 static void pack_quads(kernel_plan *plan, layer *matrix, int64_t raise) {
-    int64_t width = matrix->columns / matrix->groups, quads = ir_round_up(width, QUAD) / QUAD;
+    int64_t width = matrix->columns / matrix->groups, quads = ir_divide_up(width, QUAD);
     int64_t words = QUAD * (2 + ir_round_up(matrix->depth, QUAD_STEP) / WORD);
     int32_t *packed = IR_NEW_ARRAY(plan->context, int32_t, matrix->groups * quads * words);
     for (int64_t column = 0; column < matrix->columns; column++) {
@@ -138,7 +138,7 @@ static int64_t run_length(const kernel_plan *plan, const layer *matrix) {
 
 /* Costs are instructions for each row of the result. */
 static double singles_cost(const kernel_micro *core, const layer *matrix, int64_t height, int64_t rows) {
-    double steps = (double)ir_round_up(matrix->depth, WORD) / WORD, share = 1 / (double)height;
+    double steps = (double)ir_divide_up(matrix->depth, WORD), share = 1 / (double)height;
     double each_step = core->step.shared * share + core->step.each + (height % 2 ? share / 2 : 0);
     double waste = (double)ir_round_up(rows, height) / (double)rows;
     return waste * (steps * 6 + (double)matrix->columns * (steps * each_step + core->finish + 10 * share));
@@ -177,8 +177,8 @@ static void fit(kernel_plan *plan) {
         plan->cycles = rows * tiles.candidates.items[tiles.taken].cost;
     } else if (matrix->algorithm == QUADS) {
         int64_t most = matrix->gathers ? ir_min(MOST_GATHERED_ROWS, ir_max(MICRO_SCRATCH / 2 / padded, 1)) : 16;
-        int64_t length = run_length(plan, matrix), tiles = ir_round_up(length, most) / most;
-        int64_t height = ir_round_up(length, tiles) / tiles;
+        int64_t length = run_length(plan, matrix), tiles = ir_divide_up(length, most);
+        int64_t height = ir_divide_up(length, tiles);
         kernel_set_int(plan, "height", height);
         plan->scratch_bytes = matrix->widened_bytes + (matrix->gathers ? height * padded : 0);
         if (core) plan->cycles = rows * quads_cost(core, matrix);
@@ -266,8 +266,8 @@ static void select_sum(kernel_plan *plan, const window_shape *shape, const layer
 }
 
 bool micro_select(kernel_plan *plan, const window_shape *shape) {
-    const ir_value *zero = ir_input(plan->anchor, INPUT_ZERO), *bias = ir_input(plan->anchor, BIAS),
-                   *multipliers = ir_input(plan->anchor, MULTIPLIERS);
+    const ir_value *zero = ir_input(plan->anchor, INTEGER_ZERO), *bias = ir_input(plan->anchor, INTEGER_BIAS),
+                   *multipliers = ir_input(plan->anchor, INTEGER_MULTIPLIERS);
     bool gives_floats = plan->anchor->outputs[0]->type.dtype == IR_FLOAT32;
     bool gives_sums = (plan->options->micro || !gives_floats) && !(shape->count > 0 && shape->is_depthwise);
     if (!(multipliers || gives_sums) || !zero->data || !kernel_largest(shape->w)) return false;
@@ -279,9 +279,7 @@ bool micro_select(kernel_plan *plan, const window_shape *shape) {
                     shape->groups,
                     .zero = ir_known_size(zero, 0).constant};
     matrix.has_whole_steps = shape->channels.constant / shape->groups % WORD == 0;
-    matrix.gathers = !shape->is_pointwise || matrix.depth % WORD;
-    for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
-        matrix.gathers |= axis->stride != 1 || !size_equal(axis->input, axis->output);
+    matrix.gathers = integer_gathers(shape);
     bool is_sum = (plan->options->optimize_size || plan->options->micro) && sums_image(shape, &matrix);
     matrix.algorithm = is_sum ? SUM : choose(plan, shape, &matrix);
     if (matrix.algorithm == USUAL) return false;

@@ -1,5 +1,5 @@
-/* Selection for the kernels that work a row at a time: reductions, softmax, norms, recurrent cells and
- * Fourier transforms. */
+/* Selection for the kernels that work a row at a time: reductions, softmax, norms, attention, recurrent cells
+ * and Fourier transforms. */
 #include "kernels/kinds/attention.h"
 #include "kernels/kinds/kinds.h"
 
