@@ -1,5 +1,5 @@
 # The compiler under the sanitizers: the fuzzer, and some of the tests. FUZZ passes words on to libFuzzer,
-# and FORMAT=onnx, tflite, caffe, nam or tuning keeps it to one reader.
+# and FORMAT=onnx, tflite, caffe, nam, tuning or other keeps it to those readers.
 
 .PHONY: fuzz test-sanitize
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "driver/features/tuning.h"
 #include "driver/module/module.h"
 #include "frontend/frontend.h"
 #include "tests/fuzz/input.h"
@@ -37,25 +36,36 @@ static void *resize(void *user, void *block, size_t size) {
 
 typedef struct {
     ir_context *context;
-    const frontend_source *source;
-} reading;
+    void (*step)(ir_context *context, const void *argument);
+    const void *argument;
+} attempt;
 
-static void read_model(void *argument) {
-    const reading *self = argument;
-    frontend_read(self->context, self->source);
+static void run_attempt(void *argument) {
+    const attempt *self = argument;
+    self->step(self->context, self->argument);
 }
 
-static void read_tuning(void *argument) {
-    const reading *self = argument;
-    driver_read_tuning(self->context, "fuzz.tuning", self->source->bytes, 0);
+bool fuzz_succeeds(void (*step)(ir_context *context, const void *argument), const void *argument) {
+    ir_context *context = ir_context_create(&(ir_allocator){resize, NULL});
+    ir_status status = ir_protect(context, run_attempt, &(attempt){context, step, argument});
+    if (status != IR_OK && !context->message[0]) abort();
+    ir_context_destroy(context);
+    return status == IR_OK;
 }
 
-static ir_status read_only(ir_context *context, const frontend_source *source) {
-    bool is_tuning = fuzz_is_tuning(source->bytes.data, source->bytes.length);
-    return ir_protect(context, is_tuning ? read_tuning : read_model, &(reading){context, source});
+FILE *fuzz_file(const uint8_t *data, size_t length, char path[static 32]) {
+    FILE *file = tmpfile();
+    if (!file || fwrite(data, 1, length, file) != length || fflush(file) != 0) abort();
+    snprintf(path, 32, "/dev/fd/%d", fileno(file));
+    return file;
 }
 
-static ir_status compile(ir_context *context, const frontend_source *source) {
+static void read_model(ir_context *context, const void *source) {
+    frontend_read(context, source);
+}
+
+static void compile(ir_context *context, const void *argument) {
+    const frontend_source *source = argument;
     driver_options options = {
         .model_bytes = source->bytes,
         .weights_path = source->weights_path,
@@ -63,31 +73,17 @@ static ir_status compile(ir_context *context, const frontend_source *source) {
         .verify_ir = true,
         .skip_nearest_sizes = true,
     };
-    driver_report report;
-    return driver_compile(context, &options, &report);
-}
-
-static bool succeeds(ir_status (*step)(ir_context *, const frontend_source *), const frontend_source *source) {
-    ir_context *context = ir_context_create(&(ir_allocator){resize, NULL});
-    ir_status status = step(context, source);
-    if (status != IR_OK && !context->message[0]) abort();
-    ir_context_destroy(context);
-    return status == IR_OK;
+    driver_compile_all(context, &options, &(driver_report){.log = {.context = context}});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
+    if (fuzz_other_input(data, length, readers_only)) return 0;
     frontend_source source = {.bytes = {data, length}};
     size_t split = fuzz_weights_start(data, length);
-    FILE *weights = split ? tmpfile() : NULL;
     char path[32];
-    if (weights) {
-        fwrite(data + split, 1, length - split, weights);
-        fflush(weights);
-        snprintf(path, sizeof path, "/dev/fd/%d", fileno(weights));
-        source.weights_path = path;
-        source.bytes.length = split - 1;
-    }
-    if (succeeds(read_only, &source) && !readers_only && !fuzz_is_tuning(data, length)) succeeds(compile, &source);
+    FILE *weights = split ? fuzz_file(data + split, length - split, path) : NULL;
+    if (weights) source.weights_path = path, source.bytes.length = split - 1;
+    if (fuzz_succeeds(read_model, &source) && !readers_only) fuzz_succeeds(compile, &source);
     if (weights) fclose(weights);
     return 0;
 }

@@ -191,11 +191,28 @@ static void mutate_text(message *m, size_t length) {
     splice(m, -1, start, start + strcspn(text + start, " \n,}"), (const uint8_t *)value, strlen(value));
 }
 
+/* Changes the words, and leaves the model whole. */
+static void mutate_command(message *m) {
+    uint8_t words[MOST_BYTES];
+    size_t start = strlen(FUZZ_COMMAND), end = fuzz_model_start(m->data, m->length) - 1, length = end - start;
+    if (end <= start || length + 32 > sizeof words) return;
+    memcpy(words, m->data + start, length);
+    length = LLVMFuzzerMutate(words, length, length + 32);
+    if (!memchr(words, 0, length)) splice(m, -1, start, end, words, length);
+}
+
+static bool has_no_structure(const uint8_t *data, size_t length) {
+    return fuzz_starts_with(data, length, FUZZ_TUNING) || fuzz_starts_with(data, length, FUZZ_SOUND) ||
+           fuzz_starts_with(data, length, FUZZ_ARRAY) || fuzz_starts_with(data, length, FUZZ_ARCHIVE);
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t length, size_t capacity, unsigned seed) {
     message m = {.data = data, .length = length, .capacity = capacity, .random = seed};
     size_t weights = fuzz_weights_start(data, length);
-    if (below(&m, 8) == 0 || fuzz_is_tuning(data, length)) return LLVMFuzzerMutate(data, length, capacity);
-    if (length >= 8 && memcmp(data + 4, "TFL3", 4) == 0) {
+    if (below(&m, 8) == 0 || has_no_structure(data, length)) return LLVMFuzzerMutate(data, length, capacity);
+    if (fuzz_starts_with(data, length, FUZZ_COMMAND)) {
+        mutate_command(&m);
+    } else if (length >= 8 && memcmp(data + 4, "TFL3", 4) == 0) {
         mutate_flat_buffer(&m);
     } else if (length > 0 && length < capacity && data[0] == '{') {
         data[m.length++] = 0;
