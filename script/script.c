@@ -230,12 +230,11 @@ void script_protect(script *sandbox, void (*body)(lua_State *lua, void *argument
 }
 
 static void load_chunk(lua_State *lua, const char *text, size_t length, const char *name, char kind) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     ir_context *context = script_context(lua);
     if (length && text[0] != LUA_SIGNATURE[0] && memchr(text, '\0', length))
-        script_fail_plainly(lua, ir_format(context, "%s: this is not text, or it is UTF-16; save it as UTF-8", name));
-    size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    int status = luaL_loadbufferx(lua, text + skipped, length - skipped, ir_format(context, "%c%s", kind, name), "t");
+        script_fail_plainly(lua,
+                            ir_format(context, "%s: this is not text, for it has a zero byte; save it as UTF-8", name));
+    int status = luaL_loadbufferx(lua, text, length, ir_format(context, "%c%s", kind, name), "t");
     if (status == LUA_OK) return;
     if (status == LUA_ERRMEM) ir_fail_memory(context);
     const char *message = lua_tostring(lua, -1), *cause = skip_position(message), *line = cause;

@@ -6,12 +6,19 @@
 #include "ir/base/folder.h"
 #include "ir/base/strings.h"
 #include "ir/base/system.h"
+#include "ir/base/unicode.h"
 #include "passes/rules/set.h"
 
 enum { LARGEST_FILE_MB = 16 };
 
 static rule_set *rules_of(lua_State *lua) {
     return lua_touserdata(lua, lua_upvalueindex(1));
+}
+
+static void push_text(lua_State *lua, const char *name, const char *bytes, size_t length) {
+    const char *text = ir_utf8_of_file(script_context(lua), bytes, &length);
+    if (!text) ir_fail(script_context(lua), "%s is in UTF-16, and ends within a character\n  copy it again", name);
+    lua_pushlstring(lua, text, length);
 }
 
 static void push_file_text(lua_State *lua, rule_set *rules, const char *path) {
@@ -23,7 +30,7 @@ static void push_file_text(lua_State *lua, rule_set *rules, const char *path) {
     const char *text = system_map_file(context, path, &length);
     if (!text) ir_fail(context, "cannot read the rule file %s: %s", path, strerror(errno));
     ir_depend_on(context, path);
-    lua_pushlstring(lua, text, length);
+    push_text(lua, path, text, length);
 }
 
 /* The path of a module as a user's file sees it. A module's own imports lie beside it. */
@@ -142,8 +149,9 @@ static void load(lua_State *lua, void *argument) {
     lua_gc(lua, LUA_GCRESTART);
     for (int i = 0; i < options->paths.count; i++) run_users_path(lua, rules, options->paths.items[i]);
     for (int i = 0; i < options->texts.count; i++) {
-        lua_pushstring(lua, options->texts.items[i].text);
-        run_file(lua, options->texts.items[i].name, true);
+        rule_text given = options->texts.items[i];
+        push_text(lua, given.name, given.text, strlen(given.text));
+        run_file(lua, given.name, true);
     }
     compile_rules(lua, rules);
     for (int i = 0; i < options->disabled.count; i++) {

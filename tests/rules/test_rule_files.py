@@ -47,7 +47,7 @@ def templated(line):
 BAD_FILES = {
     "syntax": ('\nrule "r" { match = }', "mine.lua:2: unexpected symbol"),
     "bytecode": (b"\x1bLuaT\0", "mine.lua: attempt to load a binary chunk"),
-    "UTF-16": ("local x".encode("utf-16"), "mine.lua: this is not text, or it is UTF-16"),
+    "unmarked UTF-16": ("local x".encode("utf-16-le"), "mine.lua: this is not text"),
     "no-break space": ("\nlocal\u00a0x", "that byte is not plain ASCII"),
     "operator": (matching('Cnov { "x", "w" }'), 'mine.lua:2: there is no operator "Cnov"; did you mean "Conv"?'),
     "attribute": (
@@ -147,9 +147,10 @@ def test_bad_file(tmp_path, case):
     assert message in done.stdout + done.stderr
 
 
-def test_byte_order_mark_and_crlf(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_byte_order_mark_and_crlf(tmp_path, encoding):
     def as_on_windows(text):
-        return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
+        return text.replace("\n", "\r\n").encode(encoding)
 
     assert run_tests(tmp_path, as_on_windows(rewriting("return 0 - m.x"))).returncode == 0
     assert "mine.lua:2: " in run_tests(tmp_path, as_on_windows(rewriting("return m.y"))).stdout
