@@ -23,7 +23,7 @@ endif()
 
 # Makes the paths among aotc's flags absolute. CMake would look for a relative one of the depfile in the build folder.
 function(_aotc_absolute_paths list)
-  set(takes_path "--rules|--quantize|--quantize-data|--model-weights")
+  set(takes_path "--rules|--quantize|--quantize-data|--tuning|--model-weights")
   set(words "")
   set(previous "")
   foreach(word IN LISTS ${list})

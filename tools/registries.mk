@@ -12,6 +12,6 @@ $(REGISTRIES): $(BUILD)/gen/registries/%.inc: $(BUILD)/gen/%.list
 	@mkdir -p $(@D)
 	@for name in $(LIST_$*); do echo "ENTRY($$name)"; done > $@
 
-$(call objects,driver/options/feature.c) tidy/driver/feature.c: $(BUILD)/gen/registries/features.inc
+$(call objects,driver/options/feature.c) tidy/driver/options/feature.c: $(BUILD)/gen/registries/features.inc
 $(call objects,frontend/frontend.c) tidy/frontend/frontend.c: $(BUILD)/gen/registries/formats.inc
 $(call objects,driver/cli/main.c) tidy/driver/cli/main.c: $(BUILD)/gen/registries/commands.inc
