@@ -22,7 +22,7 @@ except ImportError as missing:
 
 Arrays = dict[str, np.ndarray]
 
-FLAGS_THAT_CHANGE_PORTS = ("--type", "--layout", "--image", "--stream", "--rows")
+FLAGS_THAT_CHANGE_PORTS = ("--type", "--layout", "--image", "--stream", "--rows", "--last")
 ROUNDING_OPERATORS = ("Quant", "QLinear", "Integer", "NBits", "QGemm", "QAttention")
 ROUNDS = 10
 
@@ -41,6 +41,7 @@ def parse(words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--tolerance", type=float, metavar="SHARE", help="of an output's largest magnitude")
     settings, rest = parser.parse_known_args(words)
     flags = [flag for flag in FLAGS_THAT_CHANGE_PORTS if values_of(rest, flag)]
+    flags += [f"--const {value}" for value in values_of(rest, "--const") if value.endswith("..")]
     if flags:
         parser.error(f"with {flags[0]}, the two would take different data; aotc verify checks such a model")
     models = [word for before, word in zip(["", *rest], rest) if not word.startswith("-") and is_model(before, word)]
@@ -71,6 +72,8 @@ def make_inputs(tensors: list[Tensor], given: Mapping[str, np.ndarray], seed: in
     generator = np.random.default_rng(seed)
     inputs = {}
     for tensor in tensors:
+        if tensor.element == "string":
+            raise Error(f'input "{tensor.name}" holds strings, which compare cannot give it\n  use aotc.compile')
         shape = [sizes[dim] if isinstance(dim, str) else dim or 0 for dim in tensor.shape]
         if tensor.name in given:
             values = given[tensor.name]

@@ -152,8 +152,8 @@ def operands(model: Any, examples: Any, words: Sequence[str], folder: Path) -> l
 def compile(model: Any, example_inputs: Any = None, **flags: Any) -> Model:
     """Compiles a model, builds it for this machine and loads it.
 
-    The model is the path of an ONNX, TFLite or Caffe file, a file's bytes, an onnx.ModelProto, or a torch.nn.Module
-    with example inputs. A dict of those, with a dict of any example inputs, gives an entry point for each.
+    The model is the path of an ONNX, TFLite, Caffe or NAM file, a file's bytes, an onnx.ModelProto, or a
+    torch.nn.Module with example inputs. A dict of those, with a dict of any examples, gives an entry point for each.
     Keywords are the command's flags: threads=2, strict_math=True, shape={"x": "1..4,3,224,224"}.
     """
     folder = Folder()

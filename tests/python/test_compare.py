@@ -50,6 +50,8 @@ def test_bad_usage_has_no_traceback(tmp_path):
         ([], "--shape x=1,"),
         (["--input", "x=absent.npy"], "cannot read absent.npy"),
         (["--type", "x=uint8"], "aotc verify checks such a model"),
+        (["--last", "y"], "aotc verify checks such a model"),
+        (["--const", "x=0.."], "aotc verify checks such a model"),
     ):
         done = compare(tmp_path, model, *words)
         assert done.returncode and message in done.stderr and "Traceback" not in done.stderr, done.stderr
