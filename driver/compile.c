@@ -73,7 +73,7 @@ static void check_dump(ir_context *context, const char *stage) {
 
 /* NULL unless the feature is in use. */
 static void *settings_of(const driver_run *run, int feature) {
-    return run->options->feature_settings ? run->options->feature_settings[feature] : NULL;
+    return driver_given_settings(run->options, driver_feature_at(feature));
 }
 
 static void configure_features(driver_run *run) {
@@ -125,9 +125,7 @@ ir_model *driver_read_model(ir_context *context, const driver_options *options, 
 
 /* A calibration table has the ranges of the states as the model has them. */
 static bool needs_plain_state(const driver_run *run) {
-    for (int i = 0; i < run->passes.edits.count; i++)
-        if (strcmp(run->passes.edits.items[i].pass, "quantize") == 0) return true;
-    return run->options->plain_state;
+    return run->options->plain_state || strcmp(driver_reference_pass(run), "quantize") == 0;
 }
 
 /* Loads the rules and the model, and types the model's inputs. */

@@ -2,10 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "driver/cli/data.h"
-#include "driver/cli/harness.h"
 #include "driver/cli/inspect.h"
 #include "driver/cli/limits.h"
+#include "driver/cli/recording.h"
 #include "driver/features/profile.h"
 #include "emit/names.h"
 #include "ir/base/numbers.h"
@@ -57,13 +56,14 @@ static double sample_rate_of(const cli_harness *harness) {
     enum { USUAL = 48000 };
     double stated = harness->run->passes.model->stream.sample_rate;
     if (harness->settings->sample_rate > 0) return harness->settings->sample_rate;
-    return harness->sample_rate ? (double)harness->sample_rate : stated > 0 ? stated : USUAL;
+    return harness->sound.input ? (double)harness->sound.sample_rate : stated > 0 ? stated : USUAL;
 }
 
 static void report_real_time(const cli_harness *harness, const driver_call *call, double nanoseconds, ir_buffer *log) {
     const ir_stream *stream = &harness->run->passes.model->stream;
     if (!stream->name || nanoseconds <= 0) return;
-    double sample = nanoseconds / (double)(stream->symbol ? call->sizes[stream->symbol->index] : stream->high);
+    int64_t block = stream->symbol ? call->sizes[stream->symbol->index] : stream->high;
+    double sample = nanoseconds / (double)cli_samples_in(harness, block);
     ir_buffer_printf(log, "%.1f ns a sample, %.1f times real time at %.9g Hz\n", sample,
                      1e9 / sample / sample_rate_of(harness), sample_rate_of(harness));
 }

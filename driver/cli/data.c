@@ -14,7 +14,7 @@ typedef struct {
 
 struct cli_data {
     IR_LIST(sample) samples;
-    int64_t sample_rate;
+    cli_sound sound;
 };
 
 ir_model *cli_read_model(cli_invocation *invocation) {
@@ -145,7 +145,7 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs) {
         for (int j = 0; j < data->samples.count; j++) {
             const frontend_array *array = ir_map_get(&data->samples.items[j].inputs, port->name);
             options->plain_state |= array && driver_is_state(model, i);
-            if (array && array->sample_rate) data->sample_rate = array->sample_rate;
+            if (array && array->sample_rate) data->sound = (cli_sound){port->name, array->sample_rate};
         }
     }
     return data;
@@ -155,8 +155,8 @@ int cli_data_count(const cli_data *data) {
     return data->samples.count;
 }
 
-int64_t cli_data_sample_rate(const cli_data *data) {
-    return data->sample_rate;
+cli_sound cli_data_sound(const cli_data *data) {
+    return data->sound;
 }
 
 /* A sound's channels are spread over the other axes of a stream's input. */

@@ -15,5 +15,11 @@ cli_data *cli_data_read(cli_invocation *invocation, driver_settings inputs);
 int cli_data_count(const cli_data *data);
 /* Gives a call its label, the tensors that the data has for it, and the sizes that those show. */
 void cli_data_fill(const cli_data *data, int index, const ir_model *model, driver_call *call);
-/* That of its WAV files, or 0. */
-int64_t cli_data_sample_rate(const cli_data *data);
+
+/* The last input that a WAV file feeds. All zeros if there is none. */
+typedef struct {
+    const char *input;
+    int64_t sample_rate;
+} cli_sound;
+
+cli_sound cli_data_sound(const cli_data *data);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "driver/cli/data.h"
 #include "driver/cli/recording.h"
 #include "driver/files/output.h"
 #include "ir/base/embedded_find.h"
@@ -47,7 +46,7 @@ cli_harness *cli_harness_start(cli_invocation *invocation) {
     cli_harness *harness = cli_harness_create(invocation);
     driver_plan(harness->run, driver_reference_pass(harness->run));
     invocation->report.culprit = NULL;
-    harness->sample_rate = cli_data_sample_rate(data);
+    harness->sound = cli_data_sound(data);
     for (int i = 0; i < cli_data_count(data); i++) {
         driver_call call = cli_harness_blank_call(harness, NULL);
         cli_data_fill(data, i, harness->run->passes.model, &call);
@@ -68,13 +67,7 @@ static const size_symbol *find_size(ir_context *context, const char *name) {
 }
 
 driver_call cli_harness_blank_call(const cli_harness *harness, const char *label) {
-    const ir_model *model = harness->run->passes.model;
-    for (int i = 0; i < model->inputs.count; i++)
-        if (model->inputs.items[i].is_string)
-            ir_fail(harness->context,
-                    "input \"%s\" holds strings, which this command cannot give it\n  call the model from C or Python",
-                    model->inputs.items[i].name);
-    driver_call call = driver_call_create(model, label);
+    driver_call call = driver_call_create(harness->run->passes.model, label);
     for (int i = 0; i < harness->settings->sizes.count; i++) {
         driver_setting setting = harness->settings->sizes.items[i];
         const size_symbol *symbol = find_size(harness->context, setting.name);

@@ -1,8 +1,7 @@
 /* Building a model with the user's C compiler, and running it: what aotc verify, run, bench and tune share. */
 #pragma once
 
-#include "driver/cli/cli.h"
-#include "driver/reference/reference.h"
+#include "driver/cli/data.h"
 
 /* The settings of all these commands. */
 typedef struct {
@@ -35,7 +34,7 @@ typedef struct {
     IR_LIST(driver_call) calls; /* those that the user gave data for; some of their inputs may lack it */
     bool lacks_compiler;        /* set when building fails for that reason */
     bool is_set_aside;
-    int64_t sample_rate; /* of a WAV file among the data, or 0 */
+    cli_sound sound;
 } cli_harness;
 
 /* Makes the folder to build in: `keep`, or with NULL a temporary one. */

@@ -1,8 +1,8 @@
 /* Gathering an inspection, from a model's file and from the stages of its compilation. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "driver/cli/inspect.h"
+#include "driver/ports.h"
 
 typedef struct {
     inspection *facts;
@@ -107,29 +107,14 @@ void inspect_add_kernels(inspection *facts, const driver_run *run) {
     facts->run = run;
 }
 
-static const char *declared_type(ir_context *context, const ir_port *port) {
-    ir_buffer text = {.context = context};
-    ir_buffer_append(&text, port->dtype ? ir_dtype_name(port->dtype) : "?");
-    if (port->rank < 0) return ir_buffer_text(&text);
-    ir_buffer_append(&text, "[");
-    for (int axis = 0; axis < port->rank; axis++) {
-        const ir_declared_dim *dim = &port->dims[axis];
-        ir_buffer_printf(&text, "%s%s", axis ? "," : "",
-                         dim->size >= 0 ? ir_format(context, "%" PRId64, dim->size)
-                         : dim->name    ? dim->name
-                                        : "?");
-    }
-    ir_buffer_append(&text, "]");
-    return ir_buffer_text(&text);
-}
-
 const char *inspect_port_type(const inspection *facts, bool is_output, int index) {
+    ir_context *context = facts->context;
     const ir_port *port = is_output ? &facts->source->outputs.items[index] : &facts->source->inputs.items[index];
     const ir_model *model = facts->run ? facts->run->passes.model : NULL;
-    for (int i = 0; model && i < (is_output ? model->outputs.count : model->inputs.count); i++) {
-        if (strcmp((is_output ? model->outputs.items : model->inputs.items)[i].name, port->name) != 0) continue;
-        return ir_type_text(facts->context,
-                            &(is_output ? ir_input(model->graph->sink, i) : model->graph->inputs.items[i])->type);
-    }
-    return declared_type(facts->context, port);
+    int place = !model ? -1 : (is_output ? driver_output_named : driver_input_named)(model, port->name);
+    if (place >= 0)
+        return ir_type_text(
+            context, &(is_output ? ir_input(model->graph->sink, place) : model->graph->inputs.items[place])->type);
+    const char *dtype = port->dtype ? ir_dtype_name(port->dtype) : "?";
+    return port->rank < 0 ? dtype : ir_format(context, "%s[%s]", dtype, driver_declared_shape(context, port));
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "driver/ports.h"
 #include "ir/base/numbers.h"
 
 /* Copies `count` elements along an axis. Those that the source lacks are left alone. */
@@ -27,6 +28,12 @@ int64_t cli_elements_in(const ir_model *model, const ir_type *type, int axis, in
 
 static int64_t input_elements(const ir_model *model, int input, int64_t time) {
     return cli_elements_in(model, &model->graph->inputs.items[input]->type, model->inputs.items[input].time_axis, time);
+}
+
+int64_t cli_samples_in(const cli_harness *harness, int64_t time) {
+    const ir_model *model = harness->run->passes.model;
+    int input = harness->sound.input ? driver_input_named(model, harness->sound.input) : -1;
+    return input >= 0 && model->inputs.items[input].has_time ? input_elements(model, input, time) : time;
 }
 
 static bool is_recorded(const ir_model *model, const driver_call *recording, int input) {

@@ -7,6 +7,8 @@
 ir_tensor cli_excerpt(ir_context *context, const ir_tensor *tensor, int axis, int64_t start, int64_t end);
 /* So much time, in elements along the axis of an input or output that has this type in the stream. Rounds down. */
 int64_t cli_elements_in(const ir_model *model, const ir_type *type, int axis, int64_t time);
+/* The same, in samples of the WAV file among the data. Without one, a sample is a unit of time. */
+int64_t cli_samples_in(const cli_harness *harness, int64_t time);
 
 /* The time that its data lasts; 0 if it has none. Fails unless all inputs agree. */
 int64_t cli_recording_length(const ir_model *model, const driver_call *recording);

@@ -11,12 +11,7 @@
 
 /* NumPy has no bfloat16. */
 static ir_tensor as_numpy_holds_it(ir_context *context, const ir_tensor *tensor) {
-    if (tensor->type.dtype != IR_BFLOAT16) return *tensor;
-    ir_type type = tensor->type;
-    type.dtype = IR_FLOAT32;
-    ir_tensor wide = ir_tensor_create(context, &type);
-    for (int64_t i = 0; i < ir_tensor_count(&wide); i++) ir_tensor_set(&wide, i, ir_tensor_get(tensor, i));
-    return wide;
+    return tensor->type.dtype == IR_BFLOAT16 ? ir_tensor_cast(context, tensor, IR_FLOAT32) : *tensor;
 }
 
 /* A stream's output is a sound if its input was one, and it has few channels at a whole multiple of that rate. */
@@ -24,14 +19,15 @@ static ir_buffer as_sound(const cli_harness *harness, const emit_tensor *output,
     enum { MOST_CHANNELS = 8 };
     const ir_model *model = harness->run->passes.model;
     int axis = output->port->time_axis;
-    if (!harness->sample_rate || !output->port->has_time || tensor.type.dtype != IR_FLOAT32) return (ir_buffer){0};
+    if (!harness->sound.input || !output->port->has_time || tensor.type.dtype != IR_FLOAT32) return (ir_buffer){0};
     int64_t outer = ir_tensor_span(&tensor, 0, axis), inner = ir_tensor_span(&tensor, axis + 1, tensor.type.rank);
-    int64_t factor = cli_elements_in(model, output->type, axis, 1), frames = ir_tensor_dim(&tensor, axis);
-    if (factor < 1 || outer * inner < 1 || outer * inner > MOST_CHANNELS) return (ir_buffer){0};
+    int64_t taken = cli_samples_in(harness, model->stream.high), given = size_high(output->type->dims[axis]);
+    int64_t frames = ir_tensor_dim(&tensor, axis);
+    if (given < taken || given % taken || outer * inner < 1 || outer * inner > MOST_CHANNELS) return (ir_buffer){0};
     tensor.type = ir_type_of(IR_FLOAT32, 3, (int64_t[]){outer, frames, inner});
     tensor = ir_tensor_transpose(harness->context, &tensor, (int64_t[]){0, 2, 1});
     tensor.type = ir_type_of(IR_FLOAT32, 2, (int64_t[]){outer * inner, frames});
-    return wav_file(harness->context, &tensor, harness->sample_rate * factor);
+    return wav_file(harness->context, &tensor, harness->sound.sample_rate * (given / taken));
 }
 
 static void write_outputs(const cli_harness *harness, const cli_answer *answer, ir_buffer *log) {

@@ -47,10 +47,7 @@ typedef struct {
 
 /* NULL if the flag was not given for this input. */
 static const char *value_of(const reader *from, int flag) {
-    const driver_settings *given = &from->settings->given[flag];
-    for (int i = 0; i < given->count; i++)
-        if (strcmp(given->items[i].name, from->input) == 0) return given->items[i].value;
-    return NULL;
+    return driver_setting_named(from->settings->given[flag], from->input);
 }
 
 static _Noreturn void refuse(const reader *from, int flag, const char *reason) {

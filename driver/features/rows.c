@@ -10,11 +10,9 @@ typedef IR_LIST(const char *) name_list;
 extern const driver_feature rows_feature;
 
 bool driver_goes_by_rows(const driver_run *run, const char *name) {
-    for (int i = 0; run->options->feature_settings && driver_feature_at(i); i++) {
-        const name_list *names = driver_feature_at(i) == &rows_feature ? run->options->feature_settings[i] : NULL;
-        for (int j = 0; names && j < names->count; j++)
-            if (strcmp(names->items[j], name) == 0) return true;
-    }
+    const name_list *names = driver_given_settings(run->options, &rows_feature);
+    for (int i = 0; names && i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0) return true;
     return false;
 }
 

@@ -37,6 +37,7 @@ static void evaluate(void *argument) {
 static void find_answer(const driver_run *run, void *settings) {
     self_test *test = settings;
     const ir_model *model = run->passes.model;
+    test->call = driver_call_create(model, "--self-test");
     const ir_node *opaque = driver_opaque_node(model);
     if (opaque) ir_node_fail(run->context, opaque, "--self-test needs its answer: give the operator an `expand`");
     for (int i = 0; i < model->states.count; i++) {
@@ -46,7 +47,6 @@ static void find_answer(const driver_run *run, void *settings) {
                           "--self-test starts from an empty state, and \"%s\" cannot be empty\n  give it a fixed shape",
                           model->inputs.items[state->input].name);
     }
-    test->call = driver_call_create(model, "--self-test");
     driver_call_complete(&test->call, model, SMALL_SIZE, 0);
     test->tables = IR_NEW_ARRAY(run->context, ir_tensor, model->inputs.count);
     uint64_t seed = 0;

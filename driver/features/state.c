@@ -62,7 +62,6 @@ const driver_feature state_feature = {
     .flags = state_flags, .settings_size = sizeof(driver_settings), .pass = "state", .edit = pair_ports};
 
 void driver_pair_ports(ir_model *model, const driver_options *options) {
-    for (int i = 0; options->feature_settings && driver_feature_at(i); i++)
-        if (driver_feature_at(i) == &state_feature && options->feature_settings[i])
-            add_states(model, options->feature_settings[i]);
+    const driver_settings *pairs = driver_given_settings(options, &state_feature);
+    if (pairs) add_states(model, pairs);
 }

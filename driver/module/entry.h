@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/options/feature.h"
+#include "driver/ports.h"
 
 typedef struct {
     const char *name, *path;
@@ -32,9 +33,3 @@ void driver_route_flags(driver_module *module);
 void driver_imply_shapes(const driver_module *module, driver_entry *reader);
 /* Once all are typed: checks the handovers, and supplies each entry point's "handover" pass. */
 void driver_supply_handovers(driver_module *module);
-
-/* The index of the port, or -1. */
-static inline int driver_port_named(const ir_port *ports, int count, const char *name) {
-    while (--count >= 0 && strcmp(ports[count].name, name) != 0) continue;
-    return count;
-}

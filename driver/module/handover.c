@@ -55,8 +55,7 @@ static int add_member(sharing *self, const driver_entry *entry, int input, int o
 
 static int member_at(sharing *self, const driver_entry *entry, const char *name, bool is_output) {
     const ir_model *model = entry->run->passes.model;
-    int port = is_output ? driver_port_named(model->outputs.items, model->outputs.count, name)
-                         : driver_port_named(model->inputs.items, model->inputs.count, name);
+    int port = is_output ? driver_output_named(model, name) : driver_input_named(model, name);
     if (port < 0) ir_fail_usage(entry->context, "--state: another flag has taken \"%s\" away", name);
     for (int i = 0; i < self->members.count; i++) {
         const member *use = &self->members.items[i];

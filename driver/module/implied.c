@@ -34,10 +34,9 @@ void driver_imply_shapes(const driver_module *module, driver_entry *reader) {
         driver_handover pair = module->handovers.items[i];
         if (pair.reader != reader || !pair.writer->run || is_sized_apart(reader, pair.input)) continue;
         const ir_model *source = pair.writer->run->passes.model;
-        int output = driver_port_named(source->outputs.items, source->outputs.count, pair.output);
+        int output = driver_output_named(source, pair.output);
         const ir_type *handed = ir_input_type(source->graph->sink, output);
-        const ir_port *port =
-            &model->inputs.items[driver_port_named(model->inputs.items, model->inputs.count, pair.input)];
+        const ir_port *port = &model->inputs.items[driver_input_named(model, pair.input)];
         if (port->rank < 0 || port->rank == handed->rank)
             IR_PUSH(reader->context, reader->options.shapes,
                     (driver_setting){pair.input, shape_text(reader, port, handed)});

@@ -43,16 +43,24 @@ static bool has_dimension(const driver_entry *entry, const char *name) {
 }
 
 static bool has_input(const driver_entry *entry, const char *name) {
-    return driver_port_named(entry->outline.inputs.items, entry->outline.inputs.count, name) >= 0;
+    return driver_input_named(&entry->outline, name) >= 0;
+}
+
+static bool has_match(ir_context *context, const ir_port *ports, int count, const char *pattern) {
+    for (int i = 0; i < count; i++)
+        if (ir_match_pattern(context, pattern, ports[i].name)) return true;
+    return false;
 }
 
 static bool has_subject(const driver_entry *entry, const driver_flag *flag, const char *name) {
+    ir_context *context = entry->context;
     const ir_model *model = &entry->outline;
-    bool has_output = driver_port_named(model->outputs.items, model->outputs.count, name) >= 0;
-    if (strcmp(flag->name, "--dim") == 0) return has_dimension(entry, name);
-    if (strcmp(flag->name, "--rename") == 0 && has_dimension(entry, name)) return true;
-    return has_input(entry, name) ||
-           (has_output && is_among(entry->context, flag, " --type --layout --rename --rows "));
+    if (is_among(context, flag, " --dim --stream --rename ") && has_dimension(entry, name)) return true;
+    if (is_among(context, flag, " --type --layout --rename --rows --last ") &&
+        has_match(context, model->outputs.items, model->outputs.count, name))
+        return true;
+    return !is_among(context, flag, " --dim --stream --last ") &&
+           has_match(context, model->inputs.items, model->inputs.count, name);
 }
 
 static const char *subject_of(ir_context *context, const char *value) {
@@ -62,7 +70,7 @@ static const char *subject_of(ir_context *context, const char *value) {
 /* The tensor or the size that a flag is about, or NULL. */
 static const char *subject_in(ir_context *context, driver_given given) {
     if (given.flag->read == driver_read_setting) return subject_of(context, given.value);
-    return is_among(context, given.flag, " --rows ") ? given.value : NULL;
+    return is_among(context, given.flag, " --rows --last --stream ") ? given.value : NULL;
 }
 
 /* What no model has goes to all, so that one refuses it. */

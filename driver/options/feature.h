@@ -22,5 +22,7 @@ typedef struct {
 
 /* NULL past the last. */
 const driver_feature *driver_feature_at(int index);
+/* NULL unless one of the feature's flags was given. */
+void *driver_given_settings(const driver_options *options, const driver_feature *feature);
 /* The feature's settings, which are made if need be: from then on its steps run. */
 void *driver_feature_settings(ir_context *context, driver_options *options, const driver_feature *feature);

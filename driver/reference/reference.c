@@ -12,8 +12,18 @@ const char *driver_reference_pass(const driver_run *run) {
     return "clean";
 }
 
+void driver_refuse_strings(const ir_model *model) {
+    for (int i = 0; i < model->inputs.count; i++)
+        if (model->inputs.items[i].is_string)
+            ir_fail(model->context,
+                    "input \"%s\" holds strings, which aotc can neither make up nor read from a file\n"
+                    "  test the model from C or Python",
+                    model->inputs.items[i].name);
+}
+
 driver_call driver_call_create(const ir_model *model, const char *label) {
     ir_context *context = model->context;
+    driver_refuse_strings(model);
     int count = size_symbol_count(context);
     driver_call call = {label,
                         IR_NEW_ARRAY(context, int64_t, count),

@@ -17,6 +17,8 @@ typedef struct {
     int input_count;    /* later passes may add states, which start as zeros */
 } driver_call;
 
+/* Fails if an input holds strings, as driver_call_create does. */
+void driver_refuse_strings(const ir_model *model);
 driver_call driver_call_create(const ir_model *model, const char *label);
 /* Chooses the sizes that are still open, from `wanted` up (INT64_MAX for the largest), and gives each input that has no
  * data seeded numbers. Such a state is zeros, and empty unless its length is set. */

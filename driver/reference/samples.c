@@ -195,6 +195,7 @@ static int64_t count_rows(const driver_samples *self) {
 
 driver_samples *driver_open_samples(const ir_model *model, const char *path) {
     ir_context *context = model->context;
+    driver_refuse_strings(model);
     driver_samples *self = IR_NEW(context, driver_samples);
     *self = (driver_samples){model, .stacks = IR_NEW_ARRAY(context, stack, model->inputs.count)};
     ir_paths paths = frontend_list_samples(context, path);

@@ -3,6 +3,7 @@
 #include "driver/shapes/decoder.h"
 
 #include "driver/options/flags.h"
+#include "driver/ports.h"
 #include "driver/shapes/unsized.h"
 #include "ir/base/map.h"
 #include "ir/base/pattern.h"
@@ -25,14 +26,9 @@ typedef struct {
     ir_map sized; /* the names of dimensions that have a flag */
 } guess;
 
-static const ir_port *port_named(const ir_port *ports, int count, const char *name) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(ports[i].name, name) == 0) return &ports[i];
-    return NULL;
-}
-
 static const ir_port *input_named(const ir_model *model, const char *name) {
-    return port_named(model->inputs.items, model->inputs.count, name);
+    int index = driver_input_named(model, name);
+    return index < 0 ? NULL : &model->inputs.items[index];
 }
 
 /* The input that an output becomes in the next call, or NULL. */
@@ -102,7 +98,7 @@ static void choose_words(guess *self) {
     add_flag(self, "--state", self->cache->outputs, self->cache->inputs);
     for (int i = 0; i < IR_COUNT(derived); i++)
         if (input_named(model, derived[i].name)) add_flag(self, "--const", derived[i].name, derived[i].value);
-    if (port_named(model->outputs.items, model->outputs.count, "logits")) add_flag(self, "--last", "logits", NULL);
+    if (driver_output_named(model, "logits") >= 0) add_flag(self, "--last", "logits", NULL);
 }
 
 typedef struct {
@@ -117,7 +113,6 @@ static void type_model(void *argument) {
     driver_options options = {given->model_path, given->model_bytes, .rules = given->rules, .skip_nearest_sizes = true};
     driver_parse_words(self->context, self->tried->words.count, self->tried->words.items, &options,
                        (driver_extra_flags){0});
-    options.model_path = given->model_path;
     driver_plan(driver_start(self->context, &options, &report), "last");
 }
 

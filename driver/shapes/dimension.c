@@ -36,10 +36,6 @@ static void insert_in_order(ir_context *context, driver_dimension *dimension, in
     items[place] = number;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b ? common_divisor(b, a % b) : a;
-}
-
 /* A list is the range with the longest step that holds all of it. */
 static bool parse_list(ir_context *context, driver_dimension *dimension) {
     const char *next = dimension->text;
@@ -53,7 +49,7 @@ static bool parse_list(ir_context *context, driver_dimension *dimension) {
     dimension->high = dimension->listed.items[dimension->listed.count - 1];
     dimension->step = ir_max(dimension->high - dimension->low, 1);
     for (int i = 1; i < dimension->listed.count; i++)
-        dimension->step = common_divisor(dimension->step, dimension->listed.items[i] - dimension->low);
+        dimension->step = ir_common_factor(dimension->step, dimension->listed.items[i] - dimension->low);
     return !*next;
 }
 

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "driver/ports.h"
 #include "frontend/npy.h"
 #include "ir/base/strings.h"
 #include "ir/base/suggest.h"
@@ -24,8 +25,8 @@ static const char *list_inputs(const ir_model *model) {
 }
 
 int driver_find_input(const ir_model *model, const char *flag, const char *name) {
-    for (int i = 0; i < model->inputs.count; i++)
-        if (strcmp(model->inputs.items[i].name, name) == 0) return i;
+    int index = driver_input_named(model, name);
+    if (index >= 0) return index;
     for (int i = 0; i < model->dropped_inputs.count; i++)
         if (strcmp(model->dropped_inputs.items[i].name, name) == 0) return -1;
     ir_suggestion nearest = {.wrong = name};

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "driver/ports.h"
 #include "driver/shapes/decoder.h"
 #include "driver/shapes/dimension.h"
 #include "driver/shapes/unsized.h"
@@ -87,19 +88,6 @@ static request *shape_request(sizer *state, const ir_port *port, int axis, drive
     return taken;
 }
 
-static const char *declared_text(ir_context *context, const ir_port *port) {
-    ir_buffer text = {.context = context};
-    for (int axis = 0; axis < port->rank; axis++) {
-        const ir_declared_dim *dim = &port->dims[axis];
-        ir_buffer_append(&text, axis ? "," : "");
-        if (dim->size >= 0)
-            ir_buffer_printf(&text, "%" PRId64, dim->size);
-        else
-            ir_buffer_append(&text, dim->name ? dim->name : "?");
-    }
-    return ir_buffer_text(&text);
-}
-
 static void take_shape(sizer *state, driver_setting setting, bool is_implied) {
     ir_context *context = state->context;
     const char *flag = is_implied ? ir_format(context, "--const %s", setting.name)
@@ -111,16 +99,16 @@ static void take_shape(sizer *state, driver_setting setting, bool is_implied) {
     int rank = state->shapes[index].rank = driver_parse_shape(context, flag, setting.value, dims);
     if (port->rank >= 0 && rank != port->rank)
         ir_fail_usage(context, "%s: the shape has %d dimension%s, but the input has %d: [%s]", flag, rank,
-                      rank == 1 ? "" : "s", port->rank, declared_text(context, port));
+                      rank == 1 ? "" : "s", port->rank, driver_declared_shape(context, port));
     for (int axis = 0; axis < rank; axis++) {
         int64_t declared = port->rank < 0 ? -1 : port->dims[axis].size;
         bool agrees = dims[axis].kind == DIMENSION_FIXED && dims[axis].low == declared;
         if (declared >= 0 && !agrees && is_implied)
             ir_fail_usage(context, "%s: the values have shape [%s], but the input has [%s]", flag, setting.value,
-                          declared_text(context, port));
+                          driver_declared_shape(context, port));
         if (declared >= 0 && !agrees)
             ir_note(context, "%s overrides the shape that the model declares, [%s]", flag,
-                    declared_text(context, port));
+                    driver_declared_shape(context, port));
         state->shapes[index].dims[axis] = shape_request(state, port, axis, dims[axis], !agrees && !is_implied);
     }
 }
@@ -260,7 +248,7 @@ static void check_dim_is_used(sizer *state, const char *name) {
     ir_buffer shapes = {.context = state->context};
     for (int i = 0; i < state->model->inputs.count && i < 8; i++) {
         const ir_port *port = &state->model->inputs.items[i];
-        ir_buffer_printf(&shapes, "\n  input \"%s\" has [%s]", port->name, declared_text(state->context, port));
+        ir_buffer_printf(&shapes, "\n  input \"%s\" has [%s]", port->name, driver_declared_shape(state->context, port));
     }
     ir_fail_usage(state->context, "--dim: no input has a dimension named \"%s\"%s", name,
                   nearest.best ? ir_suggestion_text(state->context, &nearest) : ir_buffer_text(&shapes));

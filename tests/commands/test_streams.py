@@ -74,6 +74,18 @@ def test_run_turns_a_wav_into_a_wav(width):
     assert_close(np.load("out/z.npy"), expected["z"], "z")
 
 
+@pytest.mark.parametrize(("up", "down", "block", "rate"), [(1, 1, "4*n", 8000), (4, 2, "2*n", 16000), (3, 2, "n", 0)])
+def test_a_wav_keeps_its_duration_or_is_an_array(up, down, block, rate):
+    text = f"(float[1,1,t] x) => (y) {{ u = ConvTranspose<strides=[{up}]>(x, a)  y = Conv<strides=[{down}]>(u, b) }}"
+    onnx.save(graph(text, a=random_array([1, 1, up]), b=random_array([1, 1, down])), "model.onnx")
+    write_wav(np.ones([400, 1]))
+    command("run", "in.wav", "--shape", f"x=1,1,{block}", "--dim", "n=2..8/2", "-o", "out")
+    if rate:
+        assert np.fromfile("out/y.wav", "<u4", 1, offset=24) == rate
+    else:
+        assert np.load("out/y.npy").shape == (1, 1, 600)
+
+
 def test_a_wav_that_does_not_fit_is_refused():
     write_wav(np.zeros([10, 1]))
     words = ["--input", "x=in.wav", "--input", "gain=gain.npy", "-o", "out"]

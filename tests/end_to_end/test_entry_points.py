@@ -100,6 +100,12 @@ def test_each_entry_point_has_its_structs_and_flags(folder):
     assert_close(run(folder, body), reference(DECODER, {"x": rows(1), "k": k})["y"].ravel())
 
 
+def test_a_flag_goes_to_the_models_that_have_its_subject(folder):
+    compile_models("prefill.onnx decoder.onnx --dim n=1..9 --dim m=5 --stream n --type now_*=float16 --last y")
+    header = (folder / "net.h").read_text()
+    assert '"now_v": float16[2, n, 24]' in header and "STREAM_DELAY" in header
+
+
 @pytest.mark.parametrize("words", ["encoder.onnx decoder.onnx", "decoder.onnx encoder.onnx --dim m=1..9"])
 def test_a_tensor_is_handed_over_with_its_length(folder, words):
     compile_models(f"{words} --dim n=1..9 --state encoder:k=decoder:k")

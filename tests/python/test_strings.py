@@ -127,8 +127,8 @@ def test_strings_are_not_numbers(flags, message):
     assert message in refusal(COMPARES, "--dim", "n=4", *flags, status=2)
 
 
-@pytest.mark.parametrize("command", ["bench", "verify"])
+@pytest.mark.parametrize("command", ["bench", "verify", "--self-test -o net.c"])
 def test_the_commands_that_make_up_data_refuse(command):
     generated = generate(COMPARES, "--dim", "n=4")
-    done = support.aotc(command, "model.onnx", "--dim", "n=4", folder=generated.folder)
+    done = support.aotc(*command.split(), "model.onnx", "--dim", "n=4", folder=generated.folder)
     assert done.returncode == 1 and '"a" holds strings' in done.stderr
