@@ -103,7 +103,7 @@ def own_costs(cache: Path, task: Task, flags: list[str], cores: list[Core]) -> l
     generated = generate(
         task.model.path, *prepare.flags_for(task.model, flags), "--target", "neon,portable", "--weights", "incbin"
     )
-    program = Program(generated, NEON.but("-O2", "-include", str(HERE / "steps.h")))
+    program = Program(generated, NEON.but("-include", str(HERE / "steps.h")))
     steps = re.findall(r'NET_STEP\((\d+), "(\w+)"', generated.source)
     results = []
     for core in cores:

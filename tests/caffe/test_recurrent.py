@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from tests.caffe.nets import Net
-from tests.support import assert_agree, assert_close, generate, random_array, refusal
+from tests.support import ERROR_INDEX, assert_agree, assert_close, generate, random_array, refusal
 
-ERROR_INDEX = 5
 STEPS, STREAMS, FEATURES, SIZE = 4, 2, 6, 3
 X = random_array([STEPS, STREAMS, FEATURES])
 ZEROS = np.zeros((STREAMS, SIZE), np.float32)

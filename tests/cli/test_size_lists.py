@@ -2,9 +2,19 @@
 
 import pytest
 
-from tests.support import DEFAULT, aotc, assert_agree, build, graph, random_array, random_inputs, reference, refusal
+from tests.support import (
+    DEFAULT,
+    ERROR_SIZE,
+    aotc,
+    assert_agree,
+    build,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+    refusal,
+)
 
-ERROR_SIZE = 3
 HALVES = graph(
     """(float[1,2,height,width] x) => (y) {
         c = Conv<strides = [2, 2]>(x, w) u = Resize(c, "", twice) y = Add(u, x)

@@ -21,7 +21,7 @@ class Coverage:
     def add(self, generated: Generated) -> None:
         """Takes a compilation with --report-rules and --dump all."""
         self.rules.update(re.findall(r"^ +\d+  (\w+)$", generated.stdout, re.MULTILINE))
-        self.kernels.update(re.findall(r'NET_STEP\(\d+, "(\w+)_\d+"', generated.source))
+        self.kernels.update(generated.kernels)
         kind = node = ""
         for name, source, choice, listed in re.findall(DECISION, generated.stdout, re.MULTILINE):
             kind, node = (name, source + ":") if name else (kind, node)

@@ -5,10 +5,17 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support import DEFAULT, NATIVE, assert_agree, build, generate, graph, random_array, random_inputs, reference
-
-ERROR_SIZE = 3
-OPTIMISED = NATIVE.but("-O2")
+from tests.support import (
+    DEFAULT,
+    ERROR_SIZE,
+    assert_agree,
+    build,
+    generate,
+    graph,
+    random_array,
+    random_inputs,
+    reference,
+)
 
 OPERATORS = graph(
     """(float[n,2] x, float[m,2] z, float[19,n] wide, float[19,m] other, float[n,2,3] a, float[m,3,2] b) =>
@@ -40,7 +47,7 @@ OPERATORS = graph(
 
 @pytest.mark.parametrize("flags", [(), ("--no-rules",)], ids=["rules", "no_rules"])
 def test_either_side_may_be_one(flags):
-    program = build(OPERATORS, "--dim", "n=1..20", "--dim", "m=1..18", *flags, toolchain=OPTIMISED)
+    program = build(OPERATORS, "--dim", "n=1..20", "--dim", "m=1..18", *flags)
     for n, m in [(1, 1), (3, 1), (1, 3), (20, 1), (1, 18), (17, 17)]:
         inputs = random_inputs(OPERATORS, n=n, m=m)
         assert_agree(program.run(inputs), reference(OPERATORS, inputs))
@@ -68,7 +75,7 @@ def test_a_size_from_the_data_may_be_one():
         }""",
         zero=0.0,
     )
-    program = build(model, toolchain=OPTIMISED)
+    program = build(model)
     for x, z in [([1, -1, -1, -1], [1, 2, 3]), ([1, 2, -1, 3], [-1, 2, -3]), ([-1, 5, -1, -1], [-1, -2, -3])]:
         inputs = {"x": np.float32(x), "z": np.float32(z)}
         assert_agree(program.run(inputs), reference(model, inputs))
@@ -79,7 +86,7 @@ def test_a_mask_with_a_length_of_its_own_leaves_attention_whole():
     model = graph("""(float[1,2,s,8] q, float[1,2,8,t] k, float[1,2,t,8] v, float[1,1,s,total] mask) => (y) {
         scores = MatMul(q, k) masked = Add(scores, mask) p = Softmax(masked) y = MatMul(p, v)
     }""")
-    program = build(model, "--dim", "s=1..5", "--dim", "t=1..300", "--dim", "total=1..300", toolchain=OPTIMISED)
+    program = build(model, "--dim", "s=1..5", "--dim", "t=1..300", "--dim", "total=1..300")
     assert "attention" in program.source and "softmax_" not in program.source
     for t, total in [(1, 1), (21, 21), (21, 1)]:
         inputs = random_inputs(model, s=3, t=t, total=total)
@@ -88,7 +95,7 @@ def test_a_mask_with_a_length_of_its_own_leaves_attention_whole():
 
 def test_a_mask_with_a_batch_of_its_own_leaves_attention_whole():
     model = graph("(float[n,2,5,8] q, float[m,1,5,5] mask) => (y) { y = Attention(q, q, q, mask) }", 23)
-    program = build(model, "--dim", "n=1..3", "--dim", "m=1..3", toolchain=OPTIMISED)
+    program = build(model, "--dim", "n=1..3", "--dim", "m=1..3")
     assert "softmax_" not in program.source and "may differ" not in program.generated.stderr
     for m in (1, 3):
         inputs = random_inputs(model, n=3, m=m)

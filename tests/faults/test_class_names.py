@@ -7,11 +7,10 @@ import pytest
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, multiclass, naive_bayes, neighbors, neural_network, tree
 
-from tests.support import NATIVE, assert_close, build, graph, random_array, reference, refusal
+from tests.support import assert_close, build, graph, random_array, reference, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-OPTIMISED = NATIVE.but("-O2")
 FEATURES, SAMPLES = random_array([60, 4], seed="features"), random_array([9, 4])
 NAMES = np.array(["oak", "ash", "yew"])[np.digitize(FEATURES[:, 0] + FEATURES[:, 1], [-0.4, 0.4])]
 VOTERS = [("a", linear_model.LogisticRegression()), ("b", tree.DecisionTreeClassifier(random_state=0))]
@@ -36,7 +35,7 @@ def names_in(program, output, places):
 def test_scikit_learn(name):
     estimator = ESTIMATORS[name].fit(FEATURES, NAMES)
     model = to_onnx(estimator, SAMPLES, options={"optim": "cdist"} if "cdist" in name else None)
-    program = build(model, "--shape", "X=1..9,4", toolchain=OPTIMISED)
+    program = build(model, "--shape", "X=1..9,4")
     (output, places), (_, scores) = program.run({"X": SAMPLES}).items()
     labels, wanted = reference(model, {"X": SAMPLES}).values()
     assert names_in(program, output, places) == labels.tolist()
@@ -55,7 +54,7 @@ def test_strings_are_picked_compared_and_looked_up():
         numbers = ai.onnx.ml.LabelEncoder<keys_strings = ["fir", "elm", "oak"], values_floats = [1.0, 2.0, 3.0]>(joined)
         hot = ai.onnx.ml.OneHotEncoder<cats_strings = ["ash", "fir", "elm"]>(mapped)
     }""")
-    inputs, program = {"i": np.array([0, 1, 2, -1])}, build(model, toolchain=OPTIMISED)
+    inputs, program = {"i": np.array([0, 1, 2, -1])}, build(model)
     actual = program.run(inputs)
     for name, wanted in reference(model, inputs).items():
         got = names_in(program, name, actual[name]) if wanted.dtype == object else actual[name].tolist()

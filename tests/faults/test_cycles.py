@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from tests.operators.test_integer import within_one_step
-from tests.support import NATIVE, Case, check_all, graph, random_array
+from tests.support import Case, check_all, graph, random_array
 
 # Each makes NAME from the dequantised input d, in some layout.
 BRANCHES = [
@@ -34,4 +34,4 @@ def residual(left, right, join):
 
 def test_quantised_branches_join_in_any_two_layouts():
     cases = [residual(*each) for each in itertools.product(BRANCHES, BRANCHES, JOINS)]
-    check_all(cases, "--verify-ir", toolchain=NATIVE.but("-O2"), size=len(cases))
+    check_all(cases, "--verify-ir", size=len(cases))

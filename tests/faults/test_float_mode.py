@@ -7,7 +7,6 @@ from tests.support import NATIVE, NEON, PORTABLE, Case, assert_close, build, che
 from tests.support.compiler import succeed
 from tests.support.toolchains import X86
 
-AS_BUILT = NATIVE.but("-O2")
 TINY = np.float32(1e-40)
 LOG_OF_TINY = np.log(np.float64(TINY))
 
@@ -37,7 +36,7 @@ def model_of(body):
 @pytest.mark.parametrize("body", RELYING)
 def test_denormals_are_kept_for_a_model_that_relies_on_them(body):
     x, y = (np.array(each, np.float32) for each in RELYING[body])
-    assert_close(build(model_of(body), toolchain=AS_BUILT).run({"x": x})["y"], y)
+    assert_close(build(model_of(body)).run({"x": x})["y"], y)
 
 
 @pytest.mark.parametrize("body", INDIFFERENT)
@@ -66,9 +65,7 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize(
-    "toolchain, flags", [(AS_BUILT, ()), (AS_BUILT, ("--strict-math",)), (NEON.but("-O2"), ())], ids=str
-)
+@pytest.mark.parametrize("toolchain, flags", [(NATIVE, ()), (NATIVE, ("--strict-math",)), (NEON, ())], ids=str)
 def test_the_caller_s_traps_and_rounding_neither_matter_nor_change(toolchain, flags):
     model = graph("(float[5] x) => (y, z) { y = Reciprocal(x) a = Cosh(x) z = Min(a, x) }")
     made = generate(model, "--target", toolchain.target, *flags)
@@ -88,4 +85,4 @@ def test_x87_rounds_each_step_to_the_element_s_type():
         "a = Add(x, tenth) b = Sub(a, x) y = Less(b, tenth)",
     ]
     cases = [Case(body, graph(f"(float[5] x) => (y) {{ {body} }}", tenth=0.1, ten=10.0), x) for body in bodies]
-    check_all(cases, toolchain=PORTABLE.but("-O2", "-std=gnu11", "-mfpmath=387"))
+    check_all(cases, toolchain=PORTABLE.but("-std=gnu11", "-mfpmath=387"))

@@ -9,7 +9,7 @@ from tests.support import NATIVE, NEON, PORTABLE, Case, check_all, graph, random
 
 SHAPES = [(4, 3), (4, 2), (8, 4), (16, 8), (7, 5)]
 REDUCTIONS = {"ReduceSum": np.sum, "ReduceProd": np.prod, "ReduceMax": np.max}
-TOOLCHAINS = [NATIVE.but("-O2"), PORTABLE.but("-O3"), pytest.param(NEON.but("-O2"), marks=pytest.mark.wide)]
+TOOLCHAINS = [NATIVE, PORTABLE.but("-O3"), pytest.param(NEON, marks=pytest.mark.wide)]
 
 
 def reduction_then_sub(dtype, op, shape):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, graph, random_inputs, reference, refusal
+from tests.support import assert_agree, build, graph, random_inputs, reference, refusal
 
 OPERANDS = "float[1,8,n,16] q, float[1,8,n,16] k, float[1,8,n,16] v"
 SCORES = "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) p = Softmax(s)"
@@ -12,7 +12,7 @@ SCORES = "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) p = Softmax(s)"
 def test_scores_that_attention_never_stores_have_no_limit(body):
     model = graph(f"({OPERANDS}) => (y) {{ {body} }}", 23)
     inputs = random_inputs(model, n=37)
-    program = build(model, "--dim", "n=1..65536", toolchain=NATIVE.but("-O2"))
+    program = build(model, "--dim", "n=1..65536")
     assert_agree(program.run(inputs), reference(model, inputs))
 
 

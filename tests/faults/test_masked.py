@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, Case, check_all, graph, random_array, reference
+from tests.support import Case, check_all, graph, random_array, reference
 
-AS_BUILT = NATIVE.but("-O2")
 KEYS, SEEN = 21, 13
 OPERANDS = f"float[2,4,3,8] q, float[2,2,{KEYS},8] k, float[2,2,{KEYS},8] v"
 
@@ -38,7 +37,7 @@ def attention_cases(rubbish):
 
 @pytest.mark.parametrize("flags", [(), ("--no-rules",)], ids=["fused", "plain"])
 def test_keys_out_of_sight_may_hold_anything(flags):
-    check_all([*attention_cases(np.nan), *attention_cases(np.inf)], *flags, toolchain=AS_BUILT)
+    check_all([*attention_cases(np.nan), *attention_cases(np.inf)], *flags)
 
 
 def test_a_maximum_of_minus_infinities_is_minus_infinity():
@@ -60,7 +59,7 @@ def test_a_maximum_of_minus_infinities_is_minus_infinity():
         for text, shape in pools.items()
         for name, dtype in (("float", np.float32), ("double", np.float64), ("float16", np.float16))
     ]
-    check_all(cases, toolchain=AS_BUILT)
+    check_all(cases)
 
 
 def test_steps_past_a_sequence_s_length_may_hold_anything():
@@ -72,7 +71,7 @@ def test_steps_past_a_sequence_s_length_may_hold_anything():
         inputs = {"x": random_array([5, 2, 3]), "n": np.array([3, 2], np.int32)}
         cases.append(Case(op, model, inputs, reference(model, inputs)))
         inputs["x"][3:] = np.nan
-    check_all(cases, toolchain=AS_BUILT)
+    check_all(cases)
 
 
 def test_scores_are_capped_before_they_are_masked():
@@ -92,4 +91,4 @@ def test_scores_are_capped_before_they_are_masked():
         for opset in (23, 24)
         for mode, scores in enumerate(stages)
     ]
-    check_all(cases, toolchain=AS_BUILT)
+    check_all(cases)

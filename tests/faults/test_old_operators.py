@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tests.support import NATIVE, Case, check_all, graph, refusal
+from tests.support import Case, check_all, graph, refusal
 
-OPTIMISED = NATIVE.but("-O2")
 EXPERIMENTAL = [
     "Affine<alpha = 1.5, beta = -2.0>(x)",
     "Crop<border = [1, 2, 0, 1]>(x)",
@@ -29,7 +28,7 @@ def test_experimental_operators():
         model = graph(f"(float[2,3,5,6] x) => (y) {{ y = {node} }}", 8, starts=[1, -2], ends=[9, -1], axes=[3, 2])
         return Case(node, model)
 
-    check_all(map(case, EXPERIMENTAL), toolchain=OPTIMISED)
+    check_all(map(case, EXPERIMENTAL))
 
 
 def test_a_crop_outside_its_image_is_refused():
@@ -49,4 +48,4 @@ def test_distances():
     points = np.float32([[1000, 1000.5], [1000, 1000]])
     model = graph('(float[2,2] a) => (y) { y = com.microsoft.CDist<metric = "euclidean">(a, a) }')
     cases.append(Case("far from the origin", model, {"a": points}, {"y": np.float32([[0, 0.5], [0.5, 0]])}))
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)

@@ -7,8 +7,6 @@ import pytest
 from tests.support import ARMV7, NATIVE, aotc, build, generate, graph
 from tests.support.compiler import succeed
 
-AS_BUILT = NATIVE.but("-O2")
-
 
 def loop(body, trips="n"):
     return f"Loop({trips}, go)<body = b (int64 i, bool c) => (bool d, float[] s) {{ d = Identity(c) {body} }}>"
@@ -29,7 +27,7 @@ def test_each_turn_draws_other_numbers():
     forms = [loop(DRAW), loop(SEEDED), loop(NESTED), SCAN, GROWING]
     nodes = " ".join(f"y{index} = {form}" for index, form in enumerate(forms))
     text = f"(float[4] x, float[3,4] rows) => ({', '.join(f'y{index}' for index in range(len(forms)))}) {{ {nodes} }}"
-    program = build(graph(text, n=3, go=True), toolchain=AS_BUILT)
+    program = build(graph(text, n=3, go=True))
     for name, y in program.run({"x": -np.arange(1, 5, dtype=np.float32), "rows": np.zeros((3, 4), np.float32)}).items():
         assert y.size >= 12 and len(np.unique(y)) == y.size, f"{name} repeats itself: {y}"
 
@@ -54,7 +52,7 @@ int main(void) {
 UNSEEDED = [0.41012818, 0.26066703, 0.84761626, 0.25361878]
 
 
-@pytest.mark.parametrize("toolchain", [AS_BUILT, ARMV7.but("-O2")], ids=str)
+@pytest.mark.parametrize("toolchain", [NATIVE, ARMV7], ids=str)
 def test_the_caller_s_seed_decides_the_numbers(toolchain):
     made = generate(graph("() => (y) { y = RandomUniform<shape=[4]>() }"), "--target", toolchain.target)
     (made.folder / "main.c").write_text(CALLER)

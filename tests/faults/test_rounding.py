@@ -7,8 +7,6 @@ import pytest
 
 from tests.support import NATIVE, Case, aotc, check_all, generate, graph, random_array
 
-AS_BUILT = NATIVE.but("-O2")
-
 # From c to y.
 SINGULAR = [
     "y = Sqrt(c)",
@@ -42,7 +40,7 @@ def test_a_convolution_s_zeros_stay_exact_before_a_singular_operator():
     x = np.zeros((1, 32, 24, 24), np.float32)
     x[:, :, :9, :9] = random_array([1, 32, 9, 9], low=0)
     cases = [Case(tail, convolution_then(tail), {"x": x, "yes": np.array(True)}) for tail in SINGULAR]
-    check_all(cases, toolchain=AS_BUILT)
+    check_all(cases)
 
 
 @pytest.mark.parametrize("tail", REGULAR)
@@ -87,11 +85,11 @@ def layers_then(body, x, tail):
 
 def test_rules_keep_zeros_and_guards_before_a_singular_operator():
     tails = ["y = Sqrt(c)", "y = Log(c)", "y = Sign(c)", "r = Relu(c) t = Transpose(r) y = Greater(t, zero)"]
-    check_all([layers_then(*each, tail) for each in CANCELLING for tail in tails], toolchain=AS_BUILT, size=32)
+    check_all([layers_then(*each, tail) for each in CANCELLING for tail in tails], size=32)
 
 
 def test_a_constant_is_not_lost_in_a_larger_one():
-    check_all([layers_then(*each, "y = Mul(c, large)") for each in CANCELLING[:3]], toolchain=AS_BUILT)
+    check_all([layers_then(*each, "y = Mul(c, large)") for each in CANCELLING[:3]])
 
 
 def test_a_batch_normalisation_of_its_mean_is_exactly_zero():
@@ -101,7 +99,7 @@ def test_a_batch_normalisation_of_its_mean_is_exactly_zero():
     ]
     for case in cases:
         case.expected = {"y": np.zeros((1, 3, 3), np.float32)}
-    check_all(cases, toolchain=AS_BUILT.but("-std=gnu11"))
+    check_all(cases, toolchain=NATIVE.but("-std=gnu11"))
 
 
 def test_strict_math_switches_every_inexact_rule_off():
@@ -138,4 +136,4 @@ def test_kernels_take_no_short_cuts_before_a_singular_operator():
         )
         for body, given, answer in problems
     ]
-    check_all(cases, toolchain=AS_BUILT.but("-std=gnu11"))
+    check_all(cases, toolchain=NATIVE.but("-std=gnu11"))

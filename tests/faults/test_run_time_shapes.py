@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, generate, graph, random_array, reference, refusal
+from tests.support import ERROR_SIZE, assert_agree, build, generate, graph, random_array, reference, refusal
 
-ERROR_SIZE = 3
 CONSTANTS = {
     "zero": 0, "one": 1, "first": [0], "second": [1], "open": [-1], "go": True, "naught": 0.0, "half": 0.5,
     "unit": 1.0, "tenth": 0.1, "w": random_array([3, 2]),
@@ -15,7 +14,7 @@ CONSTANTS = {
 def agree(text, flags, calls, opset=17, refused=(), **weights):
     """Each call lists the inputs: a tuple is the shape of random floats, and anything else the elements."""
     model = graph(text, opset, **{name: value for name, value in CONSTANTS.items() if name in text}, **weights)
-    program = build(model, *flags.split(), "--verify-ir", toolchain=NATIVE.but("-O2"))
+    program = build(model, *flags.split(), "--verify-ir")
 
     def inputs_of(call):
         ports = zip(program.info.inputs, call)

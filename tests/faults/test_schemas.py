@@ -8,10 +8,9 @@ import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 from tests.operators import listing
-from tests.support import NATIVE, Case, check_all, generate, graph, random_array, refusal
+from tests.support import Case, check_all, generate, graph, random_array, refusal
 from tests.support.compiler import Generated
 
-AS_BUILT = NATIVE.but("-O2")
 SOME_VALUE = {"INT": 1, "FLOAT": 1.0, "STRING": "x", "INTS": [1], "FLOATS": [1.0], "STRINGS": ["x"]}
 
 
@@ -72,7 +71,7 @@ def test_defaults_may_be_written_out():
     text = """(float[1,32] x) => (y) {
         y = com.microsoft.MatMulNBits<K=32, N=2, block_size=32, weight_prepacked=0>(x, w, s) }"""
     cases.append(Case("blocks", graph(text, w=random_array([2, 1, 16], np.uint8, 0, 255), s=[0.1, 0.2])))
-    check_all(cases, toolchain=AS_BUILT)
+    check_all(cases)
 
 
 def test_another_value_is_refused_by_name():
@@ -102,5 +101,5 @@ def narrow_weights(name, is_node, reader):
 
 def test_integers_under_8_bits_may_be_initializers_or_constants():
     types, readers = ["int4", "uint4", "int2", "uint2"], ["DequantizeLinear(w, one)", "Cast<to=1>(w)"]
-    check_all([narrow_weights(*each) for each in itertools.product(types, [0, 1], readers)], toolchain=AS_BUILT)
+    check_all([narrow_weights(*each) for each in itertools.product(types, [0, 1], readers)])
     assert "has type int2" in refusal(narrow_weights("int2", True, "QuantizeLinear(x, one, w)").model)

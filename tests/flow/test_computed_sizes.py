@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from tests.support import assert_agree, build, generate, graph, random_array, reference, refusal
+from tests.support import ERROR_SIZE, assert_agree, build, generate, graph, random_array, reference, refusal
 from tests.support.compiler import succeed
-
-ERROR_SIZE = 3
 
 STRETCH = graph(
     """(float[3] x, int64[3] durations) => (frames, tiled, padded) {

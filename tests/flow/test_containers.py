@@ -5,10 +5,7 @@ import onnx
 import pytest
 
 from tests.operators import conformance
-from tests.support import NATIVE, assert_close, build, graph, random_array, refusal
-
-ERROR_SIZE, ERROR_VALUE = 3, 7
-OPTIMISED = NATIVE.but("-O2")
+from tests.support import ERROR_SIZE, ERROR_VALUE, assert_close, build, graph, random_array, refusal
 
 
 def as_rows(elements):
@@ -48,7 +45,7 @@ def check_node_test(test):
             value = value[: len(given[list(ports.input).index(port)])]
         inputs[port.name] = np.zeros((), np.int32) if value is None else np.asarray(value)
         flags += ["--shape", f"{port.name}={','.join(map(str, inputs[port.name].shape))}"]
-    outputs = build(test.model, *flags, toolchain=OPTIMISED).run(inputs)
+    outputs = build(test.model, *flags).run(inputs)
     for port, wanted in zip(ports.output, answers):
         assert outputs.get(f"{port.name}_present", True)
         pairs = (
@@ -79,7 +76,7 @@ def test_a_sequence_of_any_length_and_shapes():
         more = SequenceInsert(even, last)
         count = SequenceLength(x)
     }""", last=[7.0, 8.0, 9.0])  # fmt: skip
-    program = build(model, "--shape", "x=1..4,5,2", "--dim", "even_length=0..3", "--verify-ir", toolchain=OPTIMISED)
+    program = build(model, "--shape", "x=1..4,5,2", "--dim", "even_length=0..3", "--verify-ir")
     assert [port.name for port in program.info.inputs] == ["x", "even", "x_shapes"]
     for lengths, even in [([5, 0, 2], random_array([2, 3])), ([5], random_array([0, 3]))]:
         elements = [random_array([length, 2]) for length in lengths]
@@ -99,7 +96,7 @@ def test_optionals():
         y = If(has) <then_branch = a () => (p) { e = OptionalGetElement(x) p = Add(base, e) },
                      else_branch = b () => (q) { q = Neg(base) }>
     }""")
-    program = build(model, toolchain=OPTIMISED)
+    program = build(model)
     inputs = {"x": np.float32([1, 2]), "needed": np.float32([10, 20]), "needed_present": np.array(True)}
     for is_present, y in [(True, [11, 22]), (False, [-10, -20])]:
         outputs = program.run(inputs | {"x_present": np.array(is_present)})

@@ -5,6 +5,8 @@ import onnx
 import pytest
 
 from tests.support import (
+    ERROR_SIZE,
+    ERROR_VALUE,
     Case,
     assert_agree,
     build,
@@ -18,7 +20,6 @@ from tests.support import (
     refusal,
 )
 
-SIZE_STATUS, VALUE_STATUS = 3, 7
 CONSTANTS = {
     "zero": 0, "one": 1, "two": 2, "three": 3, "five": 5, "endless": 2**63 - 1, "yes": True,
     "first": [0], "second": [1], "last": [-1], "half": 0.5, "limit": 20.0, "w": random_array([4, 4]),
@@ -73,7 +74,7 @@ def test_branch_that_cannot_be_typed_gives_a_status():
     program, x = build(UNTYPABLE), random_array([3, 4])
     assert "else branch" in program.generated.stderr
     assert_agree(program.run({"c": np.array(True), "x": x}), {"y": np.maximum(x, 0)})
-    assert program.status({"c": np.array(False), "x": x}) == SIZE_STATUS
+    assert program.status({"c": np.array(False), "x": x}) == ERROR_SIZE
 
 
 def test_constant_condition_leaves_no_branch():
@@ -161,7 +162,7 @@ def test_trip_count_from_an_input():
         inputs = random_inputs(TRIPS_FROM_INPUT, given={"n": np.array(trips), "c": np.array(condition)})
         actual, expected = program.run(inputs), reference(TRIPS_FROM_INPUT, inputs)
         assert_agree(actual, expected | {"z": expected["z"].reshape(-1, 3, 4)})
-    assert program.status(inputs | {"c": np.array(True), "n": np.array(5)}) == SIZE_STATUS
+    assert program.status(inputs | {"c": np.array(True), "n": np.array(5)}) == ERROR_SIZE
 
 
 STEP = "<body = step (float[2,4] h, float[2,4] r) => (h2, out) { p = MatMul(r, w) h2 = Add(h, p) out = Tanh(h2) }"
@@ -222,7 +223,7 @@ def test_optional_that_may_be_empty():
     program = build(model(f"(bool c, float[3,4] x) => (y) {{ {text} y = OptionalGetElement(o) }}"))
     x = random_array([3, 4])
     assert_agree(program.run({"c": np.array(True), "x": x}), {"y": x})
-    assert program.status({"c": np.array(False), "x": x}) == VALUE_STATUS
+    assert program.status({"c": np.array(False), "x": x}) == ERROR_VALUE
 
 
 @pytest.mark.parametrize(

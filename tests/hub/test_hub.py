@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_agree, build, listed_models, random_array, reference
+from tests.support import assert_agree, build, listed_models, random_array, reference
 from tests.support.oracle import reference_session
 
 pytestmark = pytest.mark.hub
@@ -15,7 +15,7 @@ def listed(name):
 
 
 def build_large(model, *flags):
-    return build(model.path, "--weights", "incbin", *flags, toolchain=NATIVE.but("-O2"))
+    return build(model.path, "--weights", "incbin", *flags)
 
 
 @pytest.mark.parametrize("name", ["vit_base", "detr_resnet50", "whisper_tiny_encoder"])

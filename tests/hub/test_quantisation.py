@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from tests.support import NATIVE, aotc, build, listed_models
+from tests.support import aotc, build, listed_models
 from tests.support.oracle import reference_session
 
 pytestmark = pytest.mark.hub
@@ -88,7 +88,7 @@ def test_as_close_as_onnx_runtime(prepare, tmp_path):
         np.savez(tmp_path / "data" / str(index), **sample)
     done = aotc("calibrate", path, *flags, "--data", tmp_path / "data", "-o", tmp_path / "table")
     assert done.returncode == 0, done.stderr
-    program = build(path, *flags, "--quantize", tmp_path / "table", "--weights", "incbin", toolchain=NATIVE.but("-O2"))
+    program = build(path, *flags, "--quantize", tmp_path / "table", "--weights", "incbin")
     exact = answers(reference_session(path), unseen)
 
     def error(run):
@@ -102,7 +102,7 @@ def test_as_close_as_onnx_runtime(prepare, tmp_path):
     for name, settings in PEER_SETTINGS.items():
         quantization.quantize_static(tmp_path / "float.onnx", tmp_path / "peer.onnx", Feed(seen), **settings)
         theirs[name] = error(reference_session(tmp_path / "peer.onnx"))
-    share = int(re.search(r"weights: +(\d+)", program.generated.stderr)[1]) / path.stat().st_size
+    share = program.generated.weight_bytes / path.stat().st_size
     print(
         f"\n{prepare.__name__}: weights {share:.1%}, error {ours:.2%};",
         *(f"{name} {e:.2%};" for name, e in theirs.items()),

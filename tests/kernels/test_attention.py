@@ -1,7 +1,5 @@
 """Attention's limits, blocks of keys and float16 caches."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -22,10 +20,6 @@ from tests.support import (
 
 TOOLCHAINS = [NATIVE, *(pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET)]
 LOWEST = float(np.finfo(np.float32).min)
-
-
-def workspace(generated):
-    return int(re.search(r"workspace: +(\d+)", generated.stderr)[1])
 
 
 def windowed(queries, keys, fill):
@@ -58,7 +52,7 @@ def test_threads_give_the_same_bits():
 def test_a_causal_mask_is_never_built(attributes, length):
     operands = "float[1,8,n,64] q, float[1,2,n,64] k, float[1,2,n,64] v"
     model = graph(f"({operands}) => (y) {{ y = Attention<{attributes}>(q, k, v) }}", 23)
-    assert workspace(generate(model, "--dim", f"n={length}", "--target", "avx2")) < 2 << 20
+    assert generate(model, "--dim", f"n={length}", "--target", "avx2").workspace_bytes < 2 << 20
 
 
 def test_a_cache_in_float16_is_read_where_it_lies():
@@ -69,7 +63,7 @@ def test_a_cache_in_float16_is_read_where_it_lies():
     types = ["--type", "past_*=float16", "--type", "next_*=float16"]
     program = build(model, "--dim", "n=1..20", "--dim", "past=0..20000", "--state", "next_*=past_*", *types)
     assert program.info.state_size < 20000 * 2 * 2 * 16 * 2 + 256
-    assert workspace(program.generated) < 20000 * 4 * 3
+    assert program.generated.workspace_bytes < 20000 * 4 * 3
     cache = {name: np.zeros((1, 2, 0, 16), np.float32) for name in ("past_k", "past_v")}
     for step, count in enumerate([19, 1, 2, 20]):
         inputs = {
@@ -108,7 +102,7 @@ def test_a_cache_of_bytes_is_read_where_it_lies(kind, scales):
         com.microsoft.GroupQueryAttention<{settings}>(q, k, v, past_k, past_v, last, total, , , , , , ks, vs) }}"""
     model = graph(text, **{name: random_array(scales, low=0.006, high=0.01, seed=name) for name in ("ks", "vs")})
     program = build(model, "--dim", "n=1..20", "--dim", "past=0..20000", "--state", "next_*=past_*")
-    assert workspace(program.generated) < 20000 * 4 * 3
+    assert program.generated.workspace_bytes < 20000 * 4 * 3
     cache, past = {name: np.zeros((1, 2, 0, 16), np.int8) for name in ("past_k", "past_v")}, 0
     for count in (19, 1, 2):
         past += count

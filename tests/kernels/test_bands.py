@@ -29,10 +29,6 @@ def longest_run(generated):
     return max(map(int, re.findall(r"/\* (\d+) kernels, depth first", generated.source)), default=0)
 
 
-def workspace(generated):
-    return int(re.search(r"NET_WORKSPACE_SIZE (\d+)", generated.header)[1])
-
-
 def image_network():
     """Down and up again, across a residual and a concatenation."""
     text = """(float[2,3,H,W] x) => (y) {
@@ -91,7 +87,7 @@ def test_a_whole_network_is_one_run(model, flags, sizes, stages, drawn):
 def test_least_size_needs_only_rings():
     flags = ("--dim", "H=200", "--dim", "W=16", "--optimize", "size")
     whole, banded = generate(image_network(), *flags, "--choose", "runs=none"), generate(image_network(), *flags)
-    assert workspace(banded) < workspace(whole) / 10
+    assert banded.workspace_bytes < whole.workspace_bytes / 10
 
 
 def test_only_tensors_beyond_the_cache_are_run_by_bands_for_speed():
@@ -111,7 +107,7 @@ WORKSPACES = {
 )
 def test_real_models_fit_a_small_workspace(model):
     flags, most = WORKSPACES[model.name]
-    assert int(re.search(r"_WORKSPACE_SIZE (\d+)", generate(model.path, *flags).header)[1]) <= most
+    assert generate(model.path, *flags).workspace_bytes <= most
 
 
 def test_the_dumps_show_what_was_decided():

@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.kernels.test_weights import weight_bytes
 from tests.support import (
     AVX512,
     NATIVE,
@@ -125,7 +124,7 @@ TIED = "(int64[2,3] ids) => (y) { rows = Gather(table, ids) h = Tanh(rows) w = T
 def test_a_tied_table_is_stored_once(flags, bytes_each, slack):
     model, inputs = graph(TIED, table=random_array([203, 96])), {"ids": np.array([[0, 202, -1], [17, 195, -203]])}
     program = build(model, *flags)
-    assert weight_bytes(program) < 1.12 * bytes_each * 203 * 96
+    assert program.generated.weight_bytes < 1.12 * bytes_each * 203 * 96
     assert_close(program.run(inputs)["y"], reference(model, inputs)["y"], slack=slack)
     assert program.status({"ids": inputs["ids"] + 1}) != 0
 
@@ -147,7 +146,7 @@ def quantised_table(kind, shape, axis, has_zeros):
 @pytest.mark.parametrize("table", [("INT4", [320, 64], 1, False), ("UINT8", [320, 32], 1, True)], ids=str)
 def test_a_quantised_table_stays_so(table):
     program = check(quantised_table(*table), inputs={"ids": np.array([0, 319, 16, 7, -2])})
-    assert weight_bytes(program) <= 1.5 * 320 * 32  # the codes, and a scale for each block
+    assert program.generated.weight_bytes <= 1.5 * 320 * 32  # the codes, and a scale for each block
 
 
 @pytest.mark.parametrize("table", [("UINT4", [20, 40], 1, True), ("INT4", [32, 6], 0, True)], ids=str)

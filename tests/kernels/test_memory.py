@@ -7,20 +7,12 @@ import numpy as np
 from tests.support import check, generate, graph, random_array, refusal
 
 
-def kernels(generated):
-    return re.findall(r'NET_STEP\(\d+, "([a-z_]+)_\d+"', generated.source)
-
-
-def workspace(generated):
-    return int(re.search(r"NET_WORKSPACE_SIZE (\d+)", generated.header)[1])
-
-
 def test_producers_write_into_a_concat_and_readers_take_slices():
     text = """(float[9,24] x, float[24,20] u, float[24,12] v) => (y) {
         a = MatMul(x, u) b = MatMul(x, v) c = Concat<axis=1>(a, b) d = Slice(c, first, last, axis) y = Softmax(d)
     }"""
     program = check(graph(text, first=[3], last=[30], axis=[1]), "--no-rules")
-    assert kernels(program) == ["product", "product", "softmax"]
+    assert program.generated.kernels == ["product", "product", "softmax"]
 
 
 def test_a_product_writes_in_the_order_that_a_reshape_needs():
@@ -28,7 +20,7 @@ def test_a_product_writes_in_the_order_that_a_reshape_needs():
         a = MatMul(x, v) b = Transpose<perm=[1,0,2]>(a) c = Reshape(b, shape) y = MatMul(c, w)
     }"""
     program = check(graph(text, shape=[5, 48], w=random_array([48, 16])), "--no-rules")
-    assert kernels(program) == ["product", "product"]
+    assert program.generated.kernels == ["product", "product"]
 
 
 def test_an_output_that_is_an_input_or_is_repeated_is_copied():
@@ -38,7 +30,7 @@ def test_an_output_that_is_an_input_or_is_repeated_is_copied():
 def test_a_result_overwrites_a_side_that_dies():
     text = "(float[64,64] x) => (y) { a = Softmax(x) b = MatMul(x, w) c = Add(a, b) y = Softmax(c) }"
     program = check(graph(text, w=random_array([64, 64])))
-    assert workspace(program.generated) < 1.1 * 64 * 64 * 4
+    assert program.generated.workspace_bytes < 1.1 * 64 * 64 * 4
 
 
 def branches():
@@ -50,27 +42,27 @@ def branches():
 
 
 def test_optimize_size_orders_nodes_for_least_memory():
-    assert workspace(generate(branches(), "--no-rules")) > 4 * 32 * 256 * 4
+    assert generate(branches(), "--no-rules").workspace_bytes > 4 * 32 * 256 * 4
     program = check(branches(), "--no-rules", "--optimize", "size")
-    assert workspace(program.generated) < 1.1 * 32 * 256 * 4
+    assert program.generated.workspace_bytes < 1.1 * 32 * 256 * 4
 
 
 def test_max_workspace_is_met_or_the_least_is_shown():
-    quickest = workspace(generate(branches(), "--no-rules"))
-    assert workspace(generate(branches(), "--no-rules", "--max-workspace", quickest)) == quickest
+    quickest = generate(branches(), "--no-rules").workspace_bytes
+    assert generate(branches(), "--no-rules", "--max-workspace", quickest).workspace_bytes == quickest
     message = refusal(branches(), "--no-rules", "--max-workspace", 1000)
     assert 'result float32[32,256] of node "wide' in message and "or a quantised model" in message
     least = int(re.search(r"needs (\d+) bytes at the least", message)[1])
-    assert workspace(check(branches(), "--no-rules", "--max-workspace", least).generated) <= least < quickest / 3
+    assert check(branches(), "--no-rules", "--max-workspace", least).generated.workspace_bytes <= least < quickest / 3
     refusal(branches(), "--no-rules", "--max-workspace", least - 1)
 
 
 def test_max_workspace_takes_no_more_bands_than_it_must():
     layers = " ".join(f"t{i + 1} = Conv<pads=[1,1,1,1]>(t{i}, w)" for i in range(4))
     model = graph(f"(float[1,8,40,16] t0) => (t4) {{ {layers} }}", w=random_array([8, 8, 3, 3]) / 4)
-    quickest = workspace(generate(model))
+    quickest = generate(model).workspace_bytes
     near, far = (generate(model, "--max-workspace", int(quickest * share)) for share in (0.9, 0.4))
-    assert workspace(far) <= 0.4 * quickest < workspace(near) <= 0.9 * quickest
+    assert far.workspace_bytes <= 0.4 * quickest < near.workspace_bytes <= 0.9 * quickest
     assert f"the quickest schedule needs {quickest} bytes" in far.stderr and "% slower" in far.stderr
     check(model, "--max-workspace", int(quickest * 0.4))
 

@@ -1,7 +1,6 @@
 """Named cores: their own kernels for bytes give the bits of the usual ones, with any algorithm and in any run."""
 
 import functools
-import re
 
 import numpy as np
 import pytest
@@ -81,7 +80,7 @@ def test_weights_of_four_bits_are_stored_so(toolchain, algorithm):
     whole = generate(
         model, "--target", toolchain.target, "--choose", f"algorithm={algorithm}", "--choose=packing=bytes"
     )
-    narrow, wide = (int(re.search(r"weights: +(\d+)", each.stderr)[1]) for each in (program.generated, whole))
+    narrow, wide = (each.weight_bytes for each in (program.generated, whole))
     assert narrow <= wide - 14 * 20 * 6 / 2
 
 

@@ -281,7 +281,7 @@ def test_attention_with_shared_key_heads_and_a_row_that_is_masked_out():
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("toolchain", [NATIVE.but("-O2"), SANITIZED, NATIVE.but("-O3", "-ffast-math")], ids=str)
+@pytest.mark.parametrize("toolchain", [NATIVE, SANITIZED, NATIVE.but("-O3", "-ffast-math")], ids=str)
 def test_every_thread_count_gives_the_same_bits(toolchain):
     x = [tensor("x", [37, 70, 90])]
     model, _ = merge(

@@ -1,7 +1,5 @@
 """Weights that are stored small: --weight-type, and models that come with 4-bit or 8-bit blocks."""
 
-import re
-
 import numpy as np
 import onnx
 import pytest
@@ -38,10 +36,6 @@ SHAPES = {
 BOUNDS = {"f16": (0.002, 0.52), "bf16": (0.02, 0.52), "int8": (0.03, 0.35), "int4": (0.2, 0.33)}
 
 
-def weight_bytes(program):
-    return int(re.search(r"weights: +(\d+)", program.generated.stderr)[1])
-
-
 @pytest.mark.parametrize("weight_type", BOUNDS)
 @pytest.mark.parametrize(
     "toolchain", [NATIVE, *(pytest.param(each, marks=pytest.mark.wide) for each in EVERY_TARGET)], ids=str
@@ -52,7 +46,7 @@ def test_narrow_weights_are_smaller_and_close(weight_type, toolchain):
     inputs = random_inputs(model, given={"tokens": random_array([7], np.int64, 0, 39)})
     program = build(model, "--weight-type", weight_type, toolchain=toolchain)
     error, size = BOUNDS[weight_type]
-    assert weight_bytes(program) < size * 1.1 * sum(array.nbytes for array in weights.values())
+    assert program.generated.weight_bytes < size * 1.1 * sum(array.nbytes for array in weights.values())
     actual = program.run(inputs)
     for name, expected in reference(model, inputs).items():
         assert np.abs(actual[name] - expected).max() < error * np.abs(expected).max(), name
@@ -84,7 +78,7 @@ def test_products_with_blocks(toolchain):
 
 def test_blocks_stay_small():
     program = build(block_product(1, 256, 64, 4, True).model)
-    assert weight_bytes(program) <= 256 * 64 * 6 // 8
+    assert program.generated.weight_bytes <= 256 * 64 * 6 // 8
 
 
 def four_bit_model(text):
@@ -96,7 +90,7 @@ def four_bit_model(text):
 
 def test_four_bit_dequantize_stays_small():
     model = four_bit_model("w = DequantizeLinear<axis=0, block_size=32>(codes, s) y = MatMul(x, w)")
-    assert weight_bytes(check(model)) < 64 * 41
+    assert check(model).generated.weight_bytes < 64 * 41
     check(model, "--no-rules")
 
 

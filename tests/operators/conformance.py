@@ -20,8 +20,6 @@ from onnx.backend.test.case.test_case import TestCase
 
 from tests.support import NATIVE, Case, Tensors, Toolchain, failures
 
-AS_BUILT = NATIVE.but("-O2")
-
 SUPPORTED_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 TYPE_ATTRIBUTES = {"to", "dtype", "output_dtype"}
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
@@ -139,7 +137,7 @@ def listed_failures() -> dict[str, str]:
     return dict(line.split("\t") for line in lines if not line.startswith("#"))
 
 
-def run(names: Iterable[str], toolchain: Toolchain = AS_BUILT) -> dict[str, str]:
+def run(names: Iterable[str], toolchain: Toolchain = NATIVE) -> dict[str, str]:
     """The reason for each failure."""
     return failures(map(load_case, names), toolchain=toolchain, size=96)
 

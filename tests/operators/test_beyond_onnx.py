@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 
-from tests.support import NATIVE, Case, assert_close, build, check_all, graph, random_array
+from tests.support import Case, assert_close, build, check_all, graph, random_array
 
-OPTIMISED = NATIVE.but("-O2")
 TYPES = {"float32": "float", "int32": "int32", "int64": "int64", "bool": "bool"}
 
 
@@ -37,7 +36,7 @@ def test_splicing_and_time_delays():
         w, b = random_array([6, 5 * len(offsets)]), random_array([6])
         cases += [case(f"Splice{given}(x)", frames, x=x)]
         cases += [case(f"TimeDelay{given}(x, w, b)", frames @ w.T + b, ["w", "b"], x=x, w=w, b=b)]
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)
 
 
 def by_key(scores, keys):
@@ -63,7 +62,7 @@ def test_relative_positions():
         case("RelativeAttention(q, k, v, p, a, b)", attention(1), p=p, **given),
         case("RelativeAttention(q, k, v, p, a, b, m)", attention(is_visible), p=p[:, :, :6], m=is_visible, **given),
     ]
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)
 
 
 def test_graph_attention():
@@ -84,7 +83,7 @@ def test_graph_attention():
         case("GraphAttention(x, e, w, a, b, c)", layer(True).reshape(6, 6) + bias, ["w"], c=bias, **given),
         case("GraphAttention<concat = 0, self_loops = 0>(x, e, w, a, b)", layer(False).mean(1), **given),
     ]
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)
 
 
 def trilinear(cube, point):
@@ -112,7 +111,7 @@ def test_colour_transforms():
         case("ColorTable(x, t)", np.moveaxis(shared, 3, 1), ["t"], x=planes, t=tables[0]),
         case("ColorTable(x, own)", np.moveaxis(own, 3, 1), x=planes, own=tables),
     ]
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)
 
 
 def test_stitching():
@@ -128,12 +127,12 @@ def test_stitching():
         case("DynamicStitch (i, j, a, b)", rows, ["i", "j"], **given),
         case("DynamicStitch<rows = 6>(i, j, a, b)", [*rows, np.zeros(3)], **given),
     ]
-    check_all(cases, toolchain=OPTIMISED)
+    check_all(cases)
 
 
 def test_a_time_delay_takes_a_range():
     text = "(float[1,n,5] x) => (y) { y = ai.aotc.TimeDelay<offsets = [-3, 0, 3]>(x, w) }"
     w = random_array([4, 15])
-    program = build(graph(text, domains={"ai.aotc": 1}, w=w), "--dim", "n=1..20", toolchain=OPTIMISED)
+    program = build(graph(text, domains={"ai.aotc": 1}, w=w), "--dim", "n=1..20")
     for x in (random_array([1, 1, 5]), random_array([1, 20, 5])):
         assert_close(program.run({"x": x})["y"], spliced(x, [-3, 0, 3], "edge", 1) @ w.T)

@@ -30,7 +30,7 @@ def test_at_most_one_in_two_hundred_is_listed_as_failing():
 def test_listed_failures_differ_from_the_stored_answer_and_agree_with_the_reference():
     cases = [conformance.load_case(name) for name in conformance.listed_failures()]
     assert set(conformance.run(case.name for case in cases)) == {case.name for case in cases}
-    check_all([Case(case.name, case.model, case.inputs) for case in cases], toolchain=conformance.AS_BUILT)
+    check_all([Case(case.name, case.model, case.inputs) for case in cases])
 
 
 @pytest.mark.parametrize(

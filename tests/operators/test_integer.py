@@ -200,7 +200,7 @@ def cases(make, count):
 def test_within_one_step_on_integer_kernels(make):
     chosen = cases(make, 40 if make is convolution else 16)
     check_all(chosen, size=40)
-    kernels = set(re.findall(r'NET_STEP\(\d+, "([a-z_]+)_\d+"', generate(merge(chosen)[0]).source))
+    kernels = set(generate(merge(chosen)[0]).kernels)
     assert any(name.startswith("integer_") for name in kernels)
     assert not kernels & {"product", "convolution", "depthwise", "winograd", "pool", "softmax"}
 
@@ -224,7 +224,7 @@ VARIANTS = [
     (NEON.but("-Os", "-march=armv8.2-a+dotprod", target="any"), ("--optimize", "size")),
     (ARMV7.but("-O0"), ()),
     (ARMV7.but(target="portable"), ("--optimize", "size")),  # the DSP extension
-    (NATIVE.but("-O2"), ("--threads", "2")),
+    (NATIVE, ("--threads", "2")),
     (SANITIZED.but("-O0"), ("--optimize", "size")),
 ]
 
@@ -255,7 +255,7 @@ def binary(draw, _number):
 def test_binary_layers_keep_their_weights_as_bits():
     chosen = cases(binary, 12)
     check_all(chosen)
-    assert len(re.findall(r'NET_STEP\(\d+, "binary_', generate(merge(chosen)[0]).source)) == len(chosen)
+    assert generate(merge(chosen)[0]).kernels.count("binary") == len(chosen)
     large = graph("(float[1,512] x) => (y) { s = Sign(x) y = MatMul(s, w) }", w=np.sign(random_array([512, 256])))
     assert f"weights:   {512 * 256 // 8} bytes" in generate(large).stderr
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from tests.support import (
+    ERROR_INDEX,
+    ERROR_VALUE,
     NATIVE,
     SANITIZED,
     Case,
@@ -17,8 +19,6 @@ from tests.support import (
     random_inputs,
     reference,
 )
-
-INDEX_STATUS, VALUE_STATUS = 5, 7
 
 
 def single(inputs, outputs, body, given=None, expected=None, opset=21, **weights):
@@ -111,13 +111,13 @@ def test_wide_integers_stay_exact():
 @pytest.mark.parametrize(
     "inputs, body, good, bad, status",
     [
-        ("float[3,2] x, int64[1,2] i", "y = GatherElements(x, i)", [[-3, 2]], [[0, 3]], INDEX_STATUS),
-        ("float[3,2] x, int64[1,2] i", "y = GatherND(x, i)", [[2, -2]], [[0, -3]], INDEX_STATUS),
-        ("float[3] x, int64[1] i, float[1] u", "y = ScatterElements(x, i, u)", [2], [-(2**63)], INDEX_STATUS),
-        ("float[3] x, int64[1,1] i, float[1] u", "y = ScatterND(x, i, u)", [[-1]], [[3]], INDEX_STATUS),
-        ("float[2,1,3,3] x, float[1,4] r, int64[1] i", "y = RoiAlign(x, r, i)", [1], [2], INDEX_STATUS),
-        ("float[3] x, int64[1] i", "y, at = TopK(x, i)", [3], [4], VALUE_STATUS),
-        ("float[3,2] x, int64 i", "y = CumSum(x, i)", -2, 2, VALUE_STATUS),
+        ("float[3,2] x, int64[1,2] i", "y = GatherElements(x, i)", [[-3, 2]], [[0, 3]], ERROR_INDEX),
+        ("float[3,2] x, int64[1,2] i", "y = GatherND(x, i)", [[2, -2]], [[0, -3]], ERROR_INDEX),
+        ("float[3] x, int64[1] i, float[1] u", "y = ScatterElements(x, i, u)", [2], [-(2**63)], ERROR_INDEX),
+        ("float[3] x, int64[1,1] i, float[1] u", "y = ScatterND(x, i, u)", [[-1]], [[3]], ERROR_INDEX),
+        ("float[2,1,3,3] x, float[1,4] r, int64[1] i", "y = RoiAlign(x, r, i)", [1], [2], ERROR_INDEX),
+        ("float[3] x, int64[1] i", "y, at = TopK(x, i)", [3], [4], ERROR_VALUE),
+        ("float[3,2] x, int64 i", "y = CumSum(x, i)", -2, 2, ERROR_VALUE),
     ],
 )
 def test_a_bad_index_gives_a_status(inputs, body, good, bad, status):

@@ -5,7 +5,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
-from tests.support import NATIVE, Case, check_all, graph, random_array, refusal
+from tests.support import Case, check_all, graph, random_array, refusal
 
 WITH_CODEBOOKS = [name for name in GGUF_FORMATS if name.startswith(("gguf:iq1", "gguf:iq2", "gguf:iq3"))]
 
@@ -29,7 +29,7 @@ def packed(name, is_constant):
 @pytest.mark.parametrize("is_constant", [True, pytest.param(False, marks=pytest.mark.wide)])
 def test_every_format_without_a_codebook(is_constant):
     cases = [packed(name, is_constant) for name in GGUF_FORMATS if name not in WITH_CODEBOOKS]
-    check_all(cases, toolchain=NATIVE.but("-O2"))
+    check_all(cases)
 
 
 def test_the_others_are_refused_by_name():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, assert_close, build, graph, random_array
+from tests.support import assert_close, build, graph, random_array
 
 DOMAIN = "org.pytorch._caffe2"
 IMAGES = np.float32([[90, 120, 1.5], [80, 100, 1]])
@@ -75,7 +75,7 @@ def test_from_maps_to_detections(is_legacy):
         scores, found, classes, found_counts = {DOMAIN}.BoxWithNMSLimit<score_thresh = 0.4, nms = 0.05,
             detections_per_im = 9, input_boxes_include_bg_cls = {is_legacy}, {one}>(cs, boxes, counts)
     }}"""
-    program = build(graph(text, domains={DOMAIN: 1}, anchors=ANCHORS), toolchain=NATIVE.but("-O2"))
+    program = build(graph(text, domains={DOMAIN: 1}, anchors=ANCHORS))
     actual = program.run({"s": SCORES, "d": OFFSETS, "info": IMAGES, "cs": CLASS_SCORES, "cd": CLASS_OFFSETS})
 
     regions = proposals(0, is_legacy) + proposals(1, is_legacy)

@@ -88,15 +88,12 @@ def test_quantised_answers_are_close(work, method):
     assert 1e-4 < work.error(UNSEEN) < 0.02
 
 
-def weight_bytes(generated):
-    return int(re.search(r"weights: +(\d+)", generated.stderr)[1])
-
-
 def test_weights_shrink(work):
     work.add_samples().calibrate()
     flags = (*work.flags, "--optimize", "size")
-    assert weight_bytes(generate(work.model, *flags, "--quantize", work.table)) < 0.35 * weight_bytes(
-        generate(work.model, *flags)
+    assert (
+        generate(work.model, *flags, "--quantize", work.table).weight_bytes
+        < 0.35 * generate(work.model, *flags).weight_bytes
     )
 
 

@@ -1,7 +1,5 @@
 """What the small models in MODELS may take on a microcontroller. qemu's counts are exact, so none of this is timed."""
 
-import re
-
 import pytest
 
 from bench.mcu import firmware
@@ -28,8 +26,8 @@ def models(*names):
 @models(*MOST_WORKSPACE)
 @pytest.mark.parametrize("target", ["any", "cortex-m4", "cortex-m55"])
 def test_the_workspace_is_small(model, target):
-    header = generate(model.path, "--optimize", "size", "--target", target).header
-    assert int(re.search(r"NET_WORKSPACE_SIZE (\d+)\n", header)[1]) <= MOST_WORKSPACE[model.name]
+    generated = generate(model.path, "--optimize", "size", "--target", target)
+    assert generated.workspace_bytes <= MOST_WORKSPACE[model.name]
 
 
 @models("mlperf_vww_int8")

@@ -13,7 +13,7 @@ from .catalogue import Listed, listed_models
 from .compiler import AOTC, ROOT, Generated, Model, aotc, generate, refusal
 from .graphs import graph, random_array, random_inputs
 from .oracle import Tensors, assert_agree, assert_close, reference
-from .program import Program, StatusError, build, check
+from .program import ERROR_INDEX, ERROR_SIZE, ERROR_VALUE, Program, StatusError, build, check
 from .seed import Dealer, seed_for
 from .toolchains import (
     ARMV7,
@@ -30,8 +30,9 @@ from .toolchains import (
 )
 
 __all__ = [
-    "AOTC", "ARMV7", "AVX2", "AVX512", "DEFAULT", "EVERY_TARGET", "NATIVE", "NEON", "PORTABLE", "ROOT", "SANITIZED",
-    "SSE2", "Case", "Dealer", "Generated", "Listed", "Model", "Program", "StatusError", "Tensors", "Toolchain", "aotc",
-    "assert_agree", "assert_close", "build", "check", "check_all", "failures", "generate", "graph", "listed_models",
-    "random_array", "random_inputs", "reference", "refusal", "seed_for",
+    "AOTC", "ARMV7", "AVX2", "AVX512", "DEFAULT", "ERROR_INDEX", "ERROR_SIZE", "ERROR_VALUE", "EVERY_TARGET", "NATIVE",
+    "NEON", "PORTABLE", "ROOT", "SANITIZED", "SSE2", "Case", "Dealer", "Generated", "Listed", "Model", "Program",
+    "StatusError", "Tensors", "Toolchain", "aotc", "assert_agree", "assert_close", "build", "check", "check_all",
+    "failures", "generate", "graph", "listed_models", "random_array", "random_inputs", "reference", "refusal",
+    "seed_for",
 ]  # fmt: skip

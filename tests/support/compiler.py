@@ -1,6 +1,7 @@
 """Running aotc and other programs."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -68,6 +69,19 @@ class Generated:
     @property
     def header(self) -> str:
         return (self.folder / f"{self.name}.h").read_text(errors="replace")
+
+    @property
+    def kernels(self) -> list[str]:
+        """The template of each step of the schedule."""
+        return re.findall(r'_STEP\(\d+, "(\w+)_\d+"', self.source)
+
+    @property
+    def workspace_bytes(self) -> int:
+        return int(re.findall(r"_WORKSPACE_SIZE (\d+)", self.header)[0])
+
+    @property
+    def weight_bytes(self) -> int:
+        return int(re.findall(r"weights: +(\d+)", self.stderr)[0])
 
 
 def generate(model: Model, *flags: Word, name: str = "net") -> Generated:

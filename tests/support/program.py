@@ -16,6 +16,8 @@ from .toolchains import NATIVE, Toolchain
 
 HARNESS = Path(__file__).with_name("harness.c")
 
+ERROR_SIZE, ERROR_INDEX, ERROR_VALUE = 3, 5, 7
+
 
 class StatusError(AssertionError):
     """net_run returned something other than NET_OK."""

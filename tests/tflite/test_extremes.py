@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support import NATIVE, build
+from tests.support import build
 from tests.tflite.litert import Graph, litert_session, options
 
 # The types that LiteRT has kernels for, but int16 NOT_EQUAL and int8 DIV, which it gets wrong. A q in front stands for
@@ -53,7 +53,6 @@ CASTS = f"float32 bool int8 uint8 int16 uint16 int32 uint32 int64 {QUANTISED}".s
 COMPARISONS = ["EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL"]
 DIVISIONS = ["DIV", "FLOOR_DIV", "FLOOR_MOD"]
 REDUCTIONS = ["MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM"]
-OPTIMISED = NATIVE.but("-O2")
 OPTIONS = {
     "ADD": options("Add", potScaleInt16=False), "SUB": options("Sub", potScaleInt16=False), "MUL": options("Mul"),
     "DIV": options("Div"), "GELU": options("Gelu"), "LEAKY_RELU": options("LeakyRelu", alpha=0.25),
@@ -153,7 +152,7 @@ def differences(name, got, wanted):
 
 def compare(net, inputs, folder):
     path = net.save(folder)
-    expected, actual = litert_session(path, is_plain=True)(inputs), build(path, toolchain=OPTIMISED).run(inputs)
+    expected, actual = litert_session(path, is_plain=True)(inputs), build(path).run(inputs)
     sources = {net.source.tensors[op.outputs[0]].name: op.inputs for op in net.source.operators}
     faults = []
     for name, wanted in expected.items():

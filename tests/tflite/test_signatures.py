@@ -38,7 +38,7 @@ def test_several_are_entry_points_with_one_copy_of_the_weights(tmp_path):
     generated = generate(two_signatures().save(tmp_path), "--signature", "prefill", "--signature", "decode")
     assert re.findall(r"int net_(\w+)_run\(", generated.header) == ["prefill", "decode"]
     assert "NET_DECODE_IN_ROWS_DIM0 3" in generated.header
-    assert int(re.search(r"weights: +(\d+)", generated.stderr)[1]) < 1.5 * 40 * 32 * 4
+    assert generated.weight_bytes < 1.5 * 40 * 32 * 4
 
 
 def test_entry_points_cannot_share_variables(tmp_path):

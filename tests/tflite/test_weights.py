@@ -1,7 +1,5 @@
 """The ways in which TensorFlow Lite stores weights small: sparse, packed, and quantised in blocks."""
 
-import re
-
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -96,10 +94,6 @@ def test_weights_in_blocks(tmp_path):
     assert_close(program.run(inputs)["y_3"], inputs["input_0"] @ real.T)
 
 
-def weight_bytes(program):
-    return int(re.search(r"weights: +(\d+)", program.generated.stderr)[1])
-
-
 def dense_bytes(net, rows, scales):
     return net.constant(random_array([rows, 64], np.int8, -127, 127, seed=rows), (scales, 0))
 
@@ -109,14 +103,14 @@ def test_a_product_of_one_row_keeps_its_8_bit_weights(tmp_path):
     weights = dense_bytes(net, 200, random_array([200], low=0.001, high=0.01))
     net.add("FULLY_CONNECTED", net.input([1, 64]), weights, net.weights(200), given=options("FullyConnected"))
     program = check(net, tmp_path, slack=2e-2)
-    assert weight_bytes(program) < 1.25 * 200 * 64
+    assert program.generated.weight_bytes < 1.25 * 200 * 64
 
 
 def test_arithmetic_on_dequantised_weights_is_folded(tmp_path):
     net = Graph()
     real = net.add("DEQUANTIZE", dense_bytes(net, 8, 0.01), dtype=np.float32)
     net.add("ADD", net.input([8]), net.add("SUM", net.add("TANH", real), [1], given=options("Reducer")))
-    assert weight_bytes(check(net, tmp_path)) <= 64
+    assert check(net, tmp_path).generated.weight_bytes <= 64
 
 
 def test_a_private_quantisation_scheme_is_refused(tmp_path):
