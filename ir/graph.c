@@ -160,6 +160,19 @@ ir_node *ir_node_within(ir_node *node, const ir_graph *graph) {
     return node;
 }
 
+bool ir_is_read_outside(const ir_value *value) {
+    IR_EACH_USE (use, value)
+        if (!ir_node_within(use->node, value->producer->graph)) return true;
+    return false;
+}
+
+void ir_replace_outer_uses(ir_value *value, ir_value *replacement) {
+    for (ir_use *use = value->uses, *next; use; use = next) {
+        next = use->next;
+        if (!ir_node_within(use->node, value->producer->graph)) set_use(use, replacement);
+    }
+}
+
 static int attribute_index(const ir_node *node, const char *name) {
     for (int i = 0; i < node->attribute_count; i++)
         if (strcmp(node->attributes[i].name, name) == 0) return i;

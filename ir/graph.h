@@ -132,6 +132,9 @@ static inline int ir_use_index(const ir_use *use) {
 }
 /* `node` itself or the owner of a subgraph around it, whichever stands directly in `graph`; else NULL. */
 ir_node *ir_node_within(ir_node *node, const ir_graph *graph);
+/* Whether a node that is not within the value's own graph reads it; and ir_replace_uses, for those nodes alone. */
+bool ir_is_read_outside(const ir_value *value);
+void ir_replace_outer_uses(ir_value *value, ir_value *replacement);
 
 /* NULL if the node does not state it. */
 const ir_attribute *ir_find_attribute(const ir_node *node, const char *name);

@@ -129,22 +129,6 @@ static void copy_in_halves(halver *self, const ir_node *node, ir_graph *graph) {
     *ir_map_slot(&self->halves, &node->outputs[0]->id, sizeof node->outputs[0]->id) = copy->outputs[0];
 }
 
-static bool is_read_outside(const ir_value *value, const ir_graph *graph) {
-    IR_EACH_USE (use, value) {
-        if (!ir_node_within(use->node, graph)) return true;
-    }
-    return false;
-}
-
-static void hand_over_outer_uses(ir_value *value, const ir_graph *graph, ir_value *result) {
-    result->type = value->type;
-    result->name = value->name;
-    for (ir_use *use = value->uses, *next; use; use = next) {
-        next = use->next;
-        if (!ir_node_within(use->node, graph)) ir_node_set_input(use->node, ir_use_index(use), result);
-    }
-}
-
 static void add_branches(ir_context *context, stretch run) {
     halver self = {context, ir_graph_create(context), {.context = context}};
     ir_graph *original = ir_graph_create(context);
@@ -157,14 +141,18 @@ static void add_branches(ir_context *context, stretch run) {
     }
     IR_LIST(ir_value *) results = {0}, widened = {0};
     IR_EACH_NODE (node, original) {
-        if (!is_read_outside(node->outputs[0], original)) continue;
+        if (!ir_is_read_outside(node->outputs[0])) continue;
         IR_PUSH(context, results, node->outputs[0]);
         IR_PUSH(context, widened,
                 converted(&self, half_of(&self, node->outputs[0], node->origin), IR_FLOAT32, node->origin));
     }
     ir_value *always = ir_scalar(context, IR_BOOL, 1);
     ir_node *choice = ir_node_create(context, ir_op_named(context, "If"), 1, &always, results.count);
-    for (int i = 0; i < results.count; i++) hand_over_outer_uses(results.items[i], original, choice->outputs[i]);
+    for (int i = 0; i < results.count; i++) {
+        choice->outputs[i]->type = results.items[i]->type;
+        choice->outputs[i]->name = results.items[i]->name;
+        ir_replace_outer_uses(results.items[i], choice->outputs[i]);
+    }
     ir_graph_set_outputs(original, results.count, results.items);
     ir_graph_set_outputs(self.branch, widened.count, widened.items);
     ir_set_attribute(context, choice, ir_graph_attribute(ir_branch_name(true), self.branch));

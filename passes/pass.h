@@ -47,7 +47,7 @@ void pass_clean(pass_state *state);
 void pass_hoist(pass_state *state);
 /* Applies the rules of one phase until none fires. */
 void pass_rules(pass_state *state, const char *phase);
-/* Stores the tables of Gather nodes in the type of --weight-type. */
+/* Settles how the weights that several nodes may share are stored. */
 void pass_narrow(pass_state *state);
 /* Gives users' C operators the state that they ask for. */
 void pass_call_state(pass_state *state);

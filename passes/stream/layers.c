@@ -134,28 +134,19 @@ static void move_history(const group *self, ir_node *layer, ir_node *history, ir
     ir_infer_set_input(&builder, layer, 0, model->graph->inputs.items[ring.input]);
 }
 
-static bool is_read_outside(const ir_value *value) {
-    IR_EACH_USE (use, value)
-        if (use->node->graph != value->producer->graph) return true;
-    return false;
-}
-
 /* The body's values that others read become the layer's results. */
 static void export_results(ir_context *context, ir_node *layer, ir_graph *body) {
     IR_LIST(ir_value *) inner = {0};
     IR_EACH_NODE (node, body)
         for (int i = 0; i < node->output_count; i++)
-            if (is_read_outside(node->outputs[i])) IR_PUSH(context, inner, node->outputs[i]);
+            if (ir_is_read_outside(node->outputs[i])) IR_PUSH(context, inner, node->outputs[i]);
     layer->outputs = IR_NEW_ARRAY(context, ir_value *, inner.count);
     layer->output_count = inner.count;
     for (int i = 0; i < inner.count; i++) {
         ir_value *result = layer->outputs[i] = ir_value_create(context, &inner.items[i]->type);
         result->producer = layer;
         result->name = inner.items[i]->name;
-        for (ir_use *use = inner.items[i]->uses, *next; use; use = next) {
-            next = use->next;
-            if (use->node->graph != body) ir_node_set_input(use->node, ir_use_index(use), result);
-        }
+        ir_replace_outer_uses(inner.items[i], result);
     }
     ir_graph_set_outputs(body, inner.count, inner.items);
 }
