@@ -225,7 +225,11 @@ static _Noreturn void rethrow_with_advice(driver_run *run) {
     if (ir_ends_with(context->message, "--max-size N") && !run->options->model)
         ir_fail(context, "%s%s", context->message, meaning_of_bound(run));
     if (!ir_is_shape_conflict(context)) ir_rethrow(context);
-    ir_fail(context, "%s%s", context->message, driver_nearest_sizes(context, run->choices, works_at, run));
+    const char *message = context->message;
+    const char *nearest = driver_nearest_sizes(context, run->choices, works_at, run);
+    if (!*nearest && run->passes.model->stream.symbol)
+        nearest = "\n  --stream needs a model that takes any length of time, and so has no table of positions";
+    ir_fail(context, "%s%s", message, nearest);
 }
 
 void driver_plan(driver_run *run, const char *last) {

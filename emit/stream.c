@@ -15,8 +15,8 @@ void emit_stream_macros(ir_buffer *out, const emit_interface *interface) {
                   "#define ENTRY_STREAM_DELAY %" PRId64 " /* the outputs start with zeros for so long */\n"
                   "#define ENTRY_STREAM_LEAD %" PRId64 " /* the inputs are taken to follow so many zeros */\n"
                   "#define ENTRY_STREAM_RECEPTIVE_FIELD %" PRId64 " /* %s */\n",
-                  stream->high, stream->low < stream->high ? stream->step : stream->high, stream->delay, stream->lead,
-                  stream->receptive_field,
+                  stream->high, stream->low < stream->high ? ir_common_factor(stream->low, stream->step) : stream->high,
+                  stream->delay, stream->lead, stream->receptive_field,
                   stream->receptive_field ? "an output depends on at most so many inputs" : "it has no end");
     if (stream->sample_rate > 0)
         emit_prefixed(out, interface, "#define ENTRY_STREAM_SAMPLE_RATE %.9g /* that it was made for */\n",

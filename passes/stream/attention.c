@@ -126,6 +126,18 @@ static void find_parts(attention *found, const ir_value *value) {
         if (ir_input(node, i)) find_parts(found, ir_input(node, i));
 }
 
+/* Whether the value is zero wherever the softmax is, so that no key outside the window has a weight. */
+static bool keeps_zeros(const attention *found, const ir_value *value) {
+    const ir_node *node = value->producer;
+    if (node == found->softmax || stream_is_all(value, 0)) return true;
+    if (!is_pairwise(found->self, value)) return false;
+    if (ir_is_among(node, " Cast Div Expand Identity Relu Reshape ")) return keeps_zeros(found, ir_input(node, 0));
+    if (ir_is(node, "Mul")) return keeps_zeros(found, ir_input(node, 0)) || keeps_zeros(found, ir_input(node, 1));
+    if (!ir_is_among(node, " Add Sub Where ")) return false;
+    int first = ir_is(node, "Where");
+    return keeps_zeros(found, ir_input(node, first)) && keeps_zeros(found, ir_input(node, first + 1));
+}
+
 static ir_size query_count(const attention *found) {
     return found->queries->type.dims[found->queries->type.rank - 2];
 }
@@ -197,7 +209,7 @@ static ir_value *attend_to_past(attention *found, const ir_node *product, const 
 void stream_attention(streamer *self, const ir_node *node) {
     attention found = {self, .scores = NULL};
     find_parts(&found, ir_input(node, 0));
-    if (!found.softmax || !found.scores) refuse(&found);
+    if (!found.softmax || !found.scores || !keeps_zeros(&found, ir_input(node, 0))) refuse(&found);
     const ir_value *sources[] = {ir_input(found.scores, 0), ir_input(found.scores, 1), ir_input(node, 1)};
     stream_signal parts[3],
         y = {.axis = node->outputs[0]->type.rank - 2, .lag = INT64_MIN, .oldest = -INFINITY, .newest = INFINITY};
@@ -214,6 +226,7 @@ void stream_attention(streamer *self, const ir_node *node) {
         y.newest = fmin(y.newest, parts[i].newest);
         if (i) parts[i] = stream_pad(self, parts[i], found.back, ir_scalar(self->context, sources[i]->type.dtype, 0));
     }
+    parts[2] = stream_tame(self, parts[2]);
     found.queries = parts[0].now;
     found.keys = stream_recall(self, &parts[1], span);
     found.is_before_start = masked > 0 ? stream_is_early(self, stream_length(parts), masked, key_count(&found), 1, 0)

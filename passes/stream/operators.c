@@ -22,7 +22,9 @@ static bool accumulates_along(const ir_node *node, int axis) {
 /* Whether the operator keeps the places along this axis of an input apart. */
 static bool keeps_apart(const ir_node *node, int input, int axis) {
     int rank = ir_input_type(node, input)->rank, from_end = rank - axis, result_rank = node->outputs[0]->type.rank;
-    if (ir_has_class(node, IR_CLASS_ELEMENTWISE) || ir_is_among(node, " Transpose Expand ")) return true;
+    if (ir_has_class(node, IR_CLASS_ELEMENTWISE) ||
+        ir_is_among(node, " Transpose Expand aotc.Quantize aotc.Dequantize "))
+        return true;
     if (ir_has_class(node, IR_CLASS_REDUCTION)) return !lists(ir_input(node, 1), axis);
     if (ir_is_among(node, " Softmax LogSoftmax ArgMax ArgMin TopK Concat ")) return axis != ir_int(node, "axis");
     if (ir_is_among(node, " LayerNormalization RMSNormalization aotc.L2Normalization "))
@@ -62,7 +64,7 @@ static ir_value **pointwise_past(streamer *self, const ir_node *node, const stre
 /* A residual sum stays centred, so that the next convolution has nothing to subtract. */
 static void keep_centred(streamer *self, const stream_signal *terms, stream_signal *sum) {
     const stream_signal *a = terms[0].centred ? &terms[0] : &terms[1], *b = a == terms ? &terms[1] : &terms[0];
-    if (!a->centred || !b->past || !sum->past->data || !stream_has_plain_past(sum) ||
+    if (!a->centred || !b->past || !b->past->data || !sum->past->data || !stream_has_plain_past(sum) ||
         !ir_same_type(&a->now->type, &b->now->type))
         return;
     for (int64_t i = 0; i < ir_type_most_elements(&b->past->type); i++)

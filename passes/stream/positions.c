@@ -5,7 +5,7 @@
 #include "ir/eval/eval.h"
 #include "passes/stream/signal.h"
 
-enum { FRAMES_PROBED = 48 };
+enum { LEAST_FRAMES_PROBED = 48, MOST_INDICES_PROBED = 1 << 17 };
 
 static void evaluate(ir_evaluator *evaluator, const ir_value *value) {
     if (!value || ir_evaluator_has(evaluator, value)) return;
@@ -28,6 +28,16 @@ static int64_t whole_for(streamer *self, ir_size dimension, int64_t length) {
 
 ir_tensor stream_probe(streamer *self, const ir_value *value, int64_t length) {
     return evaluate_at(self, value, whole_for(self, value->type.dims[stream_axis_of(self, &value->type)], length));
+}
+
+/* An offline length at which to look at indices for `count` frames: long, since a pattern may hold only at first. */
+static int64_t whole_for_frames(streamer *self, ir_size count, const ir_value *indices) {
+    for (int64_t frames = LEAST_FRAMES_PROBED;; frames *= 2) {
+        int64_t longer = whole_for(self, count, 2 * frames);
+        if (longer > self->whole->low ||
+            stream_size_at(self, ir_type_count(&indices->type), longer) > MOST_INDICES_PROBED)
+            return whole_for(self, count, frames);
+    }
 }
 
 /* first + delta * (start, start + 1, ...), along one axis of a tensor like the table. */
@@ -127,8 +137,9 @@ void stream_frames(streamer *self, const ir_node *node) {
     stream_signal x = stream_signal_of(self, ir_input(node, 0));
     const ir_value *indices = ir_input(node, 1);
     if (stream_axis_count(self, &indices->type) != 1 || !stream_is_fixed(self, indices)) stream_refuse(self, reason);
-    framing frames =
-        find_framing(self, stream_probe(self, indices, FRAMES_PROBED), stream_axis_of(self, &indices->type), reason);
+    int axis = stream_axis_of(self, &indices->type);
+    int64_t whole = whole_for_frames(self, indices->type.dims[axis], indices);
+    framing frames = find_framing(self, evaluate_at(self, indices, whole), axis, reason);
     stream_window window = {frames.last, frames.hop, 1, apply_frames, node, x.axis, x.axis + frames.axis, &frames};
     stream_set(self, node->outputs[0], stream_slide(self, x, &window));
 }
@@ -162,20 +173,30 @@ static ir_value *as_padded_frames(streamer *self, ir_value *x, int axis, int64_t
                            ir_int_vector(self->context, 6, (int64_t[]){0, 0, 0, 0, 0, padded - length}));
 }
 
+/* The frames that Reshapes have flattened into the updates. */
+static const ir_value *unflattened(const streamer *self, const ir_value *updates, int axis) {
+    const ir_value *source = updates;
+    while (ir_is(source->producer, "Reshape")) {
+        int time = stream_axis_of(self, &source->type);
+        bool is_flat = time >= 0 && size_equal(source->type.dims[time], updates->type.dims[axis]);
+        if (!is_flat && !self->facts[source->id].refusal) break;
+        source = ir_input(source->producer, 0);
+    }
+    return source;
+}
+
 /* The updates are frames, flattened with their own axis, that are added into zeros a hop apart. */
 void stream_overlap_add(streamer *self, const ir_node *node) {
     const char *reason = "it scatters along time in another way than overlap-add";
-    const ir_value *indices = ir_input(node, 1), *source = ir_input(node, 2);
     int axis = (int)ir_int(node, "axis");
-    while (ir_is(source->producer, "Reshape") && self->facts[source->id].refusal)
-        source = ir_input(source->producer, 0);
+    const ir_value *indices = ir_input(node, 1), *source = unflattened(self, ir_input(node, 2), axis);
     stream_signal x = stream_signal_of(self, source);
     if (strcmp(ir_string(node, "reduction"), "add") != 0 || !stream_is_all(ir_input(node, 0), 0) || x.axis < 0 ||
         !stream_is_fixed(self, indices) || axis != indices->type.rank - 1 ||
         stream_axis_of(self, &indices->type) != axis)
         stream_refuse(self, reason);
     ir_size count = source->type.dims[x.axis];
-    int64_t whole = whole_for(self, count, FRAMES_PROBED), frames = stream_size_at(self, count, whole);
+    int64_t whole = whole_for_frames(self, count, indices), frames = stream_size_at(self, count, whole);
     ir_tensor places = evaluate_at(self, indices, whole);
     int64_t length = ir_tensor_dim(&places, axis) / frames,
             inner = stream_constant(self, ir_type_span(&source->type, x.axis + 1, source->type.rank));

@@ -18,6 +18,7 @@ typedef struct {
     ir_value *centred;     /* now - past, where that is at hand */
     bool is_steady;        /* the same at all times, and so at any lag */
     double oldest, newest; /* how long before an element's own time lie the inputs that it depends on */
+    bool is_cleared;       /* the elements that mean nothing have been replaced */
 } stream_signal;
 
 /* What has become of an offline value. */
@@ -102,6 +103,9 @@ ir_value *stream_recall(streamer *self, const stream_signal *signal, int64_t cou
 stream_signal stream_delay(streamer *self, stream_signal signal, int64_t lag);
 /* Puts `filler` in the place of the elements that mean nothing. It broadcasts, or ends where those end. */
 stream_signal stream_clear(streamer *self, stream_signal signal, ir_value *filler);
+/* The same with zeros, unless it has been done. Those elements may be NaN, which a weight of 0 or Winograd's
+ * transforms would spread to their neighbours. */
+stream_signal stream_tame(streamer *self, stream_signal signal);
 /* The signal of an offline value that starts with `count` more elements: a constant, or a tensor of that length. */
 stream_signal stream_pad(streamer *self, stream_signal signal, int64_t count, ir_value *filler);
 /* The same for a border of Pad's mode "edge" or "reflect". */

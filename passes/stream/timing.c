@@ -113,7 +113,12 @@ stream_signal stream_clear(streamer *self, stream_signal signal, ir_value *fille
     if (signal.lag <= 0) return signal;
     signal.now = overlay(self, &signal, signal.now, signal.lag, filler);
     signal.is_steady = false;
+    signal.is_cleared = true;
     return signal;
+}
+
+stream_signal stream_tame(streamer *self, stream_signal signal) {
+    return signal.is_cleared ? signal : stream_clear(self, signal, ir_scalar(self->context, signal.now->type.dtype, 0));
 }
 
 static bool is_same_constant(const ir_value *past, const ir_value *filler) {

@@ -116,6 +116,7 @@ void stream_convolution(streamer *self, const ir_node *node) {
     stream_signal x = stream_signal_of(self, ir_input(node, 0));
     stream_window window = window_of(self, node, x.axis, ir_input_type(node, 1)->dims[x.axis]);
     x = padded(self, x, pad_before(self, &window), 0);
+    if (window.extent > 0) x = stream_tame(self, x);
     bool is_centred = window.extent > 0 && can_centre(&x);
     stream_set(self, node->outputs[0], is_centred ? convolve_centred(self, x, window) : stream_slide(self, x, &window));
 }
