@@ -5,7 +5,7 @@
 #include "ir/model.h"
 #include "kernels/kernel.h"
 
-/* A state whose next value is made in the workspace, and copied last. */
+/* A state whose next value is made in the workspace, and copied home. */
 typedef struct {
     kernel_buffer *old, *next; /* the state as it is read; in the workspace */
     const kernel_buffer *home; /* the state as it is written */

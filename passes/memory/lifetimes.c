@@ -104,18 +104,21 @@ static bool writes_last(const kernel_plan *kernel, const kernel_buffer *buffer) 
     return true;
 }
 
-/* A state's next value is written straight into the state if the old one has been read by then. */
-static void update_in_place(const memory_steps *steps, const memory_staged_state *staged, ir_node *sink) {
+/* Whether the old state has been read by the time its next value is written. */
+static bool can_update_in_place(const memory_steps *steps, const memory_staged_state *staged) {
     int step = staged->next->first_step;
     const kernel_plan *writer = steps->items[step];
-    if (staged->old->last_step > step) return;
-    if (staged->old->last_step == step && !(writer && !writer->stages.count && writes_last(writer, staged->next)) &&
-        !(writer && writer->can_work_in_place && reads_in_step(writer, staged->old, kernel_operand_named(writer, "y"))))
-        return;
-    *staged->next = *staged->home;
-    kernel_plan **link = &sink->kernel;
-    while (*link != staged->copy) link = &(*link)->next;
-    *link = staged->copy->next;
+    if (staged->old->last_step != step) return staged->old->last_step < step;
+    return writer &&
+           ((!writer->stages.count && writes_last(writer, staged->next)) ||
+            (writer->can_work_in_place && reads_in_step(writer, staged->old, kernel_operand_named(writer, "y"))));
+}
+
+/* The first link for a kernel that is to run just once, and after this step. */
+static kernel_plan **link_after(const memory_steps *steps, int step, ir_graph *graph) {
+    for (; step < steps->count; step++)
+        if (steps->items[step] && steps->items[step]->node->graph == graph) return &steps->items[step]->next;
+    return &graph->sink->kernel;
 }
 
 kernel_buffer *memory_overwritten(const kernel_plan *kernel, int step) {
@@ -136,9 +139,27 @@ memory_steps memory_find_lifetimes(memory_plan *plan) {
     return state.kernels;
 }
 
-void memory_work_in_place(memory_plan *plan, const memory_steps *steps) {
-    for (int i = 0; i < plan->staged_states.count; i++)
-        update_in_place(steps, &plan->staged_states.items[i], plan->model->graph->sink);
+void memory_update_states(memory_plan *plan) {
+    ir_graph *graph = plan->model->graph;
+    for (int i = 0; i < plan->staged_states.count; i++) {
+        kernel_plan **link = &graph->sink->kernel;
+        while (*link != plan->staged_states.items[i].copy) link = &(*link)->next;
+        *link = (*link)->next;
+    }
+    memory_steps steps = memory_find_lifetimes(plan);
+    for (int i = 0; i < plan->staged_states.count; i++) {
+        const memory_staged_state *staged = &plan->staged_states.items[i];
+        if (can_update_in_place(&steps, staged)) {
+            *staged->next = *staged->home;
+            continue;
+        }
+        kernel_plan **link = link_after(&steps, (int)ir_max(staged->old->last_step, staged->next->last_step), graph);
+        staged->copy->next = *link;
+        *link = staged->copy;
+    }
+}
+
+void memory_work_in_place(const memory_steps *steps) {
     for (int step = 0; step < steps->count; step++) {
         kernel_buffer *dying = steps->items[step] ? memory_overwritten(steps->items[step], step) : NULL;
         if (!dying) continue;

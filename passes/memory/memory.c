@@ -19,7 +19,8 @@ void pass_place(pass_state *state) {
 }
 
 void pass_plan(pass_state *state) {
+    memory_update_states(state->memory);
     memory_steps steps = memory_find_lifetimes(state->memory);
-    memory_work_in_place(state->memory, &steps);
+    memory_work_in_place(&steps);
     memory_pack(state->memory);
 }

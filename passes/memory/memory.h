@@ -13,8 +13,10 @@ typedef IR_LIST(kernel_plan *) memory_steps;
 memory_steps memory_find_lifetimes(memory_plan *plan);
 /* The buffer of a side that dies at this step, and whose place the kernel's result can take; or NULL. */
 kernel_buffer *memory_overwritten(const kernel_plan *kernel, int step);
-/* Lets results overwrite such sides, and states their old values. */
-void memory_work_in_place(memory_plan *plan, const memory_steps *steps);
+/* Lets results overwrite such sides. */
+void memory_work_in_place(const memory_steps *steps);
+/* Has each staged state written in place if it can be, and else copied home as soon as nothing reads either value. */
+void memory_update_states(memory_plan *plan);
 /* Lays the buffers out in the workspace. */
 void memory_pack(memory_plan *plan);
 

@@ -243,7 +243,7 @@ static bool keeps_old_elements(const ir_value *input, const ir_value *output, co
 }
 
 /* Unless a state is only appended to, its next value is staged in the workspace: `home` moves there, and a copy back
- * goes on the sink. The lifetimes will show whether that was needed. */
+ * goes on the sink. The lifetimes will show whether that is needed, and how soon it can run. */
 static void place_state(const placer *state, ir_graph *graph, ir_state ports, kernel_view *home) {
     memory_plan *plan = state->plan;
     const ir_value *input = graph->inputs.items[ports.input], *output = ir_input(graph->sink, ports.output);

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.support import assert_agree, build, graph, random_array, random_inputs, refusal
+from tests.support import assert_agree, build, generate, graph, random_array, random_inputs, refusal
 from tests.support.oracle import reference_session
 
 FULL_STATUS = 8
@@ -33,6 +33,11 @@ UPDATES = {
     "swapped": ("next_a = Identity(b) next_b = Add(a, x) y = MatMul(a, b)", None),
     "transposed and shifted": ("t = Concat<axis = 0>(b, x) next_b = Slice(t, one, five) "
                                "next_a = Transpose(a) y = Add(a, b)", None),
+    "read last in a branch": ("next_a = MatMul(x, w) next_b = Add(b, x) s = ReduceSum(x) c = Cast<to = 9>(s) "
+                              "y = If(c) <then_branch = t () => (p) { p = MatMul(next_a, a) }, "
+                              "else_branch = e () => (q) { q = Neg(x) }>", 1),
+    "read last in a loop": ("next_a = MatMul(x, w) next_b = Add(b, x) y = Loop(five, , next_a) <body = "
+                            "l (int64 i, bool c, float[4,4] p) => (c, q) { m = MatMul(p, a) q = Tanh(m) }>", None),
     "also an output": ("y = Add(a, x) next_a = Identity(y) next_b = Identity(y)", None),
 }  # fmt: skip
 
@@ -48,6 +53,15 @@ def test_fixed_states(name):
     assert copy_count is None or copies(program) == copy_count
     program.reset()
     check_stream(model, program, zeros, [{}])
+
+
+def test_states_are_staged_one_at_a_time():
+    layers = range(6)
+    inputs, outputs = (", ".join(form.format(i) for i in layers) for form in ("float[32,32] s{}", "next_s{}"))
+    text = " ".join(f"next_s{i} = MatMul(x{i}, s{i}) x{i + 1} = MatMul(s{i}, next_s{i})" for i in layers)
+    model = graph(f"(float[32,32] x0, {inputs}) => (x6, {outputs}) {{ {text} }}")
+    header = generate(model, "--state", "next_*=*", "--target", "portable").header
+    assert int(re.findall(r"WORKSPACE_SIZE (\d+)", header)[0]) < 5 * 32 * 32 * 4
 
 
 def cache_model(text):
