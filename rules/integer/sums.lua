@@ -19,15 +19,14 @@ rule "integer_sums_as_floats" {
   misses = function() return example_sums("int32"):cast "int64" end,
 }
 
--- Follows a value back through products and sums with a constant for each channel, to integer sums that nothing
--- else reads. Returns their node, and the factors and the terms that take them to the value.
-local function affine_source(value)
-  local channels = value:dim(-1)
+-- Follows a value back through products and sums with a constant for each of so many channels, to integer sums that
+-- nothing else reads. Returns the factors and the terms that take them to the value.
+local function affine_of(value, channels)
   local factors, terms = repeated(1.0, channels), repeated(0.0, channels)
   while value.uses == 1 and (origin.is(value, Mul) or origin.is(value, Add)) do
     local node, inner, k = value.producer, table.unpack(value.producer.inputs)
     if inner.is_constant then inner, k = k, inner end
-    local fits = k.is_constant and same(inner.dims, value.dims)
+    local fits = k.is_constant and k.count <= channels and same(inner.dims, value.dims)
       and integer.varies_only_along(k, value.rank - 1, value.rank)
     if not fits then decline "an operand is not a constant for each channel" end
     local numbers, scales = k.values, node:is(Mul)
@@ -37,16 +36,17 @@ local function affine_source(value)
     end
     value = inner
   end
-  if value.uses > 1 or not origin.is(value, aotc.IntegerConv) then decline "no integer convolution leads only here" end
-  return value.producer, factors, terms
+  if value.uses > 1 or not origin.is(value, SUMS) then decline "no integer sums lead only here" end
+  return factors, terms
 end
 
-local function follows_sums(value)
+-- The node whose sums a value is an elementwise function of, or nil.
+local function sums_behind(value)
   for _ = 1, 8 do
-    if origin.is(value, aotc.IntegerConv) then return true end
-    if not origin.is(value, Elementwise) then return false end
+    if origin.is(value, SUMS) then return value.producer end
+    if not origin.is(value, Elementwise) then return nil end
     value = filter(value.producer.inputs, function(input) return input and not input.is_constant end)[1]
-    if not value then return false end
+    if not value then return nil end
   end
 end
 
@@ -60,19 +60,27 @@ local function shift_for(ratios)
   return shift
 end
 
+local function product_of_tensors()
+  local a, b = input({ 4, 5 }, "int8", -99, 99), input({ 5, "n" }, "uint8", 0, 255)
+  return integer.multiply_tensors(a, constant(3, "int8"), b, constant(120, "uint8"), "float32")
+end
+
+-- A product of two tensors has one multiplier, and no bias.
 rule "requantise_in_epilogue" {
-  doc = "An integer convolution scales, shifts, limits and rounds its own sums, in fixed point.",
+  doc = "An integer convolution or product scales, shifts, limits and rounds its own sums, in fixed point.",
   phase = "arrange",
-  match = aotc.Quantize { where("_", follows_sums), const "scale", const "zero", as = "quantize" },
+  match = aotc.Quantize { where("y", sums_behind), const "scale", const "zero", as = "quantize" },
   rewrite = function(m)
-    local quantize = integer.parts(m.quantize)
+    local quantize, sums = integer.parts(m.quantize), sums_behind(m.y)
     if not quantize.is_simple then decline "the result has several scales" end
     local value, least, most = integer.unclamped(quantize)
-    local conv, factors, terms = affine_source(value)
-    local x, w, zero, old_bias = table.unpack(conv.inputs)
+    local node, is_conv = sums.inputs, sums:is(aotc.IntegerConv)
+    local factors, terms = affine_of(value, is_conv and value:dim(-1) or 1)
+    if not is_conv and terms[1] ~= 0 then decline "a product of two tensors takes no bias" end
     local ratios = map(factors, function(factor) return factor / m.scale.number end)
-    local shift, olds = shift_for(ratios), old_bias and old_bias.values or {}
-    local room = 2.0 ^ (31 - math.max(33 - shift, 0)) - 255 * 255 * (w.count // w:dim(-1))
+    local shift, olds = shift_for(ratios), is_conv and node[4] and node[4].values or {}
+    local depth = is_conv and node[2].count // node[2]:dim(-1) or high(node[1]:dim(-1))
+    local room = 2.0 ^ (31 - math.max(33 - shift, 0)) - 255 * 255 * depth
     local bias = map(terms, function(term, i)
       local exact = (olds[i] or 0) + (term == 0 and 0 or term / factors[i])
       if exact ~= exact or math.abs(exact) >= room then decline "the sums could overflow" end
@@ -80,43 +88,20 @@ rule "requantise_in_epilogue" {
       return integer.round(exact)
     end)
     local multipliers = map(ratios, function(ratio) return integer.round(ratio * 2.0 ^ shift) end)
-    return conv {
-      x, w, zero, constant(bias, "int32"), constant(multipliers, "int32"),
+    return sums {
+      node[1], node[2], node[3], is_conv and constant(bias, "int32") or node[4], constant(multipliers, "int32"),
       to = dtype_number(m.zero.dtype), shift = shift, zero = m.zero.number, low = least, high = most,
     }
   end,
-  examples = function()
-    local sums = example_sums "float32" + constant({ 70, -9, 0 }, "float32")
-    return integer.quantised(Relu { sums * random({ 3 }, -0.001, 0.001) }, "uint8", 0.1, 7)
-  end,
-  misses = function() return integer.quantised(example_sums "float32" * random { 4, 1 }, "uint8", 0.1, 7) end,
-}
-
-rule "requantise_product_of_tensors" {
-  doc = "An integer product of two tensors scales, limits and rounds its own sums, in fixed point.",
-  phase = "arrange",
-  match = aotc.Quantize { "y", scalar "scale", scalar "zero", as = "quantize" },
-  rewrite = function(m)
-    local value, least, most = integer.unclamped(integer.parts(m.quantize))
-    local ratio = 1 / m.scale.number
-    while value.uses == 1 and origin.is(value, Mul) do
-      local inner, k = table.unpack(value.producer.inputs)
-      if not (k.is_constant and k.count == 1 and k.rank <= inner.rank) then break end
-      value, ratio = inner, ratio * k.number
-    end
-    if value.uses > 1 or not origin.is(value, aotc.IntegerMatMul) then decline "no integer product leads only here" end
-    local shift, inputs = shift_for { ratio }, value.producer.inputs
-    local largest = 255 * 255 * high(inputs[1]:dim(-1))
-    if m.scale.number <= 0 or largest >= 2.0 ^ (shift - 2) then decline "the sums could overflow" end
-    inputs[5] = constant({ integer.round(ratio * 2.0 ^ shift) }, "int32")
-    inputs.to, inputs.shift, inputs.zero = dtype_number(m.zero.dtype), shift, m.zero.number
-    inputs.low, inputs.high = least, most
-    return aotc.IntegerMatMul(inputs)
-  end,
-  examples = function()
-    local a, b = input({ 4, 5 }, "int8", -99, 99), input({ 5, "n" }, "uint8", 0, 255)
-    local sums = integer.multiply_tensors(a, constant(3, "int8"), b, constant(120, "uint8"), "float32")
-    return integer.quantised(Relu { sums * 0.00071 }, "uint8", 0.1, 7)
-  end,
-  misses = function() return integer.quantised(example_sums "float32" * 0.001, "uint8", 0.1, 7) end,
+  examples = {
+    function()
+      local sums = example_sums "float32" + constant({ 70, -9, 0 }, "float32")
+      return integer.quantised(Relu { sums * random({ 3 }, -0.001, 0.001) }, "uint8", 0.1, 7)
+    end,
+    function() return integer.quantised(Relu { product_of_tensors() * 0.00071 }, "uint8", 0.1, 7) end,
+  },
+  misses = {
+    function() return integer.quantised(example_sums "float32" * random { 4, 1 }, "uint8", 0.1, 7) end,
+    function() return integer.quantised(product_of_tensors() * 0.00071 + 0.5, "uint8", 0.1, 7) end,
+  },
 }
