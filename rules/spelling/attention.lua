@@ -237,6 +237,7 @@ end
 
 rule "append_in_halves" {
   doc = "A float16 cache takes its new entries as float16, so that the old ones are never converted.",
+  inexact = true,
   match = Concat { Cast { where("old", { dtype = "float16" }), to = dtype_number "float32" }, "new", as = "concat" },
   when = function(m) return is_narrowed(m.concat.output) end,
   rewrite = function(m) return m.concat({ m.old, m.new:cast "float16" }):cast "float32" end,
