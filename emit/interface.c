@@ -295,6 +295,11 @@ static const char *dimension_text(const emit_interface *interface, ir_size size)
     return ir_buffer_text(&text);
 }
 
+const char *emit_element_type(const emit_interface *interface, const emit_tensor *tensor) {
+    if (tensor->port->is_string) return ir_format(interface->context, "%s_string", interface->settings->prefix);
+    return ir_dtype_c_name(tensor->type->dtype);
+}
+
 const char *emit_describe_tensor(const emit_interface *interface, const emit_tensor *tensor) {
     ir_buffer text = {.context = interface->context};
     ir_buffer_printf(&text, "\"%s\": %s[", tensor->port->name,

@@ -115,5 +115,7 @@ void emit_for_entry(ir_buffer *out, const emit_interface *interface, const char 
 /* What `entry` becomes, given the module's prefix. */
 const char *emit_entry_prefix(const emit_interface *interface, const char *prefix);
 
+/* The C type of a tensor's elements, as the caller has them. */
+const char *emit_element_type(const emit_interface *interface, const emit_tensor *tensor);
 /* A tensor's name, type and shape, in terms of the fields that the caller sets, for a comment. */
 const char *emit_describe_tensor(const emit_interface *interface, const emit_tensor *tensor);

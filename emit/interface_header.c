@@ -120,9 +120,7 @@ static void write_statuses(ir_buffer *out, const emit_interface *interface) {
 static void add_pointers(table *fields, const emit_interface *interface, emit_tensors tensors, const char *qualifier) {
     for (int i = 0; i < tensors.count; i++) {
         const emit_tensor *tensor = &tensors.items[i];
-        const char *type = tensor->port->is_string
-                               ? ir_format(interface->context, "%s_string", interface->settings->prefix)
-                               : ir_dtype_c_name(tensor->type->dtype);
+        const char *type = emit_element_type(interface, tensor);
         add_line(fields, ir_format(interface->context, "%s%s *%s;", qualifier, type, tensor->field),
                  emit_describe_tensor(interface, tensor));
     }

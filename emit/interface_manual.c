@@ -16,7 +16,7 @@ static void write_buffers(ir_buffer *out, const emit_interface *interface, emit_
     for (int i = 0; i < tensors.count; i++) {
         const emit_tensor *tensor = &tensors.items[i];
         if (is_empty(tensor)) continue;
-        emit_prefixed(out, interface, " *     static %s %s_%s[ENTRY_%s_COUNT];\n", ir_dtype_c_name(tensor->type->dtype),
+        emit_prefixed(out, interface, " *     static %s %s_%s[ENTRY_%s_COUNT];\n", emit_element_type(interface, tensor),
                       variable(interface, side), tensor->field, tensor->macro);
     }
 }

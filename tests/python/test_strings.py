@@ -46,6 +46,7 @@ def test_a_string_is_a_pointer_and_a_length():
     flags = ["-O2", "-std=c99", "-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined"]
     succeed(["gcc", *flags, "net.c", "main.c", "-lm", "-o", "main"], generated.folder)
     assert succeed(["./main"], folder).decode() == "0: 1 1, 1 -1, 0 -1, 1 2, 7 8"
+    assert "static net_string in_" in generated.header
 
 
 def test_a_pipeline_over_a_table_with_unseen_categories():
