@@ -1,5 +1,8 @@
 /* What the microcontrollers' kernels on bytes share. Each word is written for Helium, for the DSP extension and in
- * plain C, over one layout of the weights, and the C compiler's flags pick one. Sizes are constants at every call. */
+ * plain C, over one layout of the weights, and the C compiler's flags pick one. Sizes are constants at every call.
+ *
+ * In Thumb code gcc reloads a spilt operand only into r0 to r7, of which the last may be the frame pointer. So in a
+ * statement of assembly the operands and the clobbers among those come to seven at most, or it may not build. */
 #pragma once
 
 #include <stddef.h>

@@ -52,12 +52,12 @@ typedef struct {
 
 #if RT_HAS_DSP
 RT_INLINE void rt_add_two_rows(rt_column *column, int row, uint32_t even, uint32_t odd) {
-    __asm__ __volatile__("ldm %2!, {r0-r3}\n\t"
+    __asm__ __volatile__("ldm %2!, {r0, r1, r12, lr}\n\t"
                          "smlad %0, r0, %3, %0\n\tsmlad %0, r1, %4, %0\n\t"
-                         "smlad %1, r2, %3, %1\n\tsmlad %1, r3, %4, %1"
+                         "smlad %1, r12, %3, %1\n\tsmlad %1, lr, %4, %1"
                          : "+r"(column->sums[row]), "+r"(column->sums[row + 1]), "+r"(column->patches)
                          : "r"(even), "r"(odd)
-                         : "r0", "r1", "r2", "r3", "memory");
+                         : "r0", "r1", "r12", "lr", "memory");
 }
 RT_INLINE void rt_add_last_row(rt_column *column, int row, uint32_t even, uint32_t odd) {
     __asm__ __volatile__("ldrd r0, r1, [%1], #8\n\tsmlad %0, r0, %2, %0\n\tsmlad %0, r1, %3, %0"

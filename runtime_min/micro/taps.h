@@ -71,34 +71,36 @@ typedef struct {
     uint32_t sums[4];
 } rt_tap_sums;
 #if RT_HAS_DSP
-#define RT_TWO_TAPS(widen)                                                                                             \
-    __asm__ __volatile__("ldrd %6, %7, [%4], #8\n\tldr %6, [%6, %8]\n\tldr %7, [%7, %8]\n\t"                           \
-                         "pkhbt r0, %6, %7, lsl #16\n\tpkhtb %7, %7, %6, asr #16\n\t"                                  \
-                         "ldrd r1, r2, [%5], #8\n\t" widen " %6, r0\n\tsmlad %0, %6, r1, %0\n\t" widen                 \
-                         " %6, r0, ror #8\n\tsmlad %1, %6, r2, %1\n\t"                                                 \
-                         "ldrd r1, r2, [%5], #24\n\t" widen " %6, %7\n\tsmlad %2, %6, r1, %2\n\t" widen                \
-                         " %6, %7, ror #8\n\tsmlad %3, %6, r2, %3"                                                     \
-                         : "+r"(four->sums[0]), "+r"(four->sums[1]), "+r"(four->sums[2]), "+r"(four->sums[3]),         \
-                           "+&r"(four->taps), "+&r"(four->w), "=&r"(first), "=&r"(second)                              \
-                         : "r"(offset)                                                                                 \
-                         : "r0", "r1", "r2", "memory")
-RT_INLINE void rt_add_taps(rt_tap_sums *four, ptrdiff_t offset, int is_signed) {
-    uint32_t first, second;
-    if (is_signed) RT_TWO_TAPS("sxtb16");
-    if (!is_signed) RT_TWO_TAPS("uxtb16");
-}
-#define RT_ONE_TAP(widen)                                                                                              \
-    __asm__ __volatile__(widen " r2, %5\n\t" widen " %5, %5, ror #8\n\t"                                               \
-                               "ldrd r0, r1, [%4], #8\n\tsmlabb %0, r2, r0, %0\n\tsmlabb %1, %5, r1, %1\n\t"           \
-                               "ldrd r0, r1, [%4], #24\n\tsmlatb %2, r2, r0, %2\n\tsmlatb %3, %5, r1, %3"              \
-                         : "+r"(four->sums[0]), "+r"(four->sums[1]), "+r"(four->sums[2]), "+r"(four->sums[3]),         \
-                           "+r"(four->w), "+r"(inputs)                                                                 \
-                         :                                                                                             \
+/* A statement takes two channels. Each half of a `pair` has one tap's inputs of both. */
+#define RT_TWO_TAPS(widen, channel, pair, step)                                                                        \
+    __asm__ __volatile__("ldrd r1, r2, [%2], #" step "\n\t" widen " r0, %3\n\tsmlad %0, r0, r1, %0\n\t" widen          \
+                         " r0, %3, ror #8\n\tsmlad %1, r0, r2, %1"                                                     \
+                         : "+&r"(four->sums[channel]), "+r"(four->sums[(channel) + 1]), "+&r"(four->w)                 \
+                         : "r"(pair)                                                                                   \
                          : "r0", "r1", "r2")
+RT_INLINE void rt_add_taps(rt_tap_sums *four, ptrdiff_t offset, int is_signed) {
+    uint32_t low, high;
+    __asm__ __volatile__("ldrd r0, r1, [%2], #8\n\tldr r0, [r0, %3]\n\tldr r1, [r1, %3]\n\t"
+                         "pkhbt %0, r0, r1, lsl #16\n\tpkhtb %1, r1, r0, asr #16"
+                         : "=r"(low), "=r"(high), "+&r"(four->taps)
+                         : "r"(offset)
+                         : "r0", "r1", "memory");
+    if (is_signed) RT_TWO_TAPS("sxtb16", 0, low, "8");
+    if (is_signed) RT_TWO_TAPS("sxtb16", 2, high, "24");
+    if (!is_signed) RT_TWO_TAPS("uxtb16", 0, low, "8");
+    if (!is_signed) RT_TWO_TAPS("uxtb16", 2, high, "24");
+}
+#define RT_ONE_TAP(multiply, channel, step)                                                                            \
+    __asm__ __volatile__("ldrd r0, r1, [%2], #" step "\n\t" multiply " %0, %3, r0, %0\n\t" multiply " %1, %4, r1, %1"  \
+                         : "+&r"(four->sums[channel]), "+r"(four->sums[(channel) + 1]), "+&r"(four->w)                 \
+                         : "r"(even), "r"(odd)                                                                         \
+                         : "r0", "r1")
 RT_INLINE void rt_add_last_tap(rt_tap_sums *four, ptrdiff_t offset, int is_signed) {
-    uint32_t inputs = rt_load_word(*four->taps + offset);
-    if (is_signed) RT_ONE_TAP("sxtb16");
-    if (!is_signed) RT_ONE_TAP("uxtb16");
+    uint32_t even = rt_load_word(*four->taps + offset), odd;
+    if (is_signed) __asm__("sxtb16 %1, %0, ror #8\n\tsxtb16 %0, %0" : "+r"(even), "=r"(odd));
+    if (!is_signed) __asm__("uxtb16 %1, %0, ror #8\n\tuxtb16 %0, %0" : "+r"(even), "=r"(odd));
+    RT_ONE_TAP("smlabb", 0, "8");
+    RT_ONE_TAP("smlatb", 2, "24");
 }
 #else
 RT_INLINE void rt_add_channel(rt_tap_sums *four, int i, const char *x, const void *weight, int is_signed) {

@@ -47,6 +47,8 @@ def emulated(toolchain, *rest, wide=False):
         (PORTABLE.but(target="rv32"), "uint8", "singles"),
         emulated(M4, "int8", "singles"),
         emulated(M55, "int8", "quads"),
+        emulated(M4.but("-O0"), "uint8", "singles"),
+        emulated(M4.but("-Os", "-fno-omit-frame-pointer", "-ffixed-r9"), "int8", "singles", wide=True),
         emulated(M4.but("-Os"), "uint8", "quads", wide=True),
         emulated(M55.but("-Os"), "uint8", "quads", wide=True),
         emulated(M55, "uint8", "singles", wide=True),
