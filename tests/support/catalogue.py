@@ -1,9 +1,4 @@
-"""Folders of real models.
-
-A folder's models.tsv has the columns `file`, `group` and `inputs`. Inputs are separated by `;`, and each reads
-`name:type[shape]`, then `=value`, `=low..high` for the range of random data, or `=text` for a picture of a page.
-In a folder without that table every .onnx file is taken, with the shapes that it declares: a named size is 64, unless
-it stands only on first axes."""
+"""Folders of real models, with or without the models.tsv that docs/testing.md describes."""
 
 import csv
 import dataclasses
