@@ -21,10 +21,6 @@ def check_stream(model, program, state, calls):
         assert_agree(program.run(inputs), expected)
 
 
-def copies(program):
-    return len(re.findall(r'NET_STEP\(\d+, "copy', program.source))
-
-
 UPDATES = {
     "elementwise": ("next_a = Add(a, x) y = Mul(next_a, b) next_b = Sub(y, b)", 0),
     "after the last read": ("p = MatMul(a, w) q = MatMul(b, w) y = Add(p, q) next_a = Add(y, x) next_b = Sub(x, p)", 0),
@@ -50,7 +46,7 @@ def test_fixed_states(name):
     program = build(model, "--state", "next_*=*")
     zeros = dict.fromkeys("ab", np.zeros([4, 4], np.float32))
     check_stream(model, program, zeros, [{}] * 6)
-    assert copy_count is None or copies(program) == copy_count
+    assert copy_count is None or program.generated.kernels.count("copy") == copy_count
     program.reset()
     check_stream(model, program, zeros, [{}])
 
@@ -60,8 +56,7 @@ def test_states_are_staged_one_at_a_time():
     inputs, outputs = (", ".join(form.format(i) for i in layers) for form in ("float[32,32] s{}", "next_s{}"))
     text = " ".join(f"next_s{i} = MatMul(x{i}, s{i}) x{i + 1} = MatMul(s{i}, next_s{i})" for i in layers)
     model = graph(f"(float[32,32] x0, {inputs}) => (x6, {outputs}) {{ {text} }}")
-    header = generate(model, "--state", "next_*=*", "--target", "portable").header
-    assert int(re.findall(r"WORKSPACE_SIZE (\d+)", header)[0]) < 5 * 32 * 32 * 4
+    assert generate(model, "--state", "next_*=*", "--target", "portable").workspace_bytes < 5 * 32 * 32 * 4
 
 
 def cache_model(text):

@@ -1,14 +1,8 @@
 """RepVGG's blocks and LoRA's adapters, as PyTorch exports them."""
 
-import re
-
 import pytest
 
-from tests.support import NATIVE, check, graph, random_array
-
-
-def kernel_count(program):
-    return int(re.search(r"(\d+) kernels? out", program.generated.stderr)[1])
+from tests.support import check, graph, random_array
 
 
 def normalised(name, source):
@@ -27,7 +21,7 @@ def test_a_repvgg_block_is_one_kernel(order):
         b = Conv(x, w1)  {normalised("narrow", "b")}  {normalised("own", "x")}
         s = Add({first}, {second})  t = Add(s, {third})  r = Relu(t)  y = Transpose <perm=[0,2,3,1]> (r) }}"""
     weights = {"w3": random_array([8, 8, 3, 3]), "w1": random_array([8, 8, 1, 1])}
-    assert kernel_count(check(graph(text, **weights, **statistics(*order.split())), toolchain=NATIVE)) == 1
+    assert len(check(graph(text, **weights, **statistics(*order.split()))).generated.kernels) == 1
 
 
 @pytest.mark.parametrize(
@@ -43,5 +37,5 @@ def test_an_adapted_layer_is_one_product(shape, base, product, shapes):
     text = f"""(float[{shape}] x) => (y) {{ {base}
         down = {product} (x, a)  up = {product} (down, b)  scaled = Mul(up, alpha)  y = Add(base, scaled) }}"""
     weights = dict(zip("wab", map(random_array, shapes)), bias=random_array([20]), alpha=2.0)
-    program = check(graph(text, **weights), "--report-rules", toolchain=NATIVE)
-    assert "1  low_rank_adapter" in program.generated.stdout and kernel_count(program) == 1
+    program = check(graph(text, **weights), "--report-rules")
+    assert "1  low_rank_adapter" in program.generated.stdout and len(program.generated.kernels) == 1

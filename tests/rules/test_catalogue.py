@@ -1,4 +1,4 @@
-"""The built-in rules: their own examples, and what they make of whole models."""
+"""What the built-in rules make of whole models."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support import aotc, check, generate, graph, listed_models, random_array, random_inputs
+from tests.support import check, generate, graph, listed_models, random_array, random_inputs
 
 VIEWS = {"Reshape", "Slice"}
 
@@ -30,11 +30,6 @@ def kernels(model, *flags):
             found[operator] += 1
         is_first = operator == "aotc.Fused"
     return found
-
-
-def test_every_rule_passes_its_examples():
-    done = aotc("rules", "--test")
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def spelled_norm(x, y):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.rules.test_row_operators import check_against, convolutional, kernel_count
+from tests.rules.test_row_operators import check_against, convolutional
 from tests.rules.test_user_operators import EXAMPLES, custom, rules
 from tests.support import EVERY_TARGET, NATIVE, aotc, assert_close, build, generate, random_array, refusal
 
@@ -16,7 +16,7 @@ def test_snake_adds_no_kernel(toolchain):
     )
     check_against(program, "t = Mul(c, a)  s = Sin(t)  p = Mul(s, s)  q = Div(p, a)  m = Add(c, q)")
     plain = generate(convolutional("m = Identity(c)"), "--target", toolchain.target)
-    assert kernel_count(program.generated) == kernel_count(plain)
+    assert len(program.generated.kernels) == len(plain.kernels)
     assert "note" not in program.generated.stderr
 
 
@@ -45,7 +45,7 @@ def test_an_expression_broadcasts_folds_and_verifies(tmp_path, dtype):
     expected = shrink(x.astype(float), k.astype(float), 3) + shrink(w.astype(float), w.astype(float), 2)
     assert_close(program.run({"x": x, "k": k})["y"], expected.astype(kind), slack=1e-3 if dtype == "float16" else 1e-4)
     if dtype == "float":
-        assert kernel_count(program.generated) == 1
+        assert len(program.generated.kernels) == 1
         assert aotc("verify", program.generated.folder / "model.onnx", *flags, "--target=native").returncode == 0
 
 

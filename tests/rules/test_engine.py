@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.rules.test_user_operators import rules
 from tests.support import PORTABLE, check, generate, graph, random_array, refusal
 
 NEGATIONS = graph("(float[2,3] x) => (y) { a = Neg(x) b = Neg(a) y = Exp(b) }")
@@ -10,11 +11,6 @@ GEMM_RELU = """rule "mine" {
   match = Relu { Gemm { "a", const "b", optional "c" } },
   rewrite = function(m) return Max { Gemm { m.a, m.b, m.c }, 0 } end,
 }"""
-
-
-def rules(folder, text):
-    (folder / "mine.lua").write_text(text)
-    return "--rules", folder / "mine.lua"
 
 
 def said(generated):

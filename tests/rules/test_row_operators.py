@@ -18,10 +18,6 @@ def convolutional(middle):
     return custom(text, axis=[1], last=[3], **NUMBERS)
 
 
-def kernel_count(generated):
-    return int(re.search(r"(\d+) kernels? out", generated.stderr)[1])
-
-
 def check_against(program, spelled_out):
     inputs = {"x": random_array([1, 8, 9, 11])}
     assert_close(program.run(inputs)["y"], reference(convolutional(spelled_out), inputs)["y"])
@@ -43,7 +39,7 @@ def test_a_row_of_channels_needs_no_copy(tmp_path):
     program = build(convolutional("l = com.example.L1 <axis=1> (c)  m = Relu(l)"), *flags, toolchain=NATIVE)
     check_against(program, spelled_l1("axis"))
     plain = generate(convolutional("m = Softmax <axis=1> (c)"), "--target=native")
-    assert kernel_count(program.generated) == kernel_count(plain) and "note" not in program.generated.stderr
+    assert len(program.generated.kernels) == len(plain.kernels) and "note" not in program.generated.stderr
     assert aotc("verify", program.generated.folder / "model.onnx", *flags, "--target=native").returncode == 0
 
 
@@ -52,7 +48,7 @@ def test_the_other_axes_of_a_row_operator_may_have_any_strides(tmp_path):
     program = build(model, *rules(tmp_path, l1_normalize("row_axes = { -1 },")), toolchain=NATIVE)
     x = random_array([3, 4, 19])
     assert_close(program.run({"x": x})["y"], (x / np.abs(x).sum(-1, keepdims=True)).transpose(1, 0, 2))
-    assert kernel_count(program.generated) == 1
+    assert len(program.generated.kernels) == 1
 
 
 @pytest.mark.parametrize(("fields", "cure"), [("", "give its `row_axes`"), ("row_axes = { -1 },", "`strided = true`")])

@@ -217,7 +217,7 @@ def add_integer_lstm(net, x, cell_bits, clip, is_coupled=False):
 
 
 def has_floats(path):
-    return "float" in generate(path, "--dump", "fuse").stderr
+    return "float" in generate(path, "--dump", "fuse").stdout
 
 
 @pytest.mark.parametrize(

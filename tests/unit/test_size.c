@@ -1,24 +1,8 @@
 /* The algebra of sizes: the forms that models depend on, and random expressions against plain integers. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#include <cmocka.h>
+#include "tests/unit/support_context.h"
 
 #include "ir/size/size.h"
 #include "tests/unit/support_seed.h"
-
-static int create(void **state) {
-    *state = ir_context_create(NULL);
-    return *state == NULL;
-}
-
-static int destroy(void **state) {
-    ir_context_destroy(*state);
-    return 0;
-}
 
 static ir_size symbol(ir_context *context, const char *name, int64_t low, int64_t high, int64_t step) {
     return size_new_symbol(context, name, low, high, step, SIZE_FROM_CALLER);
@@ -117,9 +101,9 @@ static void excess_is_a_failure(void **state) {
     ir_context *context = *state;
     assert_int_equal(size_multiply(size_of(INT64_MAX), size_of(-2)).constant, INT64_MIN);
     assert_int_equal(ir_protect(context, overflow, context), IR_ERROR_MODEL);
-    assert_non_null(strstr(context->message, "overflow"));
+    assert_contains(context->message, "overflow");
     assert_int_equal(ir_protect(context, blow_up, context), IR_ERROR_MODEL);
-    assert_non_null(strstr(context->message, "too intricate"));
+    assert_contains(context->message, "too intricate");
 }
 
 enum { SYMBOLS = 3, POINTS = 24 };
@@ -199,14 +183,12 @@ static void random_expressions_agree_with_integers(void **state) {
     }
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(polynomials_have_one_form), TEST(a_stepped_range_survives_a_pyramid),
-        TEST(nested_quotients_merge),    TEST(common_factors_cancel),
-        TEST(bounds_see_shared_symbols), TEST(c_text_rounds_down),
-        TEST(excess_is_a_failure),       TEST(random_expressions_agree_with_integers),
+        CONTEXT_TEST(polynomials_have_one_form), CONTEXT_TEST(a_stepped_range_survives_a_pyramid),
+        CONTEXT_TEST(nested_quotients_merge),    CONTEXT_TEST(common_factors_cancel),
+        CONTEXT_TEST(bounds_see_shared_symbols), CONTEXT_TEST(c_text_rounds_down),
+        CONTEXT_TEST(excess_is_a_failure),       CONTEXT_TEST(random_expressions_agree_with_integers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
