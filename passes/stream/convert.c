@@ -6,10 +6,13 @@
 #include "passes/pass.h"
 #include "passes/stream/signal.h"
 
+void stream_refuse_with_cure(const streamer *self, const char *reason, const char *cure) {
+    ir_node_fail(self->context, self->node, "cannot be streamed along \"%s\": %s\n  %s", self->whole->name, reason,
+                 cure);
+}
+
 void stream_refuse(const streamer *self, const char *reason) {
-    ir_node_fail(self->context, self->node,
-                 "cannot be streamed along \"%s\": %s\n  --output TENSOR ends the model before this node",
-                 self->whole->name, reason);
+    stream_refuse_with_cure(self, reason, "--output TENSOR ends the model before this node");
 }
 
 static stream_fact *fact_of(const streamer *self, const ir_value *value) {

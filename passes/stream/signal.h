@@ -48,7 +48,8 @@ typedef void stream_handler(streamer *self, const ir_node *node);
 
 /* convert.c */
 
-/* Fails, naming the node at hand. */
+/* These fail, naming the node at hand. The usual cure is to end the model before it. */
+_Noreturn void stream_refuse_with_cure(const streamer *self, const char *reason, const char *cure);
 _Noreturn void stream_refuse(const streamer *self, const char *reason);
 /* Fails if the value cannot be streamed. An omitted one has no block. */
 stream_signal stream_signal_of(streamer *self, const ir_value *value);
