@@ -1,5 +1,6 @@
 #include "ir/ops/control.h"
 
+#include "ir/base/numbers.h"
 #include "ir/eval/eval.h"
 #include "ir/infer.h"
 
@@ -18,9 +19,8 @@ static ir_size either_size(ir_context *context, branch_sizes *sizes, ir_size a, 
     for (int i = 0; i < sizes->symbols.count; i++)
         if (size_equal(sizes->then_sizes.items[i], a) && size_equal(sizes->else_sizes.items[i], b))
             return sizes->symbols.items[i];
-    int64_t low = size_low(size_min(size_of(size_low(a)), size_of(size_low(b))));
-    int64_t high = size_high(size_max(size_of(size_high(a)), size_of(size_high(b))));
-    ir_size symbol = size_new_symbol(context, "branch_size", low < 0 ? 0 : low, high, 1, SIZE_FROM_DATA);
+    int64_t low = ir_max(ir_min(size_low(a), size_low(b)), 0), high = ir_max(size_high(a), size_high(b));
+    ir_size symbol = size_new_symbol(context, "branch_size", low, high, 1, SIZE_FROM_DATA);
     IR_PUSH(context, sizes->symbols, symbol);
     IR_PUSH(context, sizes->then_sizes, a);
     IR_PUSH(context, sizes->else_sizes, b);

@@ -10,7 +10,7 @@
 enum { BYTE_TYPES = 1 << IR_INT8 | 1 << IR_UINT8, BYTE_VALUES = 256 };
 
 static int64_t clamp(int64_t x, int64_t low, int64_t high) {
-    return x < low ? low : x > high ? high : x;
+    return ir_min(ir_max(x, low), high);
 }
 
 static int64_t saturate(int64_t x, ir_dtype dtype) {
@@ -40,8 +40,7 @@ static void check_limits(ir_builder *builder, const ir_node *node) {
 
 static void set_limited(const ir_node *node, ir_tensor *result, int64_t index, int64_t level) {
     int64_t low = ir_int(node, "low"), high = ir_int(node, "high");
-    ir_tensor_set_integer(result, index,
-                          saturate(clamp(level < low ? low : level, INT64_MIN, high), result->type.dtype));
+    ir_tensor_set_integer(result, index, saturate(clamp(level, low, high), result->type.dtype));
 }
 
 static void check_table(ir_builder *builder, const ir_node *node, int input, unsigned dtypes, ir_size count) {

@@ -71,7 +71,7 @@ static int list_nearest_misses(const rule_set *rules, ir_buffer *log) {
     return count;
 }
 
-void rules_explain(const rule_set *rules, ir_buffer *log) {
+static void explain(const rule_set *rules, ir_buffer *log) {
     const rule *subject = rules->explained;
     ir_buffer_printf(log, "rule \"%s\" (%s) ", subject->name, subject->location);
     if (!subject->is_enabled) {
@@ -105,7 +105,7 @@ void rules_report(rule_set *rules, ir_buffer *log) {
     }
     if (rules->model) rules_note_copies(rules->model->graph);
     if (rules->options.report) list_counts(rules, log);
-    if (rules->explained) rules_explain(rules, log);
+    if (rules->explained) explain(rules, log);
     if (rules->options.check)
         ir_buffer_printf(log, "rewrites: %d keep the answer, %d large ones repeat one of those, %d could not be run\n",
                          rules->checked_count, rules->repeated_count, rules->unchecked_count);

@@ -126,7 +126,6 @@ void rules_expand_held(pass_state *state);
 
 /* For messages: "conv_3" (Conv). */
 const char *rule_node_text(ir_context *context, const ir_node *node);
-void rules_explain(const rule_set *rules, ir_buffer *log);
 /* Notes each user's operator whose operands the memory plan has to copy. */
 void rules_note_copies(ir_graph *planned);
 /* For --explain. A null reason means that the rule fired. */
