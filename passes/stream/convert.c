@@ -120,8 +120,8 @@ static bool touches_time(const streamer *self, const ir_node *node) {
         if (value_touches_time(self, ir_input(node, i))) return true;
     for (int i = 0; i < node->output_count; i++)
         if (stream_axis_of(self, &node->outputs[i]->type) >= 0) return true;
-    for (const ir_attribute *attribute = node->attributes; attribute < node->attributes + node->attribute_count;
-         attribute++) {
+    for (int i = 0; i < node->attribute_count; i++) {
+        const ir_attribute *attribute = &node->attributes[i];
         if (attribute->kind == IR_SIZES && mentions_time(self, attribute->count, attribute->sizes)) return true;
         for (const ir_node *inner = attribute->kind == IR_GRAPH ? attribute->graph->first : NULL; inner;
              inner = inner->next)
