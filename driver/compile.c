@@ -57,6 +57,7 @@ static void choose_kernels(driver_run *run) {
         .threads = options->threads ? (int)options->threads : 1,
         .optimize_size = options->optimize_size,
         .strict_math = options->strict_math,
+        .keeps_time = options->stream != NULL,
     };
     kernel_choose_targets(run->context, &run->kernels, options->target ? options->target : "any");
 }

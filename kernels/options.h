@@ -31,6 +31,7 @@ typedef struct kernel_options {
     int64_t most_live_bytes;   /* unless 0, the runs of bands are the quickest that keep no more than this live */
     bool keeps_floats;         /* even in products for which the model allows integers */
     bool shares_weights;       /* other entry points of the module may have the same */
+    bool keeps_time;           /* the time of a call may not depend on its data */
 } kernel_options;
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */

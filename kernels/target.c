@@ -11,8 +11,8 @@
 
 static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_rate = 12, .memory_rate = 5};
 
-#define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .core = &application_core
-#define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .core = &application_core
+#define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .finds_zeros = true, .core = &application_core
+#define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .finds_zeros = true, .core = &application_core
 
 // clang-format off
 #define ARM .registers = 32, .has_fma = true, .core = &application_core, .rank = 1, \

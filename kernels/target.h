@@ -48,6 +48,7 @@ typedef struct kernel_target {
     bool has_shorts;   /* its words for bytes can take two vectors at a time: see vec_short */
     bool has_scalars;  /* it has few registers, but multiplies by one of the integer ones: see vec_scalar */
     bool has_lanes;    /* it multiplies by one lane of a vector: see vec_lane */
+    bool finds_zeros;  /* it can tell cheaply which lanes are zero: see vec_zero_lanes */
     kernel_dot dot;
     const kernel_core *core;
     int rank; /* of the targets in a file, the lowest decides the algorithms and the weights' layout */

@@ -7,3 +7,10 @@
 #else
 #define RT_FENCE ((void)0)
 #endif
+
+/* The compiler forgets how this pointer was made, so a loop does not make it again from its parts. */
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#define RT_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+#else
+#define RT_OPAQUE(pointer) ((void)0)
+#endif

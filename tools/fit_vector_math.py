@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 HALF_LN2 = math.log(2) / 2 + 1e-4  # the reduced argument overshoots a little when x * log2(e) is rounded
 ROUNDS = 400
+TAIL_END = 5.75  # where the normal distribution's tail is taken to reach zero
 
 
 def points(low: float, high: float) -> Array:
@@ -70,19 +71,11 @@ def main() -> None:
     r = points(0, math.pi / 2 + 0.02)  # as with ln 2, the reduced argument overshoots
     show("sin(r) = r + r^3 P(r^2)", *fit(r**2, (np.sin(r) - r) / r**3, r**3 / np.sin(r), 3))
 
-    f = points(-0.5, 0.5)
-    show("2^f = 1 + f P(f)", *fit(f, (2**f - 1) / f, f / 2**f, 4))
-    a = points(0, 7)
-    tail = apply(math.erfc, a / math.sqrt(2)) / 2  # its own relative error counts too, until it is negligible
-    p, q, error = fit(
-        a,
-        (np.log2(tail) + 1) / a,
-        a * math.log(2) * np.maximum(tail * np.maximum(a, 1), np.minimum(a * tail * 3, 3e-4)),
-        5,
-    )
-    show("normal tail(a) = 2^(a P(a) - 1)", p, q, error)
-    roots = np.roots(np.append(p, 126))
-    print("  reaches 2^-127 at", [f"{root.real:.6}" for root in roots if root.imag == 0 and root.real > 0])
+    a = points(0, TAIL_END - 1e-3)
+    tail = apply(math.erfc, a / math.sqrt(2)) / 2
+    y = np.sqrt(tail) / (TAIL_END - a)
+    p, q, error = fit(a, y, 2 * tail / y * np.maximum(a, 1), 4, 4)
+    show(f"normal tail(a) = (({TAIL_END} - a) P(a) / Q(a))^2", p / q[0], q / q[0], error)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
  * and the rows are in the cache for all of them. */
 #include "kernels/kinds/convolution.h"
 
-#include "kernels/kinds/strassen.h"
+#include "kernels/kinds/product.h"
 
 static void read_weights(kernel_plan *plan, const window_shape *shape, const tile_problem *problem) {
     if (shape->w->data)
@@ -21,7 +21,10 @@ static void select_pointwise(kernel_plan *plan, const window_shape *shape) {
     kernel_set_sizes(plan, "x_steps", shape->count + 1, steps);
     int64_t stride = shape->count ? shape->axes[0].stride : 1;
     kernel_reach reach = {stride, 1, .after = 1 - stride};
-    if (strassen_select(plan, reach)) return;
+    if (shape->w->data) {
+        product_select_matrix(plan, reach);
+        return;
+    }
     kernel_read(plan, "x", shape->x, KERNEL_ANY_STRIDES);
     read_weights(plan, shape, product_plan(plan, shape->channels, shape->filters, 1));
     kernel_allow_bands(plan, "x", reach);

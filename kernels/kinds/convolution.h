@@ -35,8 +35,6 @@ void window_select(kernel_plan *plan);
 /* The same for another type's template, whose operands but x and y are then the caller's to declare. */
 void window_plan(kernel_plan *plan, const char *template_name);
 
-/* Plans all of a product but its operands. */
-const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size columns, int64_t matrices);
 /* Picks the algorithm for an aotc.Conv. */
 void convolution_select(kernel_plan *plan);
 /* Chooses between the direct convolution and each form of Winograd's that applies. Plans it if it is one of those. */

@@ -1,7 +1,9 @@
-/* Matrix products, and the pointwise convolutions that are such. */
+#include "kernels/kinds/product.h"
+
 #include "kernels/kinds/codes.h"
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/kinds.h"
+#include "kernels/kinds/sparse.h"
 #include "kernels/kinds/strassen.h"
 
 typedef struct {
@@ -9,21 +11,35 @@ typedef struct {
     int64_t matrices; /* of weights */
 } product;
 
-static void fit(kernel_plan *plan) {
-    const product *self = plan->detail;
+ir_size product_rows(const kernel_plan *plan) {
     const ir_type *y = kernel_result_type(plan);
-    ir_size rows = ir_type_span(y, self->matrices == 1 ? 0 : y->rank - 2, y->rank - 1);
-    int64_t block_rows = tile_block_rows(plan, &self->tile, size_high(size_multiply(self->tile.depth, size_of(4))));
-    ir_size blocks = tile_split(plan, &self->tile, rows, block_rows, self->matrices);
+    return ir_type_span(y, 0, y->rank - 1);
+}
+
+tile_problem product_matrix(const kernel_plan *plan) {
+    const ir_type *w = &ir_input(plan->anchor, 1)->type;
+    return (tile_problem){w->dims[w->rank - 2], .columns = w->dims[w->rank - 1]};
+}
+
+void product_fit(kernel_plan *plan, const tile_problem *problem, int64_t matrices, int64_t block_rows) {
+    const ir_type *y = kernel_result_type(plan);
+    ir_size rows = matrices == 1 ? product_rows(plan) : y->dims[y->rank - 2];
+    ir_size blocks = tile_split(plan, problem, rows, block_rows, matrices);
     kernel_set_size(plan, "row_blocks", blocks);
-    plan->cycles = tile_choose(plan, &self->tile, size_high(rows)).cycles * (double)size_high(rows) +
-                   tile_pass_cycles(plan, &self->tile, size_high(blocks));
+    plan->cycles = tile_choose(plan, problem, size_high(rows)).cycles * (double)size_high(rows) +
+                   tile_pass_cycles(plan, problem, size_high(blocks));
     if (kernel_threads(plan) == 1) return;
     /* Nothing is staged here, so the columns can make up a task for every piece. */
-    int64_t tasks = ir_max(size_low(size_multiply(blocks, size_of(self->matrices))), 1);
+    int64_t tasks = ir_max(size_low(size_multiply(blocks, size_of(matrices))), 1);
     int64_t groups = ir_min((int64_t)kernel_threads(plan) * KERNEL_PIECES / tasks,
-                            size_high(self->tile.columns) / (2 * (int64_t)KERNEL_PANEL));
+                            size_high(problem->columns) / (2 * (int64_t)KERNEL_PANEL));
     kernel_set_int(plan, "column_groups", ir_max(groups, 1));
+}
+
+static void fit(kernel_plan *plan) {
+    const product *self = plan->detail;
+    int64_t row_bytes = size_high(size_multiply(self->tile.depth, size_of(4)));
+    product_fit(plan, &self->tile, self->matrices, tile_block_rows(plan, &self->tile, row_bytes));
 }
 
 const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size columns, int64_t matrices) {
@@ -37,6 +53,36 @@ const tile_problem *product_plan(kernel_plan *plan, ir_size depth, ir_size colum
     return &self->tile;
 }
 
+static void select_direct(kernel_plan *plan, kernel_reach reach) {
+    const ir_value *w = ir_input(plan->anchor, 1);
+    tile_problem matrix = product_matrix(plan);
+    kernel_read(plan, "x", ir_input(plan->anchor, 0), KERNEL_ANY_STRIDES);
+    tile_pack(plan, product_plan(plan, matrix.depth, matrix.columns, 1),
+              &(tile_matrices){w->data, 1, kernel_largest(w), matrix.columns.constant});
+    kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
+    kernel_allow_bands(plan, "x", reach);
+}
+
+/* The candidates are the direct product, Strassen's by levels, and the sparse one. False if Strassen's was taken and
+ * the weights do not suit it. */
+static bool try_algorithms(kernel_plan *plan, kernel_reach reach, bool may_transform) {
+    kernel_choice choice = {.subject = KERNEL_ALGORITHM};
+    strassen_offer(plan, &choice, may_transform);
+    int most_levels = choice.candidates.count - 1;
+    sparse_offer(plan, &choice, choice.candidates.items[0].cost);
+    int taken = choice.candidates.count > 1 ? kernel_choose(plan, &choice) : 0;
+    if (taken > 0 && taken <= most_levels) return strassen_select(plan, taken, reach);
+    select_direct(plan, reach);
+    if (taken > most_levels) sparse_plan(plan);
+    return true;
+}
+
+void product_select_matrix(kernel_plan *plan, kernel_reach reach) {
+    if (try_algorithms(plan, reach, true)) return;
+    plan->choices.count--; /* that choice was not to be had */
+    try_algorithms(plan, reach, false);
+}
+
 /* Both operands have at least two axes by now. */
 static void select_matmul(kernel_plan *plan) {
     ir_value *x = ir_input(plan->anchor, 0), *w = ir_input(plan->anchor, 1);
@@ -44,7 +90,10 @@ static void select_matmul(kernel_plan *plan) {
     if (x->type.rank < 2 || rank < 2)
         ir_node_fail(plan->context, plan->anchor,
                      "no kernel takes a vector here\n  the rule \"matmul_of_vector\" may be replaced");
-    if (rank == 2 && strassen_select(plan, KERNEL_SAME_ROWS)) return;
+    if (w->data && rank == 2) {
+        product_select_matrix(plan, KERNEL_SAME_ROWS);
+        return;
+    }
     ir_size depth = w->type.dims[rank - 2], columns = w->type.dims[rank - 1];
     int64_t matrices = size_high(ir_type_span(&w->type, 0, rank - 2));
     const tile_problem *problem = product_plan(plan, depth, columns, matrices);
@@ -56,7 +105,6 @@ static void select_matmul(kernel_plan *plan) {
         tile_read(plan, w, KERNEL_DENSE_ROWS);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     kernel_set_sizes(plan, "w_batch", rank - 2, w->type.dims);
-    if (w->data && rank == 2) kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
 }
 
 static void select_block_matmul(kernel_plan *plan) {

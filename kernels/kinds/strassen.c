@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "kernels/kinds/product.h"
 #include "kernels/kinds/transformed.h"
 
 enum { MOST_LEVELS = 2, LEAST_PART = 8, SMALL_MATRIX = 1 << 14, MOST_ADDED_BYTES = 256 << 20 };
@@ -106,13 +107,8 @@ static void read_weights(kernel_plan *plan, const strassen *form, const balanced
     kernel_read_array(plan, "column_scales", IR_FLOAT32, w->columns, w->column_scales);
 }
 
-static ir_size row_count(const kernel_plan *plan) {
-    const ir_type *y = kernel_result_type(plan);
-    return ir_type_span(y, 0, y->rank - 1);
-}
-
 static ir_size tile_count(const kernel_plan *plan, const strassen *form) {
-    return size_divide_up(row_count(plan), size_of(form->side));
+    return size_divide_up(product_rows(plan), size_of(form->side));
 }
 
 static double transform_cycles(const kernel_target *target, const strassen *form) {
@@ -155,15 +151,19 @@ static int most_levels(const kernel_plan *plan, const ir_value *w) {
 }
 
 /* Weights that something else may read too are left as they are, so that the file needs only one copy. */
-static int choose_levels(kernel_plan *plan, const ir_value *w, int64_t depth, int64_t columns) {
-    if (size_high(row_count(plan)) < 2 || w->use_count > 1 || plan->options->shares_weights) return 0;
-    kernel_choice choice = {.subject = KERNEL_ALGORITHM};
-    for (int levels = 0, most = most_levels(plan, w); levels <= most; levels++) {
-        strassen form = form_of(levels, depth, columns);
+void strassen_offer(const kernel_plan *plan, kernel_choice *choice, bool may_transform) {
+    const ir_value *w = ir_input(plan->anchor, 1);
+    int64_t depth = product_matrix(plan).depth.constant, columns = product_matrix(plan).columns.constant;
+    strassen form = form_of(0, depth, columns);
+    kernel_offer(plan->context, choice, cycles(plan, &form), "direct");
+    if (!may_transform || size_high(product_rows(plan)) < 2 || w->use_count > 1 || plan->options->shares_weights)
+        return;
+    for (int levels = 1, most = most_levels(plan, w); levels <= most; levels++) {
+        form = form_of(levels, depth, columns);
         if (depth % form.side || columns % form.side || ir_min(depth, columns) < LEAST_PART * form.side) break;
-        kernel_offer(plan->context, &choice, cycles(plan, &form), levels ? "strassen_%d" : "direct", levels);
+        if (levels == 1 && !transformed_is_allowed(plan)) break;
+        kernel_offer(plan->context, choice, cycles(plan, &form), "strassen_%d", levels);
     }
-    return choice.candidates.count > 1 && transformed_is_allowed(plan) ? kernel_choose(plan, &choice) : 0;
 }
 
 /* A band starts with a whole tile, so that the same rows meet whatever the bands and the threads. */
@@ -176,16 +176,10 @@ static void allow_bands(kernel_plan *plan, const strassen *form, kernel_reach re
     while (!size_is(size_modulo(size_multiply(width, size_of(plan->band_step)), side), 0)) plan->band_step *= 2;
 }
 
-bool strassen_select(kernel_plan *plan, kernel_reach reach) {
-    const ir_value *weights = ir_input(plan->anchor, 1);
-    const ir_size *dims = weights->type.dims + weights->type.rank - 2;
-    balanced_matrix w = {weights->data, dims[0].constant, .columns = dims[1].constant};
-    int levels = w.data ? choose_levels(plan, weights, w.depth, w.columns) : 0;
-    if (!levels) return false;
-    if (!balance(plan->context, &w)) {
-        plan->choices.count--; /* there was none after all */
-        return false;
-    }
+bool strassen_select(kernel_plan *plan, int levels, kernel_reach reach) {
+    tile_problem matrix = product_matrix(plan);
+    balanced_matrix w = {ir_input(plan->anchor, 1)->data, matrix.depth.constant, .columns = matrix.columns.constant};
+    if (!balance(plan->context, &w)) return false;
     strassen *form = IR_NEW(plan->context, strassen);
     *form = form_of(levels, w.depth, w.columns);
     plan->template_name = "strassen";

@@ -159,6 +159,24 @@ VEC_INLINE vec vec_select(vec_mask mask, vec a, vec b) {
     return _mm256_blendv_ps(b, a, mask);
 }
 
+VEC_INLINE vec vec_or(vec a, vec b) {
+    return _mm256_or_ps(a, b);
+}
+
+VEC_INLINE unsigned vec_zero_lanes(vec v) {
+    return (unsigned)_mm256_movemask_ps(
+        _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_castps_si256(v), _mm256_setzero_si256())));
+}
+
+/* gcc would load it again for each of two multiplications. */
+VEC_INLINE vec vec_load_once(const vec_element *p) {
+    vec v = vec_load(p);
+#if defined(__GNUC__) && !defined(__clang__)
+    __asm__("" : "+x"(v));
+#endif
+    return v;
+}
+
 VEC_INLINE vec vec_round(vec v) {
     return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }

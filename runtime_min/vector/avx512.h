@@ -164,6 +164,23 @@ VEC_INLINE vec vec_select(vec_mask mask, vec a, vec b) {
     return _mm512_mask_blend_ps(mask, b, a);
 }
 
+VEC_INLINE vec vec_or(vec a, vec b) {
+    return _mm512_or_ps(a, b);
+}
+
+VEC_INLINE unsigned vec_zero_lanes(vec v) {
+    return _mm512_cmpeq_epi32_mask(_mm512_castps_si512(v), _mm512_setzero_si512());
+}
+
+/* gcc would load it again for each of two multiplications. */
+VEC_INLINE vec vec_load_once(const vec_element *p) {
+    vec v = vec_load(p);
+#if defined(__GNUC__) && !defined(__clang__) && !RT_EMULATE_AVX512
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 VEC_INLINE vec vec_round(vec v) {
     return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT);
 }

@@ -46,4 +46,5 @@ def everything() -> Coverage:
     folder = ROOT / "kernels" / "templates"
     templates = [path.name.removesuffix(".c.in") for path in folder.glob("*.c.in")]
     parts = re.findall(r'include[( ]"(\w+)"', "".join(path.read_text() for path in folder.rglob("*.*")))
-    return Coverage({motif.name for motif in MOTIFS}, set(rules), set(templates) - set(parts) | {"map", "bands"})
+    kernels = set(templates) - set(parts) | {"map", "product", "bands"}
+    return Coverage({motif.name for motif in MOTIFS}, set(rules), kernels)

@@ -65,7 +65,7 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
     RoiAlign is left to tests/operators/test_library.py."""
     reached, whole = Coverage(rules={"roi_align_layout"}, kernels={"image"}), everything()
     ways = [
-        (PORTABLE, ()),
+        (PORTABLE.but(target="avx2"), ()),
         (PORTABLE, (("--choose", "algorithm=strassen"),)),  # too small to pay here
         (PORTABLE.but(target="cortex-m4"), (EVERY_PORT_BY_ROWS,)),
     ]

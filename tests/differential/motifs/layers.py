@@ -184,6 +184,16 @@ def wide_product(g: Sketch, x: Value) -> Value:
     return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
 
 
+@motif("image", "sequence", largest=60_000)
+def rectified_product(g: Sketch, x: Value) -> Value:
+    """After a Relu, and of the sizes at which it skips the zeros."""
+    run, widths = Run(g, Floats(g)), (17, 32, 43, 58, 64, 100, 136, 250)
+    if g.chance():
+        return of_rank_four(run.pointwise(run.pointwise(x, g.pick(*widths)).then("Relu"), g.pick(*widths)))
+    y = dense(g, as_tokens(x, 80), g.pick(*widths)).then("Relu")
+    return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
+
+
 @motif("edges", "signal", share=1.5)
 def transposed_convolution(g: Sketch, x: Value) -> Value:
     y = x.reshape(0, 0, -1) if g.chance(0.4) else x
