@@ -170,25 +170,16 @@ VEC_INLINE vec vec_erf(vec v) {
     return vec_clamp(vec_div(vec_mul(x, p), q), -1.0f, 1.0f);
 }
 
-/* max(x, 0) - |x| tail(|x|), where the normal distribution's tail is 2 to the power of a polynomial. Unlike
-   1 + erf, this does not cancel for negative x. At the clamp the power is -127, and the tail exactly zero. */
+/* max(x, 0) - |x| tail(|x|), where the normal distribution's tail is the square of a quotient that is zero at the
+   clamp. Unlike 1 + erf, this does not cancel for negative x. */
 VEC_INLINE vec vec_gelu(vec x) {
-    vec size = vec_min(vec_splat(13.5761f), vec_abs(x)), f, p;
-    vec power = vec_horner(vec_splat(2.64821e-05f), size, -0.00070675905f);
-    vec_int n;
-    power = vec_horner(power, size, 0.007864533f);
-    power = vec_horner(power, size, -0.05306911f);
-    power = vec_horner(power, size, -0.45902446f);
-    power = vec_horner(power, size, -1.151124f);
-    power = vec_horner(power, size, -1.0f);
-    n = vec_to_int(power);
-    f = vec_sub(power, vec_from_int(n));
-    p = vec_horner(vec_splat(0.0013264727f), f, 0.009671513f);
-    p = vec_horner(p, f, 0.055507336f);
-    p = vec_horner(p, f, 0.24022242f);
-    p = vec_horner(p, f, 0.693147f);
-    p = vec_horner(p, f, 1.0f);
-    return vec_fnma(vec_mul(size, vec_power_of_two(n, 0)), p, vec_max(vec_zero(), x));
+    vec end = vec_splat(5.75f), size = vec_min(end, vec_abs(x)), root;
+    vec p = vec_horner(vec_horner(vec_splat(0.008378464f), size, -0.23509313f), size, 2.6084294f);
+    vec q = vec_horner(vec_add(size, vec_splat(-5.069233f)), size, 30.881882f);
+    p = vec_horner(vec_horner(p, size, -12.961595f), size, 24.229546f);
+    q = vec_horner(vec_horner(q, size, -61.06546f), size, 197.0281f);
+    root = vec_div(vec_mul(p, vec_sub(end, size)), q);
+    return vec_fnma(vec_mul(size, root), root, vec_max(vec_zero(), x));
 }
 
 /* x (1 + tanh(u)) / 2 is x sigmoid(2 u). At the clamp, 2 u is -88. */
