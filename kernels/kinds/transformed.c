@@ -40,11 +40,20 @@ static int64_t column_groups(const kernel_plan *plan, const transformed_product 
     return groups;
 }
 
+/* In tiles: the last blocks are filled up, and some counts of rows suit the register tile better than others. */
+static double block_cost(const kernel_plan *plan, const transformed_product *product, int64_t tiles, int64_t shares,
+                         int64_t block) {
+    return (double)ir_round_up(tiles, block * shares) * tile_shortness(plan, product->columns, block);
+}
+
 /* Blocks of about this many tiles, that are all alike at the largest sizes, and give each thread the same work. */
 static int64_t even_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles, int64_t about) {
     int64_t most = size_high(tiles), shares = kernel_threads(plan) / column_groups(plan, product, tiles);
-    int64_t blocks = ir_round_up(ir_max((most + about / 2) / about, 1), shares);
-    return (most + blocks - 1) / blocks;
+    int64_t blocks = ir_round_up(ir_max((most + about / 2) / about, 1), shares), best = (most + blocks - 1) / blocks;
+    for (int64_t block = about; size_is_constant(tiles) && block <= about * 3 / 2; block++)
+        if (block_cost(plan, product, most, shares, block) < 0.99 * block_cost(plan, product, most, shares, best))
+            best = block;
+    return best;
 }
 
 /* Weights that stay near can pass by a block that stays nearer. Larger ones should pass seldom. With a range, the last
