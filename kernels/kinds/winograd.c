@@ -9,6 +9,8 @@
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, MOST_WEIGHT_GROWTH = 4 };
+/* The input transform takes so many channels through each of its two passes. */
+enum { GROUP_CHANNELS = 128 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
 /* The cycles that a call must save for each byte that the file grows by. With ranges, the saving is reckoned at the
@@ -200,7 +202,31 @@ static transformed_product product_of(const window_shape *shape, const winograd 
                                  shape->filters.constant};
 }
 
-/* Scratch starts with a pixel of zeros. */
+/* The floats of one column of a tile, once it has been transformed downwards. */
+static int64_t column_floats(const window_shape *shape, const winograd *form) {
+    return form->down.span * ir_min(ir_round_up(shape->channels.constant, KERNEL_PANEL), GROUP_CHANNELS);
+}
+
+/* Neighbouring tiles overlap, and so do a long filter's segments. The slots of a ring in which each of their columns is
+ * transformed once; 0 if there would be too many for L1, or nothing to gain. */
+static int64_t ring_slots(const kernel_plan *plan, const window_shape *shape, const winograd *form) {
+    const winograd_axis *across = &form->across;
+    if (form->down.span == 1 || across->span == 1 || across->window.dilation > 1) return 0;
+    int64_t slots = 1, rings = (int64_t)form->deep.segments * form->down.segments;
+    while (slots <= across->starts[across->segments - 1] + (across->span - 1) * across->window.stride) slots *= 2;
+    bool fits = rings * slots * column_floats(shape, form) * 4 <= plan->options->lead->core->l1_bytes * 3 / 2;
+    return fits && shape->channels.constant <= GROUP_CHANNELS ? slots : 0;
+}
+
+/* Scratch starts with a pixel of zeros, and the columns that wait for their rows' transform. */
+static int64_t own_floats(kernel_plan *plan, const window_shape *shape, const winograd *form) {
+    int64_t slots = ring_slots(plan, shape, form), columns = slots * form->deep.segments * form->down.segments;
+    if (!slots && form->down.span > 1 && form->across.span > 1) columns = form->across.span;
+    kernel_set_int(plan, "slots", slots);
+    kernel_set_int(plan, "group_channels", GROUP_CHANNELS);
+    return ir_round_up(shape->channels.constant, KERNEL_PANEL) + columns * column_floats(shape, form);
+}
+
 static void fit(kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
     winograd form = *(const winograd *)plan->detail;
@@ -208,7 +234,7 @@ static void fit(kernel_plan *plan) {
     transformed_product product = product_of(&shape, &form);
     double elements = (double)(product.positions * (product.depth + product.columns));
     transformed_fit(plan, &product, tile_count(&shape, &form), elements * TRANSFORM_WORK / plan->options->lead->rate,
-                    shape.channels.constant);
+                    own_floats(plan, &shape, &form));
 }
 
 bool winograd_select(kernel_plan *plan, const window_shape *shape) {
