@@ -15,6 +15,32 @@ static void plan_rows(kernel_plan *plan, const char *template_name, int axis_cou
     kernel_set(plan, ir_ints_attribute(plan->context, "axes", axis_count, axes));
 }
 
+/* Whether it pools each channel of an image that a kernel makes by bands. A sum of the rows' sums must stay short. */
+static bool pools_image(const kernel_plan *plan, int count, const int64_t *axes) {
+    enum { LEAST_CHANNELS = 8, MOST_SUMMED_ROWS = 512 };
+    const ir_value *x = ir_input(plan->anchor, 0);
+    const kernel_plan *maker = x->producer ? x->producer->kernel : NULL;
+    int rank = x->type.rank;
+    if (!maker || !maker->band_step || maker->is_elementwise || plan->element != IR_FLOAT32) return false;
+    if (rank < 3 || count != rank - 2 || plan->anchor->outputs[0]->type.rank != rank) return false;
+    for (int i = 0; i < count; i++)
+        if (axes[i] != i + 1 || size_low(x->type.dims[i + 1]) < 1) return false;
+    return size_low(x->type.dims[rank - 1]) >= LEAST_CHANNELS &&
+           (size_high(x->type.dims[1]) <= MOST_SUMMED_ROWS || ir_is_among(plan->anchor, " ReduceMax ReduceMin "));
+}
+
+static void fit_image(kernel_plan *plan) {
+    plan->scratch_bytes = plan->band ? size_high(ir_type_count(kernel_result_type(plan))) * (int64_t)sizeof(float) : 0;
+}
+
+/* It can then follow its maker in a run, and take each band while that is in the cache. */
+static void take_image_by_rows(kernel_plan *plan) {
+    plan->fit = fit_image;
+    plan->is_sequential = plan->counts_input_rows = true;
+    kernel_allow_bands(plan, "x", KERNEL_SAME_ROWS);
+    kernel_set_size(plan, "whole_rows", ir_input(plan->anchor, 0)->type.dims[1]);
+}
+
 static void select_reduce(kernel_plan *plan) {
     const ir_value *listed = ir_input(plan->anchor, 1);
     int count = listed ? (int)kernel_largest(listed) : 0;
@@ -22,6 +48,7 @@ static void select_reduce(kernel_plan *plan) {
     for (int i = 0; i < count; i++) axes[i] = ir_known_size(listed, i).constant;
     if (plan->element == IR_BOOL) plan->element = IR_UINT8;
     plan_rows(plan, "reduce", count, axes, 2);
+    if (pools_image(plan, count, axes)) take_image_by_rows(plan);
 }
 
 static void select_softmax(kernel_plan *plan) {

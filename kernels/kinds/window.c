@@ -62,9 +62,10 @@ const window_axis *window_along(kernel_plan *plan, const window_shape *shape) {
     return along;
 }
 
-/* A tile's sums share the registers with one row of taps and an input. For least size, only a few taps are unrolled. */
+/* A tile's sums share the registers with one row of taps and an input. With a dilation it must be wider to share as
+ * many inputs. For least size, only a few taps are unrolled. */
 static void fit(kernel_plan *plan) {
-    enum { MOST_WIDTH = 8, LEAST_WIDTH = 4, MOST_UNROLLED_TAPS = 9, FEW_TAPS = 3 };
+    enum { MOST_WIDTH = 8, DILATED_WIDTH = 11, LEAST_WIDTH = 4, MOST_UNROLLED_TAPS = 9, FEW_TAPS = 3 };
     window_shape shape = window_shape_of(plan);
     const window_axis *along = window_along(plan, &shape);
     int64_t taps = size_is_constant(along->taps) ? along->taps.constant : 0;
@@ -77,7 +78,7 @@ static void fit(kernel_plan *plan) {
     for (int i = 0; i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
         int64_t spare = ir_max(target->registers - 2 - (unrolls ? taps : 1), 2);
-        int64_t width = target->has_fma ? ir_min(spare, MOST_WIDTH) : LEAST_WIDTH;
+        int64_t width = target->has_fma ? ir_min(spare, along->dilation > 1 ? DILATED_WIDTH : MOST_WIDTH) : LEAST_WIDTH;
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "most_width", width));
     }
     /* A short tile has too few sums to keep the core busy. */

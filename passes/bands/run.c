@@ -172,16 +172,21 @@ static void set_overlaps(const band_run *run) {
     }
 }
 
+static void clear_passing(band_tensor *tensor) {
+    tensor->is_passed = false, tensor->ring_rows = 0;
+}
+
 /* Threads would race for the rows that they both make, unless each has those in a ring of its own. */
 static bool set_rings(band_run *run) {
     run->rings.count = 0, run->ring_bytes = 0;
     for (int step = run->first; step < run->end; step++)
         for (int i = 0; i < run->stages[step].accesses.count; i++)
-            run->stages[step].accesses.items[i]->tensor->ring_rows = 0;
+            clear_passing(run->stages[step].accesses.items[i]->tensor);
     for (int i = 0; i < run->edges.count; i++) {
         band_tensor *tensor = run->edges.items[i].writer->tensor;
         const kernel_buffer *buffer = tensor->buffer;
-        if (tensor->ring_rows) continue;
+        if (tensor->is_passed) continue;
+        tensor->is_passed = true;
         if (!is_inner(run, buffer) && run->threads > 1) return false;
         int64_t rows = is_inner(run, buffer) ? ring_rows(run, tensor) : 0;
         if (!rows || (run->threads == 1 && rows * tensor->row_bytes >= buffer->bytes)) continue;
@@ -193,7 +198,7 @@ static bool set_rings(band_run *run) {
 }
 
 /* The rings and all the weights compete for the cache, and the weights pass by once for each band. But a ring's newest
- * rows are read soon after they were written. */
+ * rows are read soon after they were written, and so are those of a whole tensor that the run makes. */
 static double stage_cycles(const band_run *run, const band_stage *stage, double resident_bytes) {
     const kernel_core *core = stage->whole->options->lead->core;
     double inner = kernel_byte_cycles(core, resident_bytes), outer = band_byte_cycles(stage->whole);
@@ -204,7 +209,8 @@ static double stage_cycles(const band_run *run, const band_stage *stage, double 
     for (int i = 0; i < stage->accesses.count; i++) {
         const band_access *access = stage->accesses.items[i];
         double ring_bytes = (double)(access->tensor->ring_rows * access->tensor->row_bytes);
-        double each = !ring_bytes ? outer : access->operand->is_result ? inner : kernel_byte_cycles(core, ring_bytes);
+        double each = access->operand->is_result ? inner : kernel_byte_cycles(core, ring_bytes);
+        if (!ring_bytes) each = access->tensor->is_passed && !access->operand->is_result ? fmin(inner, outer) : outer;
         if (access->operand->reach.to) cycles += (double)ir_type_bytes(&access->operand->type) * each;
     }
     return cycles;
@@ -259,7 +265,7 @@ bool band_run_time(band_run *run) {
     run->flops = shared.flops, run->threads = shared.is_sequential ? 1 : kernel_threads(&shared);
     set_delays(run);
     set_overlaps(run);
-    if (!set_rings(run) || !run->rings.count) return false;
+    if (!set_rings(run)) return false;
     lay_out_scratch(run);
     set_costs(run);
     run->cycles *= (double)kernel_threads(&shared) / run->threads; /* the others wait */

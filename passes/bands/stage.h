@@ -23,7 +23,8 @@ typedef struct band_tensor {
     IR_LIST(band_access *) accesses; /* in the order of their steps */
     ir_size pitch;
     int64_t row_bytes, pixel; /* a pixel is the shortest step, in elements, that an operand takes over its channels */
-    int64_t ring_rows;        /* in the run that was timed last; 0 if it is whole there */
+    bool is_passed;           /* from one stage to another, in the run that was timed last */
+    int64_t ring_rows;        /* in that run; 0 if it is whole there */
 } band_tensor;
 
 typedef struct {
