@@ -14,11 +14,14 @@ static const kernel_named_core cores[] = {
     {" cortex-m4 cortex-m7 cortex-m33 ", "portable", .micro = &dsp},
     {" cortex-m52 cortex-m55 cortex-m85 ", "heliumhalf", .micro = &helium},
     {" rv32 ", "portable", .micro = &risc_v},
-    {" armv7 cortex-a5 cortex-a7 cortex-a8 cortex-a9 cortex-a15 cortex-a17 cortex-a32 ", "neon", .is_armv7 = true},
-    {" cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 ", "neon", .micro = NULL},
-    {" cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", .micro = NULL},
-    {" cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 neoverse-n2 neoverse-v1 neoverse-v2 ", "neoni8mm",
-     .micro = NULL},
+    {" armv7 cortex-a5 cortex-a7 cortex-a8 cortex-a9 cortex-a15 cortex-a17 cortex-a32 ", "neon", .is_armv7 = true,
+     .has_small_caches = true},
+    {" cortex-a35 cortex-a53 ", "neon", .has_small_caches = true},
+    {" cortex-a57 cortex-a72 cortex-a73 ", "neon", .micro = NULL},
+    {" cortex-a55 ", "neonhalf", .has_small_caches = true},
+    {" cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 ", "neonhalf", .micro = NULL},
+    {" cortex-a510 cortex-a520 ", "neoni8mm", .has_small_caches = true},
+    {" cortex-a710 cortex-a715 cortex-a720 neoverse-n2 neoverse-v1 neoverse-v2 ", "neoni8mm", .micro = NULL},
 };
 
 const kernel_named_core *kernel_core_named(ir_context *context, const char *name) {

@@ -19,6 +19,7 @@ typedef struct {
     const char *target;        /* the best that it has */
     const kernel_micro *micro; /* NULL for an application core */
     bool is_armv7;             /* its NEON has half the registers */
+    bool has_small_caches;
 } kernel_named_core;
 
 /* NULL if there is none. */

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct kernel_options {
     kernel_targets targets;    /* the best first */
     const kernel_target *lead; /* the one of them for which algorithms and the weights' layout are chosen */
+    const kernel_core *core;   /* the caches of the cores that were named, or else the lead's */
     int threads;               /* the most that the workspace serves; at least 1 */
     bool optimize_size, strict_math;
     kernel_weight_type weight_type;
@@ -36,5 +37,8 @@ typedef struct kernel_options {
 
 /* Sets the targets from the text of --target, or fails as bad usage. A target comes with its parent and children. */
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list);
+static inline const kernel_core *kernel_core_of(const kernel_options *options, const kernel_target *target) {
+    return target == options->lead ? options->core : target->core;
+}
 /* The one of them that computes in float16, or NULL. */
 const kernel_target *kernel_half_target(const kernel_options *options);

@@ -10,8 +10,12 @@
 #define RUNS_IF(function) .can_run = #function "()", .runs_here = (function)
 
 static const kernel_core application_core = {16 << 10, 224 << 10, 8 << 20, .l3_rate = 12, .memory_rate = 5};
+/* Cores with AVX-512 have an L2 of 1 MiB or more, but for a few with half of that. */
+static const kernel_core large_core = {16 << 10, 448 << 10, 8 << 20, .l3_rate = 12, .memory_rate = 5};
+/* Small Arm cores have 128 KiB of L2 or little more to themselves, and seldom much behind it. */
+static const kernel_core small_core = {16 << 10, 64 << 10, 512 << 10, .l3_rate = 12, .memory_rate = 5};
 
-#define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .finds_zeros = true, .core = &application_core
+#define AVX512 .lanes = 16, .registers = 32, .rate = 32, .has_fma = true, .finds_zeros = true, .core = &large_core
 #define AVX2 .lanes = 8, .registers = 16, .rate = 16, .has_fma = true, .finds_zeros = true, .core = &application_core
 
 // clang-format off
@@ -145,12 +149,13 @@ static const kernel_named_core *choose_named(ir_context *context, kernel_options
 
 void kernel_choose_targets(ir_context *context, kernel_options *options, const char *list) {
     bool is_chosen[IR_COUNT(targets)] = {false};
-    bool is_armv7 = true;
+    bool is_armv7 = true, is_small = true;
     for (const char *name = list;; name++) {
         size_t length = strcspn(name, ",");
         const kernel_named_core *core =
             choose_named(context, options, ir_format(context, "%.*s", (int)length, name), is_chosen);
         is_armv7 &= core && core->is_armv7;
+        is_small &= core && core->has_small_caches;
         name += length;
         if (!*name) break;
     }
@@ -160,4 +165,5 @@ void kernel_choose_targets(ir_context *context, kernel_options *options, const c
         IR_PUSH(context, options->targets, target);
         if (!options->lead || target->rank <= options->lead->rank) options->lead = target;
     }
+    options->core = is_small ? &small_core : options->lead->core;
 }

@@ -120,7 +120,8 @@ static void fit(kernel_plan *plan) {
     const kernel_target *lead = plan->options->lead;
     int64_t rows = ir_max(size_high(ir_type_span(y, 0, y->rank - 1)), 1);
     int64_t row_bytes = row_bytes_for(&form, lead);
-    int64_t most = plan->options->optimize_size ? 1 : ir_max(lead->core->l2_bytes / row_bytes, 2 * (int64_t)TALLEST);
+    int64_t most =
+        plan->options->optimize_size ? 1 : ir_max(plan->options->core->l2_bytes / row_bytes, 2 * (int64_t)TALLEST);
     int64_t passes = ir_divide_up(rows, most);
     int64_t block_rows = rows == 1 ? 1 : ir_round_up(ir_divide_up(rows, passes), TALLEST);
     for (int i = 0; i < plan->targets.count; i++) {

@@ -33,7 +33,7 @@ static void select_pointwise(kernel_plan *plan, const window_shape *shape) {
 /* The rows of results to make from one copy: a few, since what two copies share is copied twice. */
 static int64_t staged_rows(kernel_plan *plan, const window_shape *shape, ir_size outputs, int64_t rows,
                            int64_t row_bytes) {
-    int64_t room = plan->options->lead->core->l2_bytes / ir_max(row_bytes, 1);
+    int64_t room = plan->options->core->l2_bytes / ir_max(row_bytes, 1);
     rows = plan->options->optimize_size ? 1 : ir_max(rows, room >= 16 ? 4 : room >= 6 ? 2 : 1);
     ir_size copies = tile_split(plan, plan->detail, outputs, rows, size_high(shape->batch));
     if (size_is_constant(outputs) && copies.constant > 0) rows = size_divide_up(outputs, copies).constant;

@@ -163,7 +163,7 @@ void forest_select(kernel_plan *plan) {
         plan->scratch_bytes = block * (8 * (1 + targets) + RT_FOREST_LANES + self.columns.count / RT_SCAN_COLUMN);
         if (!size_is_constant(x->type.dims[0])) walked = fewest_scanned(&self) - 1;
     } else {
-        int64_t room = plan->options->optimize_size ? 1 : plan->options->lead->core->l2_bytes / 4 / walked_bytes;
+        int64_t room = plan->options->optimize_size ? 1 : plan->options->core->l2_bytes / 4 / walked_bytes;
         walked = block = ir_max(ir_min(ir_min(room, MOST_WALKED_SAMPLES), most / plan->options->threads), 1);
     }
     if (walked) {

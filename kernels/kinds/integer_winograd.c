@@ -51,7 +51,8 @@ static int64_t tiles_of(const window_shape *shape, const form *kind) {
 static blocking blocking_of(const kernel_plan *plan, const window_shape *shape, const form *kind,
                             const kernel_target *target) {
     int64_t channels = shape->channels.constant, side = kind->outputs + 2, threads = kernel_threads(plan);
-    int64_t tiles = tiles_of(shape, kind), room = target->core->l2_bytes / (2 * side * side * channels);
+    int64_t tiles = tiles_of(shape, kind),
+            room = kernel_core_of(plan->options, target)->l2_bytes / (2 * side * side * channels);
     int64_t block = even_share(tiles, ir_min(ir_max(room, LEAST_BLOCK + 1), MOST_BLOCK));
     int64_t height = even_share(block, target->most_sums        ? target->most_sums / VECTORS
                                        : target->registers > 16 ? 8
@@ -77,7 +78,7 @@ static estimate estimate_of(const kernel_plan *plan, const window_shape *shape, 
     double products = (double)(points * ir_round_up(tiles, blocks.height)) * (pairs + 2) * vectors / 2;
     double transforms = (double)tiles * (pairs / target->lanes * kind->input_cycles + vectors * kind->output_cycles) +
                         (double)ir_divide_up(tiles, blocks.block) * pairs * vectors * kind->weight_cycles;
-    double waits = 1 + 4 * kernel_byte_cycles(target->core, (double)bytes);
+    double waits = 1 + 4 * kernel_byte_cycles(kernel_core_of(plan->options, target), (double)bytes);
     return (estimate){blocks, bytes + shape->channels.constant,
                       (products * fmax(1, 4 / (double)blocks.height) + transforms) * waits};
 }

@@ -15,13 +15,19 @@ static void plan_rows(kernel_plan *plan, const char *template_name, int axis_cou
     kernel_set(plan, ir_ints_attribute(plan->context, "axes", axis_count, axes));
 }
 
-/* Whether it pools each channel of an image that a kernel makes by bands. A sum of the rows' sums must stay short. */
+/* Whether a kernel makes it by bands, with its last axis dense. */
+static bool comes_in_rows(const ir_value *x) {
+    while (ir_is(x->producer, "Reshape") || ir_is(x->producer, "Slice")) x = ir_input(x->producer, 0);
+    const kernel_plan *maker = x->producer ? x->producer->kernel : NULL;
+    return maker && maker->band_step && !maker->is_elementwise;
+}
+
+/* Whether it pools each channel of such an image. A sum of the rows' sums must stay short. */
 static bool pools_image(const kernel_plan *plan, int count, const int64_t *axes) {
     enum { LEAST_CHANNELS = 8, MOST_SUMMED_ROWS = 512 };
     const ir_value *x = ir_input(plan->anchor, 0);
-    const kernel_plan *maker = x->producer ? x->producer->kernel : NULL;
     int rank = x->type.rank;
-    if (!maker || !maker->band_step || maker->is_elementwise || plan->element != IR_FLOAT32) return false;
+    if (plan->element != IR_FLOAT32 || !comes_in_rows(x)) return false;
     if (rank < 3 || count != rank - 2 || plan->anchor->outputs[0]->type.rank != rank) return false;
     for (int i = 0; i < count; i++)
         if (axes[i] != i + 1 || size_low(x->type.dims[i + 1]) < 1) return false;

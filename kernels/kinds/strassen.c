@@ -123,7 +123,7 @@ static double cycles(const kernel_plan *plan, const strassen *form) {
     const transformed_product *product = &form->product;
     double tiles = (double)size_low(tile_count(plan, form));
     double weights = (double)(product->positions * product->depth * ir_round_up(product->columns, KERNEL_PANEL));
-    double arithmetic = tiles * weights / target->rate, traffic = weights * 4 / target->core->memory_rate;
+    double arithmetic = tiles * weights / target->rate, traffic = weights * 4 / plan->options->core->memory_rate;
     double sum = fmax(arithmetic, traffic) + traffic / 8 + tiles * transform_cycles(target, form);
     return sum * pow(LEVEL_PENALTY, form->levels);
 }

@@ -144,7 +144,7 @@ static int64_t weight_bytes(const tile_problem *problem) {
 
 /* Weights that stay in L2 can pass by a block that stays in L1. Larger ones should pass as seldom as possible. */
 int64_t tile_block_rows(const kernel_plan *plan, const tile_problem *problem, int64_t row_bytes) {
-    const kernel_core *core = plan->options->lead->core;
+    const kernel_core *core = plan->options->core;
     if (weight_bytes(problem) <= core->l1_bytes) return LEAST_BLOCK_ROWS;
     bool is_in_l2 = weight_bytes(problem) <= core->l2_bytes;
     return ir_max((is_in_l2 ? core->l1_bytes : core->l2_bytes) / ir_max(row_bytes, 1),
@@ -153,7 +153,7 @@ int64_t tile_block_rows(const kernel_plan *plan, const tile_problem *problem, in
 
 /* About half of a pass hides behind the arithmetic. */
 double tile_pass_cycles(const kernel_plan *plan, const tile_problem *problem, int64_t passes) {
-    const kernel_core *core = plan->options->lead->core;
+    const kernel_core *core = plan->options->core;
     double bytes = (double)weight_bytes(problem);
     return (double)passes * bytes / 2 * kernel_byte_cycles(core, bytes);
 }

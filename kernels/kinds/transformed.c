@@ -27,7 +27,7 @@ void transformed_plan(kernel_plan *plan, const transformed_product *product, con
     int64_t elements = product->depth * product->columns;
     tile_plan(plan, &each);
     tile_pack(plan, &each, &(tile_matrices){weights, product->positions, elements, product->columns});
-    kernel_set_int(plan, "prefetches", product->positions * elements * 4 > 2 * plan->options->lead->core->l1_bytes);
+    kernel_set_int(plan, "prefetches", product->positions * elements * 4 > 2 * plan->options->core->l1_bytes);
     kernel_set_int(plan, "positions", product->positions);
 }
 
@@ -59,7 +59,7 @@ static int64_t even_block(const kernel_plan *plan, const transformed_product *pr
 /* Weights that stay near can pass by a block that stays nearer. Larger ones should pass seldom. With a range, the last
  * block may be nearly all waste. */
 static int64_t wanted_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
-    const kernel_core *core = plan->options->lead->core;
+    const kernel_core *core = plan->options->core;
     int64_t tile_bytes = product->positions * product->depth * 4;
     int64_t block =
         tile_bytes * product->columns > 3 * core->l2_bytes ? 4 * BLOCK_STEP : 3 * core->l1_bytes / tile_bytes;

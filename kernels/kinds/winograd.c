@@ -125,7 +125,7 @@ static double cycles(const kernel_plan *plan, const window_shape *shape, const w
     double tiles = (double)size_high(tile_count(shape, form)), positions = positions_of(form);
     double arithmetic = tiles * positions * depth * filters / target->rate;
     if (is_direct) arithmetic *= tile_shortness(plan, shape->filters.constant, longest_row(shape));
-    double traffic = positions * depth * filters * 4 / target->core->memory_rate;
+    double traffic = positions * depth * filters * 4 / plan->options->core->memory_rate;
     double transforms = is_direct ? 0 : tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate;
     int64_t taps = ir_type_span(&shape->w->type, 0, shape->count).constant;
     double added_bytes = (positions * depth - (double)(taps * shape->channels.constant)) * filters * 4;
@@ -214,7 +214,7 @@ static int64_t ring_slots(const kernel_plan *plan, const window_shape *shape, co
     if (form->down.span == 1 || across->span == 1 || across->window.dilation > 1) return 0;
     int64_t slots = 1, rings = (int64_t)form->deep.segments * form->down.segments;
     while (slots <= across->starts[across->segments - 1] + (across->span - 1) * across->window.stride) slots *= 2;
-    bool fits = rings * slots * column_floats(shape, form) * 4 <= plan->options->lead->core->l1_bytes * 3 / 2;
+    bool fits = rings * slots * column_floats(shape, form) * 4 <= plan->options->core->l1_bytes * 3 / 2;
     return fits && shape->channels.constant <= GROUP_CHANNELS ? slots : 0;
 }
 

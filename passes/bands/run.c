@@ -200,7 +200,7 @@ static bool set_rings(band_run *run) {
 /* The rings and all the weights compete for the cache, and the weights pass by once for each band. But a ring's newest
  * rows are read soon after they were written, and so are those of a whole tensor that the run makes. */
 static double stage_cycles(const band_run *run, const band_stage *stage, double resident_bytes) {
-    const kernel_core *core = stage->whole->options->lead->core;
+    const kernel_core *core = stage->whole->options->core;
     double inner = kernel_byte_cycles(core, resident_bytes), outer = band_byte_cycles(stage->whole);
     double weights = (double)stage->weight_bytes * (inner - kernel_byte_cycles(core, (double)stage->weight_bytes)) / 2;
     int64_t bands = band_count(&stage->band) * size_high(stage->band.images) +

@@ -11,7 +11,7 @@ double band_byte_cycles(const kernel_plan *plan) {
     double bytes = 0;
     for (int i = 0; i < plan->operands.count; i++)
         if (plan->operands.items[i].reach.to) bytes += (double)ir_type_bytes(&plan->operands.items[i].type);
-    return kernel_byte_cycles(plan->options->lead->core, bytes);
+    return kernel_byte_cycles(plan->options->core, bytes);
 }
 
 /* Elementwise kernels follow the first tensor that another kernel could share with them. */
@@ -50,7 +50,7 @@ static bool is_small_band(const kernel_plan *whole, const kernel_band *band) {
     if (y->rank != 3 || band_count(band) < LEAST_BANDS || whole->options->optimize_size || whole->options->micro)
         return false;
     int64_t row_bytes = ir_type_bytes(y) / size_high(band->extent) / size_high(band->images);
-    return band->rows * row_bytes < SMALL_BAND_CACHES * whole->options->lead->core->l1_bytes;
+    return band->rows * row_bytes < SMALL_BAND_CACHES * whole->options->core->l1_bytes;
 }
 
 /* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. False if the

@@ -61,9 +61,8 @@ def test_every_target_of_the_default_file_is_written(number: int) -> None:
 
 @pytest.mark.wide
 def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
-    """Goes on until they have, so no seed is a lucky one. The image kernel is for a flag that changes the answers, and
-    RoiAlign is left to tests/operators/test_library.py."""
-    reached, whole = Coverage(rules={"roi_align_layout"}, kernels={"image"}), everything()
+    """Goes on until they have, so no seed is a lucky one. The image kernel is for a flag that changes the answers."""
+    reached, whole = Coverage(kernels={"image"}), everything()
     ways = [
         (PORTABLE.but(target="avx2"), ()),
         (PORTABLE, (("--choose", "algorithm=strassen"),)),  # too small to pay here

@@ -95,6 +95,38 @@ def test_only_tensors_beyond_the_cache_are_run_by_bands_for_speed():
     assert longest_run(generate(image_network(), "--dim", "H=2000", "--dim", "W=200", "--target", "avx2")) >= 10
 
 
+def test_smaller_caches_are_run_by_bands_sooner():
+    def least_banded(target):
+        for side in (16, 32, 64, 128, 256):
+            model = graph(
+                f"(float[1,16,{side},32] x) => (y) {{ a = Conv(x, w) y = MaxPool<kernel_shape=[2,2]>(a) }}", **w
+            )
+            if longest_run(generate(model, "--target", target)):
+                return side
+
+    w = weights(w=[48, 16, 1, 1])
+    assert least_banded("cortex-a53") < least_banded("cortex-a72")
+    assert least_banded("avx2") < least_banded("avx512")
+
+
+@pytest.mark.parametrize("pool", ["GlobalAveragePool", "GlobalMaxPool"])
+@pytest.mark.parametrize("sizes", ["H,W", "H"])
+def test_a_global_pool_takes_each_band_as_it_is_made(pool, sizes):
+    """Whether or not something else needs the whole image."""
+    text = f"""(float[2,3,{sizes}] x) => (y, z) {{
+        a = Conv(x, w) p = {pool}(a) s = Sigmoid(p) y = Mul(a, s) b = Conv(y, v) z = {pool}(b) }}"""
+    taps = [1] * len(sizes.split(","))
+    model = graph(text, **weights(w=[75, 3, *taps], v=[9, 75, *taps]))
+    flags = [f"--dim={name}=1..37" for name in sizes.split(",")]
+    whole, banded = (build(model, *flags, f"--choose=runs={runs}", toolchain=NATIVE) for runs in ("none", "longest"))
+    assert len(re.findall(r"reduce .* rows every", generate(model, *flags, *LONGEST, "--dump=bands").stdout)) == 2
+    for side in (1, 2, 37):
+        inputs = random_inputs(model, H=side, W=38 - side)
+        together = banded.run(inputs)
+        assert_agree(together, reference(model, inputs))
+        np.testing.assert_array_equal(whole.run(inputs)["y"], together["y"])
+
+
 WORKSPACES = {
     "mlperf_vww_int8": (("--optimize", "size"), 18 * 1024),
     "yunet": (("--shape", "input=1,3,2176,3840"), 64_000_000),

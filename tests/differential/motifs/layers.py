@@ -194,6 +194,15 @@ def rectified_product(g: Sketch, x: Value) -> Value:
     return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
 
 
+@motif("image", "signal", largest=60_000)
+def pooled_image(g: Sketch, x: Value) -> Value:
+    """A global pool that can follow its layer in a run: at a network's end, or as a gate."""
+    run = Run(g, Floats(g), EDGES[6:19])
+    y = run.branch(run.pointwise(x.reshape(0, 0, -1) if is_one_row(x) else x))
+    pooled = y.then(g.pick("ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin"), list(range(2, y.rank)))
+    return of_rank_four(epilogue(g, pooled) if g.chance() else y * pooled.then("Sigmoid"))
+
+
 @motif("edges", "signal", share=1.5)
 def transposed_convolution(g: Sketch, x: Value) -> Value:
     y = x.reshape(0, 0, -1) if g.chance(0.4) else x

@@ -421,6 +421,16 @@ def upsampled(g: Sketch, x: Value) -> Value:
 
 
 @motif()
+def aligned_regions(g: Sketch, x: Value) -> Value:
+    require(all(map(is_fixed, x.shape)))
+    count = g.between(1, 4)
+    corners = g.weights(count, 2, low=0, high=min(x.shape[2:]) / 2)
+    regions = np.hstack([corners, corners + g.weights(count, 2, low=1, high=4)])
+    sizes = {"output_height": g.between(1, 3), "output_width": g.between(1, 3), "sampling_ratio": g.between(0, 2)}
+    return conv(g, x, kernel=1).then("RoiAlign", regions, [g.between(0, x.shape[0] - 1) for _ in regions], **sizes)
+
+
+@motif()
 def space_to_batch(g: Sketch, x: Value) -> Value:
     y = with_even_sides(x).transpose(1, 0, 2, 3).then("SpaceToDepth", blocksize=2).transpose(1, 0, 2, 3)
     y = conv(g, y, kernel=2, pads=[1, 0, 0, 1], strides=[1, g.nearly(1, 2)])
