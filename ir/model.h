@@ -21,6 +21,7 @@ typedef struct {
     double scale; /* 0 unless the tensor is quantised: a real number is scale * (element - zero_point) */
     int64_t zero_point;
     bool is_sequence, is_optional; /* of an input, as the file declares it. A sequence's first axis is its length. */
+    bool is_ragged;                /* a sequence whose elements' shapes are in another port */
     bool is_string; /* of an input: its int64 elements stand for net_string, which only aotc.NumberStrings reads */
     bool has_time;  /* in a stream: it is a block */
     int time_axis;

@@ -25,6 +25,11 @@ static void keep_last(ir_model *model, const char *name) {
     for (int i = 0; i < model->states.count; i++)
         if (model->states.items[i].output == output)
             ir_fail_usage(context, "--last %s: the output is part of the state", name);
+    if (model->outputs.items[output].is_ragged)
+        ir_fail_usage(context,
+                      "--last %s: it is a sequence whose elements end at different places\n"
+                      "  leave the flag out, and find each end in %s_shapes",
+                      name, name);
     if (axis < 0 || size_low(whole->type.dims[axis]) < 1)
         ir_fail_usage(context, "--last %s: it is %s, and needs at least one position on its last axis but one", name,
                       ir_type_text(context, &whole->type));

@@ -147,6 +147,11 @@ static void change_layout(edge place, const char *text) {
     ir_value *value = value_of(place);
     int rank = value->type.rank;
     if (rank < 3) ir_fail_usage(graph->context, "%s: a tensor of rank %d has no layout", place.flag, rank);
+    if (port_of(place)->is_ragged)
+        ir_fail_usage(graph->context,
+                      "%s: it is a sequence whose elements can differ in shape, which keeps its layout\n"
+                      "  leave the flag out, or fix their dimensions in the model",
+                      place.flag);
     for (int i = 0; i < place.model->states.count; i++)
         if ((place.is_output ? place.model->states.items[i].output : place.model->states.items[i].input) == place.index)
             ir_fail_usage(graph->context, "%s: the tensor is part of the state, which keeps its layout", place.flag);

@@ -73,7 +73,10 @@ const resolve_item **resolve_inputs(resolver *self) {
             ir_graph_add_input(graph, model->graph->inputs.items[i]->name, &model->graph->inputs.items[i]->type);
     resolve_string_inputs(self, values);
     const resolve_item **items = RESOLVE_ITEMS(self, count);
-    for (int i = 0; i < count; i++) items[i] = input_item(self, model->inputs.items[i], values[i]);
+    for (int i = 0; i < count; i++) {
+        items[i] = input_item(self, model->inputs.items[i], values[i]);
+        model->inputs.items[i].is_ragged = items[i]->extents != NULL;
+    }
     return items;
 }
 
@@ -123,6 +126,7 @@ void resolve_outputs(resolver *self, const resolve_item *const *items) {
     check_states(model, wholes);
     ir_graph_set_outputs(self->builder.before->graph, count, outputs);
     for (int i = 0; i < count; i++) {
+        model->outputs.items[i].is_ragged = wholes[i].extents != NULL;
         add_output(self, model->outputs.items[i].name, "shapes", wholes[i].extents);
         add_output(self, model->outputs.items[i].name, "present", wholes[i].is_present);
     }

@@ -90,6 +90,12 @@ def test_a_sequence_of_any_length_and_shapes():
         assert program.status(inputs | {"x_shapes": np.array([shape])}) == ERROR_SIZE
 
 
+@pytest.mark.parametrize("flag", ["--last=y", "--layout=x=nchw:nhwc", "--layout=y=nchw:nhwc"])
+def test_elements_that_differ_in_shape_keep_their_axes(flag):
+    model = graph("(seq(float[?,2]) x) => (y) { y = Identity(x) }")
+    assert "it is a sequence whose elements" in refusal(model, "--shape", "x=3,5,2", flag, status=2)
+
+
 def test_optionals():
     model = graph("""(optional(float[2]) x, optional(float[2]) needed) => (same, y) {
         same = Identity(x) has = OptionalHasElement(x) base = OptionalGetElement(needed)
