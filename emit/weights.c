@@ -76,8 +76,8 @@ void emit_weights_write_binary(const emit_weights *weights, emit_sink sink) {
 /* The rows are of even length, so that the last one wastes next to nothing. */
 emit_rows emit_weights_rows(const emit_weights *weights) {
     if (!weights->bytes) return (emit_rows){1, 1};
-    int64_t count = (weights->bytes + LONGEST_ROW - 1) / LONGEST_ROW;
-    return (emit_rows){count, (weights->bytes + count - 1) / count};
+    int64_t count = ir_divide_up(weights->bytes, LONGEST_ROW);
+    return (emit_rows){count, ir_divide_up(weights->bytes, count)};
 }
 
 /* How a byte is written in a string literal. */

@@ -35,8 +35,8 @@ static tiling tiling_of(const kernel_target *target, const tile_problem *problem
                         int64_t tail_columns) {
     int64_t lanes = target->lanes, depth = problem->depth.constant, tail = ir_round_up(tail_columns, lanes);
     int64_t room = target->core->l1_bytes / (ir_max(width, tail) * (int64_t)sizeof(float));
-    int64_t longest = ir_min(ir_max(room / lanes, 1) * lanes, LONGEST_SLICE), slices = (depth + longest - 1) / longest;
-    int64_t slice_depth = ir_round_up((depth + slices - 1) / slices, lanes);
+    int64_t longest = ir_min(ir_max(room / lanes, 1) * lanes, LONGEST_SLICE), slices = ir_divide_up(depth, longest);
+    int64_t slice_depth = ir_round_up(ir_divide_up(depth, slices), lanes);
     int64_t whole = (problem->columns.constant - tail_columns) / width;
     double listing = (double)depth * 0.4 + 8 * (double)slices, steps = share * (double)depth;
     double cycles =
@@ -106,7 +106,7 @@ static void fit_target(kernel_plan *plan, const kernel_target *target, int64_t t
 
 static void fit(kernel_plan *plan) {
     tile_problem problem = product_matrix(plan);
-    int64_t tiles = (ir_min(BLOCK_ROWS, size_high(product_rows(plan))) + HEIGHT - 1) / HEIGHT;
+    int64_t tiles = ir_divide_up(ir_min(BLOCK_ROWS, size_high(product_rows(plan))), HEIGHT);
     product_fit(plan, &problem, 1, BLOCK_ROWS);
     kernel_set_int(plan, "block_tiles", tiles);
     plan->cycles *= relative_cost(plan);

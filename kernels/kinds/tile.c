@@ -65,7 +65,7 @@ void tile_offer_heights(kernel_plan *plan) {
 static double tile_cost(const tile_model *model, int64_t vectors, int64_t rows) {
     int64_t most = height_for(model, vectors);
     if (!most) return HUGE_VAL;
-    int64_t tiles = (rows + most - 1) / most;
+    int64_t tiles = ir_divide_up(rows, most);
     double height = (double)rows / (double)tiles, width = (double)vectors;
     double arithmetic = height * width / 2, loads = height / 2 + width * model->target->lanes / 8;
     return (fmax(fmax(arithmetic, loads), 4) + loads / 16) / (height * width);
@@ -103,7 +103,7 @@ double tile_shortness(const kernel_plan *plan, int64_t columns, int64_t rows) {
 /* A last few columns join the tile before them, if that is quicker than a narrow tile of their own. */
 static int64_t tail_columns(const tile_model *model, int64_t vectors, int64_t columns, int64_t rows) {
     int64_t lanes = model->target->lanes, width = vectors * lanes, tail = columns % width,
-            rest = (tail + lanes - 1) / lanes;
+            rest = ir_divide_up(tail, lanes);
     if (!tail || columns < width || vectors + rest > MOST_VECTORS || width + tail > TILE_MOST_COLUMNS) return tail;
     double apart = tile_cost(model, vectors, rows) * (double)vectors + tile_cost(model, rest, rows) * (double)rest;
     return tile_cost(model, vectors + rest, rows) * (double)(vectors + rest) < apart ? tail + width : tail;

@@ -49,7 +49,7 @@ static double block_cost(const kernel_plan *plan, const transformed_product *pro
 /* Blocks of about this many tiles, that are all alike at the largest sizes, and give each thread the same work. */
 static int64_t even_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles, int64_t about) {
     int64_t most = size_high(tiles), shares = kernel_threads(plan) / column_groups(plan, product, tiles);
-    int64_t blocks = ir_round_up(ir_max((most + about / 2) / about, 1), shares), best = (most + blocks - 1) / blocks;
+    int64_t blocks = ir_round_up(ir_max((most + about / 2) / about, 1), shares), best = ir_divide_up(most, blocks);
     for (int64_t block = about; size_is_constant(tiles) && block <= about * 3 / 2; block++)
         if (block_cost(plan, product, most, shares, block) < 0.99 * block_cost(plan, product, most, shares, best))
             best = block;
@@ -87,9 +87,9 @@ static int64_t choose_block(kernel_plan *plan, const transformed_product *produc
 void transformed_fit(kernel_plan *plan, const transformed_product *product, ir_size tiles, double transform_cycles,
                      int64_t own_floats) {
     tile_problem all = problem_of(product, product->positions);
-    int64_t block = choose_block(plan, product, tiles), blocks = (size_high(tiles) + block - 1) / block;
+    int64_t block = choose_block(plan, product, tiles), blocks = ir_divide_up(size_high(tiles), block);
     kernel_set_int(plan, "column_groups", column_groups(plan, product, tiles));
-    int64_t start = ir_round_up(own_floats, LINE), stride = ((block * product->depth + LINE - 1) / LINE | 1) * LINE;
+    int64_t start = ir_round_up(own_floats, LINE), stride = (ir_divide_up(block * product->depth, LINE) | 1) * LINE;
     int64_t widest = ir_min(ir_round_up(product->columns, KERNEL_PANEL), TILE_MOST_COLUMNS);
     plan->scratch_bytes = (start + product->positions * (stride + block * widest)) * 4;
     plan->cycles = (tile_choose(plan, &all, block).cycles + transform_cycles) * (double)(block * blocks) +

@@ -251,7 +251,7 @@ static void set_costs(band_run *run) {
         run->cycles += stage_cycles(run, stage, (double)(run->ring_bytes + run->scratch_bytes + weight_bytes));
     run->cycles += TICK_CYCLES * (double)(ticks * (end - first)) * (double)size_high(first->band.images);
     /* Threads share whole rounds, after which every stage is at the start of a band. */
-    int64_t rounds = (ticks + round - 1) / round * size_high(first->band.images);
+    int64_t rounds = ir_divide_up(ticks, round) * size_high(first->band.images);
     run->cycles *= round > LONGEST_PERIOD ? HUGE_VAL : (double)ir_round_up(rounds, run->threads) / (double)rounds;
 }
 

@@ -42,5 +42,5 @@ band_stage *band_find_stages(ir_context *context, const memory_steps *steps, boo
 double band_byte_cycles(const kernel_plan *plan);
 /* How many bands cover one image, at the largest sizes. */
 static inline int64_t band_count(const kernel_band *band) {
-    return (size_high(band->extent) + band->rows - 1) / band->rows;
+    return ir_divide_up(size_high(band->extent), band->rows);
 }
