@@ -11,6 +11,7 @@
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, MOST_WEIGHT_GROWTH = 4 };
 /* The input transform takes so many channels through each of its two passes. */
 enum { GROUP_CHANNELS = 128 };
+enum { LEAST_CHANNELS = 3, FEW_CHANNELS = 8 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
 /* The cycles that a call must save for each byte that the file grows by. With ranges, the saving is reckoned at the
@@ -117,6 +118,15 @@ static int64_t longest_row(const window_shape *shape) {
     return size_high(window_tiled_axis(shape)->output);
 }
 
+/* For one tile. A few channels, as a picture has, cost a whole vector in each pass. */
+static double transform_cycles(const kernel_plan *plan, const window_shape *shape, const winograd *form) {
+    const kernel_target *target = plan->options->lead;
+    int64_t channels = shape->channels.constant, passes = form->down.span > 1 && form->across.span > 1 ? 2 : 1;
+    int64_t inputs =
+        segments_of(form) * (channels < FEW_CHANNELS ? ir_max(passes * target->lanes, channels) : channels);
+    return (double)(positions_of(form) * (inputs + shape->filters.constant)) * TRANSFORM_WORK / target->rate;
+}
+
 /* The direct convolution has spans of 1, and runs along one row at a time. The weights come from memory, once. */
 static double cycles(const kernel_plan *plan, const window_shape *shape, const winograd *form, bool is_direct) {
     const kernel_target *target = plan->options->lead;
@@ -126,7 +136,7 @@ static double cycles(const kernel_plan *plan, const window_shape *shape, const w
     double arithmetic = tiles * positions * depth * filters / target->rate;
     if (is_direct) arithmetic *= tile_shortness(plan, shape->filters.constant, longest_row(shape));
     double traffic = positions * depth * filters * 4 / plan->options->core->memory_rate;
-    double transforms = is_direct ? 0 : tiles * positions * (depth + filters) * TRANSFORM_WORK / target->rate;
+    double transforms = is_direct ? 0 : tiles * transform_cycles(plan, shape, form);
     int64_t taps = ir_type_span(&shape->w->type, 0, shape->count).constant;
     double added_bytes = (positions * depth - (double)(taps * shape->channels.constant)) * filters * 4;
     return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms +
@@ -137,7 +147,8 @@ static bool applies(const kernel_plan *plan, const window_shape *shape) {
     if (shape->count > 3 || shape->groups != 1 || !transformed_is_allowed(plan)) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
-    return shape->channels.constant >= 8 && shape->filters.constant > 4 && kernel_largest(plan->anchor->outputs[0]) > 0;
+    return shape->channels.constant >= LEAST_CHANNELS && shape->filters.constant > 4 &&
+           kernel_largest(plan->anchor->outputs[0]) > 0;
 }
 
 typedef IR_LIST(winograd_axis) winograd_axes;
@@ -232,8 +243,7 @@ static void fit(kernel_plan *plan) {
     winograd form = *(const winograd *)plan->detail;
     rows_of(&form, &shape)->window.output = plan->band ? size_of(plan->band->rows) : shape.axes[0].output;
     transformed_product product = product_of(&shape, &form);
-    double elements = (double)(product.positions * (product.depth + product.columns));
-    transformed_fit(plan, &product, tile_count(&shape, &form), elements * TRANSFORM_WORK / plan->options->lead->rate,
+    transformed_fit(plan, &product, tile_count(&shape, &form), transform_cycles(plan, &shape, &form),
                     own_floats(plan, &shape, &form));
 }
 
