@@ -6,7 +6,7 @@
 #include "passes/pass.h"
 #include "passes/rules.h"
 
-#define DRIVER_VERSION "0.1.0"
+#define DRIVER_VERSION "0.2.0"
 
 /* "NAME=VALUE", split. */
 typedef struct {
