@@ -43,11 +43,13 @@ typedef struct {
     kernel_templates *templates;
     const kernel_target *target;
     kernel_description description;
+    bool is_built_in;
     char *body;
 } rendering;
 
 static void render(lua_State *lua, void *argument) {
     rendering *job = argument;
+    if (job->is_built_in) script_trust(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, job->templates->render);
     lua_pushlstring(lua, job->description.text.data, job->description.text.length);
     lua_newtable(lua);
@@ -63,7 +65,7 @@ static void render(lua_State *lua, void *argument) {
 
 void kernel_template_render(kernel_templates *templates, ir_buffer *out, kernel_plan *plan,
                             const kernel_target *target) {
-    rendering job = {templates, target, .description = kernel_describe(plan, target)};
+    rendering job = {templates, target, kernel_describe(plan, target), .is_built_in = !plan->template_text};
     ir_buffer key = {.context = templates->context};
     ir_buffer_printf(&key, "%p %d %d %s", (void *)plan, target->lanes, target->registers,
                      ir_buffer_text(&job.description.text));

@@ -120,6 +120,10 @@ void script_trace_lines(lua_State *lua) {
     set_hook(lua, LUA_MASKCOUNT | LUA_MASKLINE | LUA_MASKRET);
 }
 
+void script_trust(lua_State *lua) {
+    set_hook(lua, 0);
+}
+
 /* Skips the "name:line: " that Lua puts before a message. Its names are cut short, and may be internal. */
 static const char *skip_position(const char *message) {
     for (const char *c = message; *c && *c != '\n' && c - message <= LUA_IDSIZE; c++) {

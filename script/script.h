@@ -41,6 +41,8 @@ void script_run_embedded(lua_State *lua, const char *path, int argument_count);
 const char *script_location(lua_State *lua);
 /* Follows every line until the outermost script_protect ends. It is slow, but messages survive tail calls. */
 void script_trace_lines(lua_State *lua);
+/* Stops counting instructions until then, which is quicker. Only for code that is built in. */
+void script_trust(lua_State *lua);
 /* Counts work done in C against the budget of instructions. */
 void script_charge(lua_State *lua, int64_t instructions);
 /* Fails with a message that is complete: no file or line is added. */
