@@ -37,19 +37,20 @@ local function declares_nothing(block)
   return true
 end
 
+-- `words` has the moment at which each was last seen, by a clock of its own at [1].
 local function note_words(text, words)
-  for word in text:gmatch("[%a_][%w_]*") do words[word] = true end
+  local now = words[1] + 1
+  for word in text:gmatch("[%a_][%w_]*") do words[word] = now end
+  words[1] = now
 end
 
--- Works from the last statement back, so that `words` holds all that a declaration's scope mentions.
+-- Works from the last statement back, so a declaration's scope mentions a word if that was seen since the block's end.
 local function tidy(block, words)
-  local kept = {}
+  local kept, since = {}, words[1]
   for i = #block, 1, -1 do
     local statement = block[i]
     if type(statement) == "table" then
-      local inside = {}
-      tidy(statement, inside)
-      for word in pairs(inside) do words[word] = true end
+      tidy(statement, words)
       note_words(statement.head .. " " .. (statement.tail or ""), words)
       local stands_alone = type(block[i - 1]) ~= "string" or block[i - 1]:sub(-1) == ";"
       local is_bare = statement.head == "{" and statement.tail == "}" and stands_alone
@@ -57,9 +58,9 @@ local function tidy(block, words)
       for j = dissolves and #statement or 0, 1, -1 do kept[#kept + 1] = statement[j] end
       kept[#kept + 1] = not dissolves and statement or nil
     else
-      local index, value = statement:match("^const ptrdiff_t ([%w_]+) = ([^=;]*);$")
-      if not index then index, value = statement:match "^[%w_ *]*const [%w_ *]-([%w_]+__%d+_[%w_]*) = ([^=;]*);$" end
-      if not index or words[index] or value:find("++", 1, true) then
+      local kind, name, value = statement:match "^([%w_ *]*[ *])([%w_]+) = ([^=;]*);$"
+      local may_go = kind == "const ptrdiff_t " or kind and kind:find("const ", 1, true) and name:find "__%d+_"
+      if not may_go or (words[name] or 0) > since or value:find("++", 1, true) then
         kept[#kept + 1] = statement
         note_words(statement, words)
       end
@@ -99,8 +100,8 @@ end
 
 -- `parameters` is a text with the names that the function has from outside.
 return function(lines, parameters)
-  local body, names = parse(lines), {}
-  if body then tidy(body, {}) end
+  local body, names = parse(lines), { 0 }
+  if body then tidy(body, { 0 }) end
   note_words(parameters .. " " .. table.concat(lines, " "):gsub(FRESH, ""), names)
   return table.concat(write(body or lines, "    ", names, {}, {}))
 end
