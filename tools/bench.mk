@@ -53,7 +53,7 @@ test-zoo: test-packages $(BUILD)/aotc python $(ZOO)/models.tsv $(DETECTORS)/mode
 	$(PYTEST) -m wide tests/models $(TESTS)
 
 test-hub: override MODELS = $(HUB)
-test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test six transformers from Hugging Face
+test-hub: test-packages $(BUILD)/aotc python $(HUB)/models.tsv ## Test trained models from Hugging Face
 	$(PYTEST) -m hub $(TESTS)
 
 EXAMPLE_MODELS := voice/silero_vad.onnx embeddings/onnx/model.onnx camera/resnet18.onnx chat/model.onnx \

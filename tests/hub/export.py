@@ -8,6 +8,9 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import onnxruntime
+import skimage.data
+import skimage.transform
+import timm
 import tokenizers
 import torch
 import transformers
@@ -68,6 +71,15 @@ def whisper_tiny_encoder(path: Path) -> None:
     export_fields(model, "input_features", (1, 80, 3000), path, "last_hidden_state")
 
 
+def trained_resnet50(path: Path) -> None:
+    """With a photograph, since how many zeros a Relu leaves depends on both."""
+    picture = (skimage.transform.resize(skimage.data.chelsea(), (224, 224)) - 0.45) / 0.225
+    image = torch.tensor(picture, dtype=torch.float32).permute(2, 0, 1)[None].contiguous()
+    np.savez(path.with_name("photograph.npz"), image=image.numpy())
+    model = timm.create_model("resnet50.a1_in1k", pretrained=True).eval()
+    torch.onnx.export(model, (image,), path, verbose=False, input_names=["image"], output_names=["scores"])
+
+
 def smollm2(folder: Path, precision: str) -> None:
     """As the model builder of onnxruntime-genai writes it."""
     builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", "HuggingFaceTB/SmolLM2-135M-Instruct"]
@@ -105,6 +117,7 @@ def table() -> str:
         ("smollm2_int4_token", "smollm2_int4/model.onnx", "dynamic", turn(1, 32)),
         ("smollm2_int4_late_token", "smollm2_int4/model.onnx", "dynamic", turn(1, 1000)),
         ("smollm2_int4_prompt", "smollm2_int4/model.onnx", "dynamic", turn(32, 32)),
+        ("", "trained_resnet50.onnx", "trained", "image:float32[1,3,224,224]=photograph.npz"),
         ("", "vit_base.onnx", "hub", "pixel_values:float32[1,3,224,224]"),
         ("", "detr_resnet50.onnx", "hub", "pixel_values:float32[1,3,480,640]=text"),
         ("", "whisper_tiny_encoder.onnx", "hub", "input_features:float32[1,80,3000]"),
@@ -117,7 +130,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     makers = {
         make.__name__: make
-        for make in (minilm, minilm_quantised, kokoro, vit_base, whisper_tiny_encoder, detr_resnet50)
+        for make in (minilm, minilm_quantised, kokoro, vit_base, whisper_tiny_encoder, detr_resnet50, trained_resnet50)
     }
     for name, make in (makers | {"distilgpt2": distilgpt2}).items():
         path = folder / f"{name}.onnx"

@@ -1,4 +1,4 @@
-"""Transformers from Hugging Face, as export.py leaves them in the folder that MODELS names."""
+"""Models from Hugging Face, as export.py leaves them in the folder that MODELS names."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def build_large(model, *flags):
     return build(model.path, "--weights", "incbin", *flags)
 
 
-@pytest.mark.parametrize("name", ["vit_base", "detr_resnet50", "whisper_tiny_encoder"])
+@pytest.mark.parametrize("name", ["vit_base", "detr_resnet50", "whisper_tiny_encoder", "trained_resnet50"])
 def test_agrees(name):
     model = listed(name)
     assert_agree(build_large(model).run(model.inputs()), reference(model.path, model.inputs()))
