@@ -96,8 +96,8 @@ def convolution(choose, ranged):
     weights = [filters * groups, channels, *attributes["kernel_shape"]]
     attributes["group"] = groups
     is_constant = choose.random() < 0.85
-    if is_constant and groups == 1 and channels >= 8 and filters > 4:  # keep Winograd from taking it
-        x[1] = weights[1] = 7
+    if is_constant and groups == 1 and channels >= 8 and filters > 4:  # with so few, Winograd seldom pays
+        x[1] = weights[1] = 3
     return window("convolution", "Conv", x, y, attributes, choose, weights, is_constant)
 
 

@@ -92,7 +92,7 @@ def test_a_block_runs_row_by_row(window, height, width, threads):
     weights = {name: random_array(shape) for name, shape in (shapes | {"bias": [8]}).items()}
     model = graph(BLOCK.replace("WINDOW", WINDOWS[window]), **weights)
     flags = ("--dim", f"H={height}", "--dim", f"W={width}", "--threads", threads)
-    program = build(model, *flags)
+    program = build(model, *flags, "--choose=runs=longest")
     assert '"bands_' in program.source
     inputs = random_inputs(model, H=41, W=50)
     assert_agree(program.run(inputs), reference(model, inputs))
@@ -105,7 +105,7 @@ def test_a_stem_and_its_pool_run_row_by_row(size, threads):
         y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)
     }"""
     model = graph(text, w=random_array([20, 3, 5, 5]), b=random_array([20]))
-    program = build(model, "--dim", f"S={size}", "--threads", threads)
+    program = build(model, "--dim", f"S={size}", "--threads", threads, "--choose=runs=longest")
     assert '"bands_' in program.source
     inputs = random_inputs(model, S=122)
     assert_agree(program.run(inputs), reference(model, inputs))

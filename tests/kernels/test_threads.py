@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from tests.support import NATIVE, Toolchain, assert_agree, build, graph, random_array, random_inputs, reference
+from tests.support.toolchains import AVX2, X86
 
-RACE_CHECKED = Toolchain("races", "native", flags=("-O1", "-fsanitize=thread"))
+CHOSEN = AVX2 if X86 else NATIVE  # for the larger caches of AVX-512, the network would need no bands
+RACE_CHECKED = Toolchain("races", CHOSEN.target, flags=("-O1", "-fsanitize=thread"))
 
 NETWORK = """(float[1,3,120,120] x) => (y, z) {
     a = Conv<strides=[2,2], pads=[1,1,1,1]>(x, stem) b = Conv<group=36, pads=[1,1,1,1]>(a, wide) c = Conv(b, project)
@@ -33,7 +35,7 @@ def network():
     return graph(NETWORK, rows=[5, 680], flat=[24, 3600], **weights)
 
 
-@pytest.mark.parametrize("toolchain", [NATIVE, pytest.param(RACE_CHECKED, marks=pytest.mark.wide)], ids=str)
+@pytest.mark.parametrize("toolchain", [CHOSEN, pytest.param(RACE_CHECKED, marks=pytest.mark.wide)], ids=str)
 def test_threads_change_no_bit(toolchain):
     model = network()
     inputs = random_inputs(model)
