@@ -69,7 +69,8 @@ def test_the_graphs_reach_every_motif_rule_and_kernel() -> None:
         (PORTABLE.but(target="cortex-m4"), (EVERY_PORT_BY_ROWS,)),
     ]
     for number in range(300):
-        setup = Setup(*ways[number % len(ways)], has_ranges=number % 4 == 3, has_states=True)
+        opset = 21 if number % 5 == 4 else 23
+        setup = Setup(*ways[number % len(ways)], opset, has_ranges=number % 4 == 3, has_states=True)
         _, graphs = draw_round(seed_for(f"reach {number}"), MOTIFS if number < 6 or number % 2 else REWRITES * 4, setup)
         problem = merged([graph.problem for graph in graphs])
         reached.add(generate(problem.model, *aotc_flags(problem, setup), "--report-rules", "--dump", "all"))

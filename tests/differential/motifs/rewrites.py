@@ -422,7 +422,7 @@ def upsampled(g: Sketch, x: Value) -> Value:
 
 @motif()
 def aligned_regions(g: Sketch, x: Value) -> Value:
-    require(all(map(is_fixed, x.shape)))
+    require(is_fixed(*x.shape) and g.setup.opset <= 21)  # ONNX Runtime has no later RoiAlign
     count = g.between(1, 4)
     corners = g.weights(count, 2, low=0, high=min(x.shape[2:]) / 2)
     regions = np.hstack([corners, corners + g.weights(count, 2, low=1, high=4)])
