@@ -174,24 +174,24 @@ def wide_convolution(g: Sketch, x: Value) -> Value:
     return of_rank_four(run.conv(y, (3, 4, 7, 9) if is_signal else (3, 3, 3, 5), keeps_size=g.chance(0.7)))
 
 
+def two_products(g: Sketch, x: Value, activation: str, widths: tuple[int, ...]) -> Value:
+    run = Run(g, Floats(g))
+    if g.chance():
+        return of_rank_four(run.pointwise(run.pointwise(x, g.pick(*widths)).then(activation), g.pick(*widths)))
+    y = dense(g, as_tokens(x, 80), g.pick(*widths)).then(activation)
+    return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
+
+
 @motif("image", "sequence", largest=60_000)
 def wide_product(g: Sketch, x: Value) -> Value:
     """Of the sizes for which Strassen's algorithm is on offer."""
-    run, widths = Run(g, Floats(g)), (32, 36, 50, 64, 72, 136)
-    if g.chance():
-        return of_rank_four(run.pointwise(run.pointwise(x, g.pick(*widths)).then("Tanh"), g.pick(*widths)))
-    y = dense(g, as_tokens(x, 80), g.pick(*widths)).then("Tanh")
-    return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
+    return two_products(g, x, "Tanh", (32, 36, 50, 64, 72, 136))
 
 
 @motif("image", "sequence", largest=60_000)
 def rectified_product(g: Sketch, x: Value) -> Value:
     """After a Relu, and of the sizes at which it skips the zeros."""
-    run, widths = Run(g, Floats(g)), (17, 32, 43, 58, 64, 100, 136, 250)
-    if g.chance():
-        return of_rank_four(run.pointwise(run.pointwise(x, g.pick(*widths)).then("Relu"), g.pick(*widths)))
-    y = dense(g, as_tokens(x, 80), g.pick(*widths)).then("Relu")
-    return from_tokens(epilogue(g, dense(g, y, g.pick(*widths))))
+    return two_products(g, x, "Relu", (17, 32, 43, 58, 64, 100, 136, 250))
 
 
 @motif("image", "signal", largest=60_000)
