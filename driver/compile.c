@@ -57,7 +57,6 @@ static void choose_kernels(driver_run *run) {
         .threads = options->threads ? (int)options->threads : 1,
         .optimize_size = options->optimize_size,
         .strict_math = options->strict_math,
-        .keeps_time = options->stream != NULL,
     };
     kernel_choose_targets(run->context, &run->kernels, options->target ? options->target : "any");
 }
@@ -147,6 +146,7 @@ static void load(driver_run *run) {
     model->max_size = run->options->max_size;
     model->has_plain_state = needs_plain_state(run);
     if (run->options->stream) model->stream.name = run->options->stream;
+    run->kernels.keeps_time = model->stream.name != NULL;
     run->choices = driver_type_inputs(model, run->options, run->trial);
 }
 

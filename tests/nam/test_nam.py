@@ -81,6 +81,12 @@ def test_a_real_file(path):
     check_file(path, NATIVE)
 
 
+def test_no_product_takes_a_time_that_depends_on_the_sound(tmp_path):
+    path = saved(tmp_path, file_of("WaveNet", layers=[array(1, 24, 1, activation="ReLU", kernel_size=2)], head=None))
+    forced = ("--choose=algorithm=direct", "--choose=algorithm=sparse", "--choose=runs=none")  # no thin layers
+    assert '"sparse_' not in generate(path, "--target=avx2", *forced).source
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_as_an_editor_saves_it(encoding, tmp_path):
     path = saved(tmp_path, LSTM)
