@@ -18,6 +18,7 @@ from .weights import kept_wide
 UNIT = 1 / 2003
 LEAST_CLEARANCE = 0.002  # in steps
 FUNCTIONS = ("Sigmoid", "Tanh", "HardSwish", "LeakyRelu")
+FIXED_POINT = ("Add", "Sub", "Mul", "Div", "Abs", "Relu", "Clip", "Max", "Min")  # what a layer may do to its sums
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,9 +131,22 @@ class Bytes(Floats):
             else x.then(op, weights) + real_bias
         )
         if g.chance(0.1):
-            return self.stored(epilogue(g, y))
+            return self.stored_after_epilogue(y, float(source.scale * w.scale.max()))
         y = y.then("Clip", 0.0, float(scale * g.between(40, 100))) if g.chance(0.2) else self.activated(y)
         return self.function(self.quantised(y, scale, y_zero)) if g.chance(0.2) else self.quantised(y, scale, y_zero)
+
+    def stored_after_epilogue(self, y: Value, sum_step: float) -> Value:
+        """A constant that is added in floats becomes a whole number of the sums' steps, as docs/quantisation.md says.
+        So the answers are settled only if no value is within one such step of a half."""
+        first, result = len(self.g.parts.nodes), epilogue(self.g, y)
+        parts = self.g.parts
+        nodes, constants = parts.nodes[first:], {value.name for value in parts.constants}
+        terms = [constants.intersection(node.input) for node in nodes if node.op_type in ("Add", "Sub")]
+        stored = self.stored(result)
+        if terms and all(terms) and all(node.op_type in FIXED_POINT for node in nodes):
+            step = self.sources[stored].scale
+            require(clearances(result.elements, np.array([step]), 0.5)[0] * step > sum_step)
+        return stored
 
     def convolved(self, x: Value, shape: list[int], **attributes: Any) -> Value:
         if len(shape) == 4 and self.g.chance(0.1):  # the padding as a layer of its own, as Keras has it
