@@ -45,9 +45,11 @@ def flag_words(keywords: Mapping[str, Any], folder: Path) -> Iterator[str]:
 
 
 def without_flags(words: Sequence[str], *flags: str) -> list[str]:
-    """Each of the flags takes a value."""
+    """Their values go too. What follows a switch is another flag."""
     return [
-        word for before, word in zip(["", *words], words) if before not in flags and word.partition("=")[0] not in flags
+        word
+        for before, word in zip(["", *words], words)
+        if (word.partition("=")[0] if word.startswith("--") else before) not in flags
     ]
 
 

@@ -21,7 +21,7 @@ from .session import Session
 from .toolchain import IS_WINDOWS
 
 # These say how files are written for a C program. The code that runs in this process is written in one way.
-FLAGS_OF_SAVED_FILES = ("--name", "--weights", "--runtime", "--depfile")
+FLAGS_OF_SAVED_FILES = ("--name", "--weights", "--runtime", "--depfile", "--firmware")
 
 
 class Folder:

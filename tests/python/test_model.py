@@ -257,6 +257,14 @@ def test_the_cache_is_by_content(tmp_path):
     assert answer(3) == 3
 
 
+def test_switches_of_saved_files_leave_the_next_keyword_alone(tmp_path):
+    digits = ROOT / "examples/digits/digits.onnx"
+    model = aotc.compile(digits, strict_math=True, optimize="size", firmware=True)
+    model.save(tmp_path / "net.c", strict_math=False)
+    assert (tmp_path / "net.c").read_text() == generate(digits, "--optimize", "size").source
+    assert (tmp_path / "library.properties").exists()
+
+
 def test_save_writes_what_the_command_does(tmp_path, monkeypatch):
     digits = tmp_path / "digits.onnx"
     digits.write_bytes((ROOT / "examples/digits/digits.onnx").read_bytes())
