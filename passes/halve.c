@@ -161,14 +161,19 @@ static void add_branches(ir_context *context, stretch run) {
     ir_node_insert(choice, run.end);
 }
 
-static void halve_graph(ir_graph *graph) {
+/* Returns whether it found a run. */
+static bool halve_graph(ir_graph *graph) {
+    bool found = false;
     for (ir_node *node = graph->first; node != graph->sink;) {
         stretch run = stretch_from(node);
         for (int i = 0; !ir_is_among(node, " aotc.Fused aotc.Layer ") && i < node->attribute_count; i++)
-            if (node->attributes[i].kind == IR_GRAPH) halve_graph(node->attributes[i].graph);
+            if (node->attributes[i].kind == IR_GRAPH) found |= halve_graph(node->attributes[i].graph);
         node = run.end == node ? node->next : run.end;
-        if (run.end != run.first && pays(run)) add_branches(graph->context, run);
+        if (run.end == run.first || !pays(run)) continue;
+        add_branches(graph->context, run);
+        found = true;
     }
+    return found;
 }
 
 void pass_halve(pass_state *state) {
@@ -177,6 +182,6 @@ void pass_halve(pass_state *state) {
     if (options->strict_math || !kernel_half_target(options))
         ir_note(state->context, "--arithmetic f16 changes nothing: %s",
                 options->strict_math ? "--strict-math forbids it" : "no target of this file computes in float16");
-    else
-        halve_graph(state->model->graph);
+    else if (!halve_graph(state->model->graph))
+        ir_note(state->context, "--arithmetic f16 changes nothing: no run of layers both fits float16 and gains by it");
 }

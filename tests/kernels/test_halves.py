@@ -79,7 +79,9 @@ def test_the_default_file_keeps_float32_elsewhere():
 def test_what_needs_the_bits_stays_wide(depth, scale, after, is_halved):
     text = f"(float[32,{depth}] x) => (y) {{ t = MatMul(x, w) y = {after}(t) }}"
     model = graph(text, w=random_array([depth, 64]) * np.float32(scale))
-    assert ("has_halves" in generate(model, *HALVES, "--target", "neon").source) == is_halved
+    generated = generate(model, *HALVES, "--target", "neon")
+    assert ("has_halves" in generated.source) == is_halved
+    assert ("changes nothing" in generated.stderr) != is_halved
 
 
 def test_it_says_when_it_changes_nothing():
