@@ -118,7 +118,8 @@ ir_model *driver_read_model(ir_context *context, const driver_options *options, 
                               options->entry_signature,
                               .has_siblings = options->entry_signature != NULL};
     if (!source.signature && options->signatures.count > 1)
-        ir_fail_usage(context, "--signature: this takes one at a time");
+        ir_fail_usage(context, "several signatures are several graphs, and only one can be read here\n"
+                               "  give one --signature");
     if (!source.signature && options->signatures.count) source.signature = options->signatures.items[0];
     return frontend_read(context, &source);
 }
