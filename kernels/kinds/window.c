@@ -62,22 +62,37 @@ const window_axis *window_along(kernel_plan *plan, const window_shape *shape) {
     return along;
 }
 
-/* A tile's sums share the registers with one row of taps and an input. With a dilation it must be wider to share as
- * many inputs. For least size, only a few taps are unrolled. */
-static void fit(kernel_plan *plan) {
-    enum { MOST_WIDTH = 8, DILATED_WIDTH = 11, LEAST_WIDTH = 4, MOST_UNROLLED_TAPS = 9, FEW_TAPS = 3 };
-    window_shape shape = window_shape_of(plan);
-    const window_axis *along = window_along(plan, &shape);
-    int64_t taps = size_is_constant(along->taps) ? along->taps.constant : 0;
+/* How many taps of a row are unrolled at a time, or 0 for a plain loop. For least size, only a few are. Segments gain
+ * by sharing inputs, which windows that lie far apart do not. */
+static int64_t choose_segment(kernel_plan *plan, const window_axis *along) {
+    enum { MOST_UNROLLED_TAPS = 9, LONGEST_SEGMENT = 6, FEW_TAPS = 3 };
+    int64_t taps = size_is_constant(along->taps) ? along->taps.constant : 0, segments[3] = {0};
+    bool is_too_long = plan->options->optimize_size && taps > FEW_TAPS;
+    bool is_cramped = 2 * taps > plan->options->lead->registers;
     kernel_choice choice = {.subject = KERNEL_TAPS};
     kernel_offer(plan->context, &choice, 1, "looped");
-    if (taps > 0 && taps <= MOST_UNROLLED_TAPS)
-        kernel_offer(plan->context, &choice, plan->options->optimize_size && taps > FEW_TAPS ? 2 : 0.5, "unrolled");
-    bool unrolls = kernel_choose(plan, &choice);
-    kernel_set_int(plan, "unrolls", unrolls);
+    if (taps > 0 && taps <= MOST_UNROLLED_TAPS) {
+        segments[choice.candidates.count] = taps;
+        kernel_offer(plan->context, &choice, is_too_long ? 2 : is_cramped ? 0.7 : 0.5, "unrolled");
+    }
+    if (taps > LONGEST_SEGMENT) {
+        segments[choice.candidates.count] = ir_divide_up(taps, ir_divide_up(taps, LONGEST_SEGMENT));
+        kernel_offer(plan->context, &choice, is_too_long || along->stride > LONGEST_SEGMENT ? 2 : 0.6, "segments");
+    }
+    return segments[kernel_choose(plan, &choice)];
+}
+
+/* A tile's sums share the registers with a segment of taps and an input. With a dilation it must be wider to share as
+ * many inputs. */
+static void fit(kernel_plan *plan) {
+    enum { MOST_WIDTH = 8, DILATED_WIDTH = 11, LEAST_WIDTH = 4 };
+    window_shape shape = window_shape_of(plan);
+    const window_axis *along = window_along(plan, &shape);
+    int64_t segment = choose_segment(plan, along);
+    kernel_set_int(plan, "segment", segment);
     for (int i = 0; i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
-        int64_t spare = ir_max(target->registers - 2 - (unrolls ? taps : 1), 2);
+        int64_t spare = ir_max(target->registers - 2 - ir_max(segment, 1), 2);
         int64_t width = target->has_fma ? ir_min(spare, along->dilation > 1 ? DILATED_WIDTH : MOST_WIDTH) : LEAST_WIDTH;
         kernel_set_for(plan, target, ir_int_attribute(plan->context, "most_width", width));
     }

@@ -24,7 +24,7 @@ end
 
 local function tile_at(row, output, width, c, count)
   local position, from, taps = moved(moved(row.position, tiled.axis, output), y.rank, c), x:at { row.image }, {}
-  local at = { width = width, first = tiled:start(output) }
+  local at = { output = output, width = width, first = tiled:start(output) }
   function at.start(i) return words.start(moved(position, tiled.axis, i), count) end
   function at.weight(tap) return words.weight(moved(taps, tiled.axis - 1, tap), c, count) end
   function at.input(offset) return words.load(plus(from, x:along(tiled.axis, plus(at.first, offset)), c), count) end
@@ -55,7 +55,11 @@ end
 
 -- The C condition that a tile's input is not padding. Only the first and the last few can be.
 function slide.is_inside(at, offset)
-  return offset >= high(tiled.before) and offset < tiled:reach(at.width) - high(tiled.overhang)
+  local least, most = offset, offset
+  if type(offset) == "string" then
+    least, most = 0, tiled:reach(at.width) - 1
+  end
+  return least >= high(tiled.before) and most < tiled:reach(at.width) - high(tiled.overhang)
     or tiled:has(plus(at.first, offset))
 end
 

@@ -41,10 +41,10 @@ function Axis:taps_inside(output)
   return self.before == 0 and 0 or before(0), last
 end
 
--- For a few neighbouring outputs: readers[offset][output] is the tap through which an output reads that input.
-function Axis:readers(count)
+-- For a few neighbouring outputs and taps: readers[offset][output] is the tap through which an output reads that input.
+function Axis:readers(count, tap_count)
   local readers = {}
-  for output, tap in grid(count, self.taps) do
+  for output, tap in grid(count, tap_count or self.taps) do
     local offset = output * self.stride + tap * self.dilation
     readers[offset] = readers[offset] or {}
     readers[offset][output] = tap

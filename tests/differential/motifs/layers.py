@@ -76,10 +76,10 @@ class Run:
 
     def depthwise(self, x: Value, keeps_size: bool = False) -> Value:
         width = x.shape[1] * (1 if keeps_size else self.g.nearly(1, 2))
-        return self.conv(x, (2, 3, 3, 3, 5, 7), width, x.shape[1], keeps_size)
+        return self.conv(x, (2, 3, 3, 3, 5, 7, 13), width, x.shape[1], keeps_size)
 
     def pool(self, x: Value, keeps_size: bool = False) -> Value:
-        attributes = window(self.g, x, (2, 2, 3, 3, 5), keeps_size)
+        attributes = window(self.g, x, (2, 2, 3, 3, 5, 11), keeps_size)
         require(set(attributes["dilations"]) == {1})
         del attributes["dilations"]
         if self.g.chance():
