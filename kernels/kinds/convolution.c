@@ -90,6 +90,6 @@ void convolution_select(kernel_plan *plan) {
         window_select(plan);
     else if (shape.is_pointwise)
         select_pointwise(plan, &shape);
-    else if (!winograd_select(plan, &shape))
+    else if (!winograd_select(plan))
         select_direct(plan, &shape);
 }

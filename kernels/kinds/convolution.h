@@ -38,4 +38,4 @@ void window_plan(kernel_plan *plan, const char *template_name);
 /* Picks the algorithm for an aotc.Conv. */
 void convolution_select(kernel_plan *plan);
 /* Chooses between the direct convolution and each form of Winograd's that applies. Plans it if it is one of those. */
-bool winograd_select(kernel_plan *plan, const window_shape *shape);
+bool winograd_select(kernel_plan *plan);

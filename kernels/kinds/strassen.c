@@ -30,7 +30,7 @@ typedef struct {
 
 static strassen form_of(int levels, int64_t depth, int64_t columns) {
     int64_t side = (int64_t)1 << levels;
-    return (strassen){levels, side, {(int64_t)pow(7, levels), depth / side, columns / side}};
+    return (strassen){levels, side, {(int64_t)pow(7, levels), depth / side, columns / side, .groups = 1}};
 }
 
 static double balanced_at(const balanced_matrix *w, int64_t row, int64_t column) {

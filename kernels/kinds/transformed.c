@@ -24,11 +24,12 @@ bool transformed_is_allowed(const kernel_plan *plan) {
 
 void transformed_plan(kernel_plan *plan, const transformed_product *product, const float *weights) {
     tile_problem each = problem_of(product, 1);
-    int64_t elements = product->depth * product->columns;
+    int64_t elements = product->depth * product->columns, matrices = product->groups * product->positions;
     tile_plan(plan, &each);
-    tile_pack(plan, &each, &(tile_matrices){weights, product->positions, elements, product->columns});
-    kernel_set_int(plan, "prefetches", product->positions * elements * 4 > 2 * plan->options->core->l1_bytes);
+    tile_pack(plan, &each, &(tile_matrices){weights, matrices, elements, product->columns});
+    kernel_set_int(plan, "prefetches", matrices * elements * 4 > 2 * plan->options->core->l1_bytes);
     kernel_set_int(plan, "positions", product->positions);
+    kernel_set_int(plan, "groups", product->groups);
 }
 
 /* Among how many threads the columns of a block are shared. Each of those transforms all of its inputs, so that is only
@@ -36,7 +37,8 @@ void transformed_plan(kernel_plan *plan, const transformed_product *product, con
 static int64_t column_groups(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
     int64_t threads = kernel_threads(plan), groups = 1;
     for (int64_t more = 2; more <= threads && product->columns >= more * 2 * KERNEL_PANEL; more++)
-        if (threads % more == 0 && size_high(tiles) * groups < threads * LEAST_OWN_BLOCK) groups = more;
+        if (threads % more == 0 && size_high(tiles) * product->groups * groups < threads * LEAST_OWN_BLOCK)
+            groups = more;
     return groups;
 }
 
@@ -61,8 +63,9 @@ static int64_t even_block(const kernel_plan *plan, const transformed_product *pr
 static int64_t wanted_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
     const kernel_core *core = plan->options->core;
     int64_t tile_bytes = product->positions * product->depth * 4;
-    int64_t block =
-        tile_bytes * product->columns > 3 * core->l2_bytes ? 4 * BLOCK_STEP : 3 * core->l1_bytes / tile_bytes;
+    int64_t block = tile_bytes * product->columns * product->groups > 3 * core->l2_bytes
+                        ? 4 * BLOCK_STEP
+                        : 3 * core->l1_bytes / tile_bytes;
     return ir_min(ir_max(block / BLOCK_STEP, 1), size_is_constant(tiles) ? 8 : 2) * BLOCK_STEP;
 }
 
@@ -94,6 +97,7 @@ void transformed_fit(kernel_plan *plan, const transformed_product *product, ir_s
     plan->scratch_bytes = (start + product->positions * (stride + block * widest)) * 4;
     plan->cycles = (tile_choose(plan, &all, block).cycles + transform_cycles) * (double)(block * blocks) +
                    tile_pass_cycles(plan, &all, blocks);
+    plan->cycles *= (double)product->groups;
     kernel_set_int(plan, "block_tiles", block);
     kernel_set_int(plan, "inputs_start", start);
     kernel_set_int(plan, "position_stride", stride);

@@ -6,11 +6,12 @@
 
 typedef struct {
     int64_t positions, depth, columns; /* the last two are of one position's matrix */
+    int64_t groups;                    /* so many such products lie side by side, in the input and in the result */
 } transformed_product;
 
 /* Whether the anchor's arithmetic may be regrouped, and its weights, which are its second input, may grow. */
 bool transformed_is_allowed(const kernel_plan *plan);
-/* Plans the product, and reads the weights, [positions, depth, columns], as "w". */
+/* Plans the product, and reads the weights, [groups, positions, depth, columns], as "w". */
 void transformed_plan(kernel_plan *plan, const transformed_product *product, const float *weights);
 /* Sets the blocking, the cycles and the scratch, whose first `own_floats` are left to the template. */
 void transformed_fit(kernel_plan *plan, const transformed_product *product, ir_size tiles, double transform_cycles,

@@ -3,14 +3,15 @@
  * The transforms are Toom-Cook's, at zero, infinity, and pairs of points of either sign. A filter that is long, or has
  * a stride, is cut into segments of r taps that lie a stride apart, and these are summed as channels are. With a
  * dilation, a tile's outputs lie that far apart. F(1, 1) on both axes only gathers each window, which pays where rows
- * are too short for the direct convolution's tiles. */
+ * are too short for the direct convolution's tiles. Each group is a convolution of its own, so the shapes here are of
+ * one. */
 #include "kernels/kinds/convolution.h"
 #include "kernels/kinds/transformed.h"
 
 /* Rounding errors grow with the span, and those of two axes multiply: so the largest is for one axis alone. */
 enum { MOST_PART = 5, MOST_SPAN = 8, MOST_TAPS = 64, MOST_WEIGHT_GROWTH = 4 };
 /* The input transform takes so many channels through each of its two passes. */
-enum { GROUP_CHANNELS = 128 };
+enum { SLICE_CHANNELS = 128 };
 enum { LEAST_CHANNELS = 3, FEW_CHANNELS = 8 };
 /* Transforming one element takes as long as this many multiply-adds. */
 static const double TRANSFORM_WORK = 9.6;
@@ -67,13 +68,15 @@ static double weight_factor(const winograd_axis *axis, int position, int segment
     return factor;
 }
 
-/* [taps, pairs] to [positions, segments, pairs], where a pair is a channel and a filter. */
-static float *transform_weights(ir_context *context, const winograd *form, const float *weights, size_t pairs) {
+/* A group's share of [taps, channels, groups, filters] to [positions, segments, channels, filters]. Of groups that were
+ * joined, each channel reaches only its own filters, and the rest is left as zeros. */
+static void transform_weights(const window_shape *shape, const winograd *form, int64_t group, float *transformed) {
     const winograd_axis *down = &form->down, *across = &form->across;
     int64_t width = across->window.taps.constant, taps = down->window.taps.constant * width;
-    int rows = positions_of(form) * segments_of(form);
-    float *transformed = IR_NEW_ARRAY(context, float, (size_t)rows *pairs);
-    for (int row = 0; row < rows; row++) {
+    int64_t channels = shape->channels.constant, filters = shape->filters.constant, all = filters * shape->groups;
+    int64_t own_channels = shape->w->type.dims[shape->count].constant, own_filters = filters * own_channels / channels;
+    const float *weights = (const float *)shape->w->data + group * filters;
+    for (int row = 0; row < positions_of(form) * segments_of(form); row++) {
         int position = row / segments_of(form), count = 0;
         int in_plane = down->segments * across->segments, segment = row % in_plane;
         int64_t plane = row % segments_of(form) / in_plane;
@@ -84,15 +87,17 @@ static float *transform_weights(ir_context *context, const winograd *form, const
                             weight_factor(across, position % across->span, segment % across->segments, tap % width);
             if (factor == 0) continue;
             factors[count] = factor;
-            sources[count++] = weights + (size_t)(plane * taps + tap) * pairs;
+            sources[count++] = weights + (plane * taps + tap) * own_channels * all;
         }
-        for (size_t pair = 0; pair < pairs; pair++) {
-            double sum = 0;
-            for (int i = 0; i < count; i++) sum += factors[i] * sources[i][pair];
-            transformed[(size_t)row * pairs + pair] = (float)sum;
+        for (int64_t channel = 0; channel < channels; channel++, transformed += filters) {
+            int64_t first = channel / own_channels * own_filters, start = channel % own_channels * all;
+            for (int64_t filter = first; filter < first + own_filters; filter++) {
+                double sum = 0;
+                for (int i = 0; i < count; i++) sum += factors[i] * sources[i][start + filter];
+                transformed[filter] = (float)sum;
+            }
         }
     }
-    return transformed;
 }
 
 static int outputs_of(const winograd_axis *axis) {
@@ -139,12 +144,13 @@ static double cycles(const kernel_plan *plan, const window_shape *shape, const w
     double transforms = is_direct ? 0 : tiles * transform_cycles(plan, shape, form);
     int64_t taps = ir_type_span(&shape->w->type, 0, shape->count).constant;
     double added_bytes = (positions * depth - (double)(taps * shape->channels.constant)) * filters * 4;
-    return (arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4) + transforms +
-           added_bytes * (size_is_constant(tile_count(shape, form)) ? BYTE_PRICE : BYTE_PRICE_FOR_RANGES);
+    double price = added_bytes * (size_is_constant(tile_count(shape, form)) ? BYTE_PRICE : BYTE_PRICE_FOR_RANGES);
+    double product = arithmetic > traffic ? arithmetic + traffic / 3 : traffic + arithmetic / 4;
+    return (product + transforms + price) * (double)shape->groups;
 }
 
 static bool applies(const kernel_plan *plan, const window_shape *shape) {
-    if (shape->count > 3 || shape->groups != 1 || !transformed_is_allowed(plan)) return false;
+    if (shape->count > 3 || !transformed_is_allowed(plan)) return false;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         if (axis->taps.constant > MOST_TAPS || (axis->stride != 1 && axis->dilation != 1)) return false;
     return shape->channels.constant >= LEAST_CHANNELS && shape->filters.constant > 4 &&
@@ -210,12 +216,12 @@ static winograd_axis *rows_of(winograd *form, const window_shape *shape) {
 
 static transformed_product product_of(const window_shape *shape, const winograd *form) {
     return (transformed_product){positions_of(form), shape->channels.constant * segments_of(form),
-                                 shape->filters.constant};
+                                 shape->filters.constant, shape->groups};
 }
 
 /* The floats of one column of a tile, once it has been transformed downwards. */
 static int64_t column_floats(const window_shape *shape, const winograd *form) {
-    return form->down.span * ir_min(ir_round_up(shape->channels.constant, KERNEL_PANEL), GROUP_CHANNELS);
+    return form->down.span * ir_min(ir_round_up(shape->channels.constant, KERNEL_PANEL), SLICE_CHANNELS);
 }
 
 /* Neighbouring tiles overlap, and so do a long filter's segments. The slots of a ring in which each of their columns is
@@ -226,7 +232,7 @@ static int64_t ring_slots(const kernel_plan *plan, const window_shape *shape, co
     int64_t slots = 1, rings = (int64_t)form->deep.segments * form->down.segments;
     while (slots <= across->starts[across->segments - 1] + (across->span - 1) * across->window.stride) slots *= 2;
     bool fits = rings * slots * column_floats(shape, form) * 4 <= plan->options->core->l1_bytes * 3 / 2;
-    return fits && shape->channels.constant <= GROUP_CHANNELS ? slots : 0;
+    return fits && shape->channels.constant <= SLICE_CHANNELS ? slots : 0;
 }
 
 /* Scratch starts with a pixel of zeros, and the columns that wait for their rows' transform. */
@@ -234,12 +240,24 @@ static int64_t own_floats(kernel_plan *plan, const window_shape *shape, const wi
     int64_t slots = ring_slots(plan, shape, form), columns = slots * form->deep.segments * form->down.segments;
     if (!slots && form->down.span > 1 && form->across.span > 1) columns = form->across.span;
     kernel_set_int(plan, "slots", slots);
-    kernel_set_int(plan, "group_channels", GROUP_CHANNELS);
+    kernel_set_int(plan, "slice_channels", SLICE_CHANNELS);
     return ir_round_up(shape->channels.constant, KERNEL_PANEL) + columns * column_floats(shape, form);
 }
 
-static void fit(kernel_plan *plan) {
+/* Groups that are narrower than a vector are joined to fill it. */
+static window_shape one_group(const kernel_plan *plan) {
     window_shape shape = window_shape_of(plan);
+    int64_t widest = ir_max(size_high(shape.channels), size_high(shape.filters)) / shape.groups;
+    int64_t joined = ir_max(plan->options->lead->lanes / ir_max(widest, 1), 1);
+    while (shape.groups % joined) joined--;
+    shape.groups /= joined;
+    shape.channels = size_divide(shape.channels, size_of(shape.groups));
+    shape.filters = size_divide(shape.filters, size_of(shape.groups));
+    return shape;
+}
+
+static void fit(kernel_plan *plan) {
+    window_shape shape = one_group(plan);
     winograd form = *(const winograd *)plan->detail;
     rows_of(&form, &shape)->window.output = plan->band ? size_of(plan->band->rows) : shape.axes[0].output;
     transformed_product product = product_of(&shape, &form);
@@ -247,21 +265,27 @@ static void fit(kernel_plan *plan) {
                     own_floats(plan, &shape, &form));
 }
 
-bool winograd_select(kernel_plan *plan, const window_shape *shape) {
-    winograd *form = applies(plan, shape) ? choose(plan, shape) : NULL;
-    if (!form) return false;
+static void read_weights(kernel_plan *plan, const window_shape *shape, const winograd *form) {
     transformed_product product = product_of(shape, form);
-    int64_t filters = shape->filters.constant, count = product.positions * product.depth * filters;
+    int64_t each = product.positions * product.depth * product.columns, count = each * shape->groups;
+    float *transformed = IR_NEW_ARRAY(plan->context, float, count);
+    for (int64_t group = 0; group < shape->groups; group++)
+        transform_weights(shape, form, group, transformed + group * each);
+    transformed_plan(plan, &product, transformed);
+    ir_release(plan->context, transformed, (size_t)count * sizeof(float));
+    plan->flops = size_high(size_multiply(tile_count(shape, form), size_of(count * 2)));
+}
+
+bool winograd_select(kernel_plan *plan) {
+    window_shape shape = one_group(plan);
+    winograd *form = applies(plan, &shape) ? choose(plan, &shape) : NULL;
+    if (!form) return false;
     plan->template_name = "winograd";
     plan->detail = form;
     plan->fit = fit;
-    plan->flops = size_high(size_multiply(tile_count(shape, form), size_of(count * 2)));
     window_read(plan, KERNEL_DENSE_ROWS);
-    plan->band_step = outputs_of(rows_of(form, shape)) * phases_of(rows_of(form, shape));
-    float *transformed =
-        transform_weights(plan->context, form, shape->w->data, (size_t)(shape->channels.constant * filters));
-    transformed_plan(plan, &product, transformed);
-    ir_release(plan->context, transformed, (size_t)count * sizeof(float));
+    plan->band_step = outputs_of(rows_of(form, &shape)) * phases_of(rows_of(form, &shape));
+    read_weights(plan, &shape, form);
     kernel_write(plan, "y", 0, KERNEL_DENSE_ROWS);
     describe(plan, form);
     return true;

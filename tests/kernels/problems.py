@@ -120,6 +120,15 @@ def winograd(choose, ranged):
     return window("winograd", "Conv", x, y, attributes, choose, [filters, channels, *attributes["kernel_shape"]])
 
 
+def winograd_in_groups(choose, ranged):
+    extents = ["H", "W"] if ranged else [choose.randint(20, 30), choose.randint(20, 30)]
+    attributes, inputs, outputs = geometry(choose, extents, (3,), (1,), (1,))
+    channels, filters = choose.choice(((16, 16), (17, 24), (24, 17), (33, 20)))
+    groups = attributes["group"] = choose.choice((2, 4, 6))
+    x, y = [1, groups * channels, *inputs], [1, groups * filters, *outputs]
+    return window("winograd", "Conv", x, y, attributes, choose, [y[1], channels, *attributes["kernel_shape"]])
+
+
 def winograd_in_segments(choose, ranged):
     """Long filters, even ones, dilations and strides."""
     taps, stride, dilation = choose.choice(
@@ -141,7 +150,7 @@ def winograd_in_segments(choose, ranged):
 
 
 def depthwise(choose, ranged):
-    attributes, inputs, outputs = geometry(choose, spatial(choose, ranged), (2, 3, 3, 5, 7, 11))
+    attributes, inputs, outputs = geometry(choose, spatial(choose, ranged), (2, 3, 3, 5, 7, 9, 11, 19))
     channels = attributes["group"] = choose.choice(EDGES[1:])
     x, y = [1, channels, *inputs], [1, channels, *outputs]
     return window("depthwise", "Conv", x, y, attributes, choose, [channels, 1, *attributes["kernel_shape"]])
@@ -196,7 +205,17 @@ def elementwise(choose, ranged):
     return Problem(text, graph(text), "map")
 
 
-MAKERS = (product, pointwise, convolution, winograd, winograd_in_segments, depthwise, pool, elementwise)
+MAKERS = (
+    product,
+    pointwise,
+    convolution,
+    winograd,
+    winograd_in_groups,
+    winograd_in_segments,
+    depthwise,
+    pool,
+    elementwise,
+)
 
 
 def problems(seed, count, ranged=False, makers=MAKERS):

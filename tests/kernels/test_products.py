@@ -59,7 +59,7 @@ def test_sizes_chosen_at_run_time(toolchain):
 def test_each_problem_reaches_its_kernel():
     found = problems("kernels", 10)
     source = generate(merge(cases(found))[0], "--target", "avx2", "--no-rules", "--choose", "runs=none").source
-    steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+", "([^"]*)"', source)
+    steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+",\s+"([^"]*)"', source)
     for index, problem in enumerate(found):
         kernels = [kernel for kernel, covers in steps if f" c{index}_main" in covers]
         assert not problem.kernel or problem.kernel in kernels, problem.name
@@ -70,6 +70,15 @@ def test_products_of_other_types(name, dtype):
     text = f"({name}[7,5] x, {name}[37,3] z) => (y) {{ t = MatMul(x, w) u = Add(t, t) y = MatMul(u, z) }}"
     model = graph(text, w=random_array([5, 37], dtype, -9, 9))
     check_all([Case(name, model)])
+
+
+@pytest.mark.parametrize(("groups", "channels", "filters"), [(6, 4, 4), (9, 2, 2), (4, 3, 4), (3, 8, 8)])
+def test_winograd_joins_narrow_groups(groups, channels, filters):
+    text = f"(float[2,{groups * channels},13,18] x) => (y) {{ y = Conv<group={groups}, pads=[1,1,1,1]>(x, w, b) }}"
+    model = graph(text, w=random_array([groups * filters, channels, 3, 3]), b=random_array([groups * filters]))
+    program, inputs = build(model, "--choose", "algorithm=winograd"), random_inputs(model)
+    assert '"winograd_' in program.source
+    assert_agree(program.run(inputs), reference(model, inputs))
 
 
 BLOCK = """(float[2,8,H,W] x) => (y) {

@@ -174,6 +174,15 @@ def wide_convolution(g: Sketch, x: Value) -> Value:
     return of_rank_four(run.conv(y, (3, 4, 7, 9) if is_signal else (3, 3, 3, 5), keeps_size=g.chance(0.7)))
 
 
+@motif("image", "signal", largest=30_000)
+def grouped_convolution(g: Sketch, x: Value) -> Value:
+    """With groups that Winograd's algorithm takes one by one, or joins."""
+    run, groups = Run(g, Floats(g), (2, 3, 4, 8, 12, 16, 24)), g.pick(2, 3, 4, 8)
+    y = run.pointwise(x.reshape(0, 0, -1) if is_one_row(x) else x, groups * g.pick(*run.widths)).then("Tanh")
+    y = run.conv(y, (3, 3, 3, 5), g.pick(0, y.shape[1]), groups, keeps_size=g.chance(0.7))
+    return of_rank_four(epilogue(g, y))
+
+
 def two_products(g: Sketch, x: Value, activation: str, widths: tuple[int, ...]) -> Value:
     run = Run(g, Floats(g))
     if g.chance():
