@@ -53,6 +53,23 @@ static bool is_small_band(const kernel_plan *whole, const kernel_band *band) {
     return band->rows * row_bytes < SMALL_BAND_CACHES * whole->options->core->l1_bytes;
 }
 
+static bool saves_memory(const kernel_plan *plan) {
+    return plan->options->optimize_size || plan->options->most_live_bytes;
+}
+
+/* Where the rows are an operand's dense axis, a band of fewer than a vector's lanes moves it an element at a time. */
+static double scattered_cycles(const kernel_plan *whole, const kernel_band *band) {
+    enum { ELEMENT_CYCLES = 2 };
+    double cycles = 0;
+    if (saves_memory(whole) || band->rows >= whole->options->lead->lanes) return 0;
+    for (const kernel_operand *operand = whole->operands.items; operand < IR_END(whole->operands); operand++) {
+        int axis = kernel_operand_axis(whole, operand, band->axis);
+        if (axis < 0 || !size_is(operand->view.strides[axis], 1)) continue;
+        cycles += ELEMENT_CYCLES * (double)size_high(ir_type_count(&operand->type)) / (double)band_count(band);
+    }
+    return cycles / (double)size_high(band->images);
+}
+
 /* Each doubling of a band must repay the larger rings: a little for speed, and a lot for least size. False if the
  * step is to stay whole, which only a measurement can favour. A stage holds an output's first rows back by about a
  * band, so one that `hurries` pays for its band's share of all the rows. */
@@ -67,13 +84,13 @@ static bool choose_height(band_stage *stage, bool hurries) {
          band.rows *= 2) {
         kernel_plan *plan = kernel_stage(whole, &band, size_of(band.rows));
         kernel_fit(plan);
+        plan->cycles += scattered_cycles(whole, &band);
         tried[choice.candidates.count] = plan;
         double cycles =
             (plan->cycles + CALL_CYCLES) * (double)band_count(&band) * (divides(band.rows, band.extent) ? 1 : 1.05);
         if (hurries) cycles *= 1 + HURRY / (double)band_count(&band);
         kernel_offer(whole->context, &choice, cycles * penalty, "%" PRId64, band.rows);
-        bool saves_memory = whole->options->optimize_size || whole->options->most_live_bytes;
-        penalty *= is_small_band(whole, &band) ? 0.98 : saves_memory ? 1.4 : 1.04;
+        penalty *= is_small_band(whole, &band) ? 0.98 : saves_memory(whole) ? 1.4 : 1.04;
     }
     kernel_offer(whole->context, &choice, HUGE_VAL, "whole");
     if (kernel_choose(whole, &choice) == choice.candidates.count - 1) return false;

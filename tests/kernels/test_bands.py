@@ -142,6 +142,14 @@ def test_real_models_fit_a_small_workspace(model):
     assert generate(model.path, *flags).workspace_bytes <= most
 
 
+def test_a_band_across_the_channels_takes_whole_vectors():
+    text = "(float[1,8,100,25] x) => (y) { a = Conv(x, w) b = MatMul(a, mix) y = Conv(b, v) }"
+    model = graph(text, **weights(w=[64, 8, 1, 1], mix=[25, 25], v=[64, 64, 3, 1]))
+    plan = generate(model, "--target", "avx2", *LONGEST, "--dump", "plan").stdout
+    rings = re.findall(r"a ring of (\d+) rows.*strides \[160000,2500,25,1\]", plan)
+    assert rings and min(map(int, rings)) >= 8
+
+
 def test_the_dumps_show_what_was_decided():
     flags = ("--dim", "H=20", "--dim", "W=14", "--target", "avx2", *LONGEST)
     select, bands, plan = (generate(image_network(), *flags, "--dump", stage) for stage in ("select", "chain", "plan"))
