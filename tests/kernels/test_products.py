@@ -27,16 +27,26 @@ def cases(found):
     return [Case(problem.name, problem.model) for problem in found]
 
 
+def algorithms(found):
+    """At some sizes the costs favour another than the one that a problem is for."""
+    names = {"winograd": "winograd", "convolution": "direct"}
+    return [
+        f"--choose=c{i}_main:algorithm={names[each.kernel]}" for i, each in enumerate(found) if each.kernel in names
+    ]
+
+
 @pytest.mark.parametrize("toolchain", EVERY_TARGET, ids=str)
 def test_fixed_sizes(toolchain):
-    check_all(cases(problems(toolchain, 3)), toolchain=toolchain.but("-O0"))
+    found = problems(toolchain, 3)
+    check_all(cases(found), *algorithms(found), toolchain=toolchain.but("-O0"))
 
 
 @pytest.mark.wide
 @pytest.mark.parametrize("toolchain", [*EVERY_TARGET, SANITIZED], ids=str)
 def test_many_fixed_sizes(toolchain):
     count = 3 if toolchain.name in ("avx512", "sanitized") else 10
-    check_all(cases(problems(f"many {toolchain}", count)), toolchain=toolchain)
+    found = problems(f"many {toolchain}", count)
+    check_all(cases(found), *algorithms(found), toolchain=toolchain)
 
 
 @pytest.mark.parametrize("flags", [("--optimize", "size"), ("--strict-math",), ("--threads", "3")], ids=" ".join)
@@ -50,7 +60,7 @@ def test_options(flags):
 def test_sizes_chosen_at_run_time(toolchain):
     found = problems(f"ranged {toolchain}", 3, ranged=True)
     model, _ = merge(cases(found))
-    program = build(model, "--dim", "H=2..30", "--dim", "W=2..70", toolchain=toolchain)
+    program = build(model, "--dim", "H=2..30", "--dim", "W=2..70", *algorithms(found), toolchain=toolchain)
     for height, width in ((2, 2), (3, 7), (5, 16), (12, 9), (23, 33), (30, 70)):
         inputs = random_inputs(model, H=height, W=width)
         assert_agree(program.run(inputs), reference(model, inputs))
@@ -58,7 +68,8 @@ def test_sizes_chosen_at_run_time(toolchain):
 
 def test_each_problem_reaches_its_kernel():
     found = problems("kernels", 10)
-    source = generate(merge(cases(found))[0], "--target", "avx2", "--no-rules", "--choose", "runs=none").source
+    flags = ("--target", "avx2", "--no-rules", "--choose", "runs=none", *algorithms(found))
+    source = generate(merge(cases(found))[0], *flags).source
     steps = re.findall(r'NET_STEP\(\d+, "([a-z]+)_\d+",\s+"([^"]*)"', source)
     for index, problem in enumerate(found):
         kernels = [kernel for kernel, covers in steps if f" c{index}_main" in covers]
