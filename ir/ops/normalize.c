@@ -62,6 +62,31 @@ static void evaluate_row_norm(ir_context *context, const ir_node *node, const ir
     ir_tensor_release(context, &bias);
 }
 
+/* Channels last, with no scale or bias. */
+static void infer_instance_norm(ir_builder *builder, ir_node *node) {
+    ir_check_dtype(builder, node, 0, IR_FLOAT_TYPES);
+    ir_check_rank(builder, node, 0, 3, IR_MAX_RANK);
+    node->outputs[0]->type = *ir_input_type(node, 0);
+}
+
+static void evaluate_instance_norm(ir_context *context, const ir_node *node, const ir_tensor *inputs,
+                                   ir_tensor *outputs) {
+    (void)context;
+    int last = inputs->type.rank - 1;
+    int64_t channels = ir_tensor_dim(inputs, last), area = ir_tensor_span(inputs, 1, last), image = area * channels;
+    for (int64_t end = image, count = ir_tensor_count(inputs); count && end <= count; end += image) {
+        for (int64_t first = end - image; first < end - image + channels; first++) {
+            double sum = 0, squares = 0;
+            for (int64_t i = first; i < end; i += channels) sum += ir_tensor_get(inputs, i);
+            double mean = sum / (double)area;
+            for (int64_t i = first; i < end; i += channels) squares += pow(ir_tensor_get(inputs, i) - mean, 2);
+            double deviation = sqrt(squares / (double)area + ir_float(node, "epsilon"));
+            for (int64_t i = first; i < end; i += channels)
+                ir_tensor_set(outputs, i, (ir_tensor_get(inputs, i) - mean) / deviation);
+        }
+    }
+}
+
 enum { SCALE = 1, BIAS, MEAN, VARIANCE };
 
 /* The parameters are given the input's element type. */
@@ -100,6 +125,8 @@ const ir_op ir_normalize_ops[] = {
     {"LogSoftmax", "x", softmax, .infer = infer_softmax, .evaluate = evaluate_softmax},
     {"LayerNormalization", "x scale bias?", row_norm, .infer = infer_row_norm, .evaluate = evaluate_row_norm},
     {"RMSNormalization", "x scale", row_norm, .infer = infer_row_norm, .evaluate = evaluate_row_norm},
+    {"aotc.InstanceNormalization", "x", IR_ATTRIBUTES({"epsilon", IR_FLOAT, .number = 1e-5}),
+     .infer = infer_instance_norm, .evaluate = evaluate_instance_norm},
     {"BatchNormalization", "x scale bias mean variance", IR_ATTRIBUTES({"epsilon", IR_FLOAT, .number = 1e-5}),
      .infer = infer_batch_norm, .evaluate = evaluate_batch_norm},
     {0},

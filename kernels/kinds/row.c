@@ -74,6 +74,13 @@ static void select_norm(kernel_plan *plan) {
         kernel_allow_bands(plan, plan->operands.items[i].name, KERNEL_SAME_ROWS);
 }
 
+static void select_instance_norm(kernel_plan *plan) {
+    int count = ir_input(plan->anchor, 0)->type.rank - 2;
+    int64_t axes[IR_MAX_RANK];
+    for (int i = 0; i < count; i++) axes[i] = i + 1;
+    plan_rows(plan, "norm", count, axes, 12);
+}
+
 static void select_byte_range(kernel_plan *plan) {
     plan->template_name = "byte_range";
     plan->flops = 2 * kernel_largest(ir_input(plan->anchor, 0));
@@ -86,6 +93,7 @@ const kernel_kind kernel_row_kinds[] = {
     {" ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ", select_reduce, .takes_epilogue = true},
     {" Softmax LogSoftmax ", select_softmax, .takes_epilogue = true},
     {" LayerNormalization RMSNormalization aotc.L2Normalization ", select_norm, .takes_epilogue = true},
+    {" aotc.InstanceNormalization ", select_instance_norm, .takes_epilogue = true},
     {" aotc.Attention ", attention_select, .takes_epilogue = true},
     {" aotc.ByteRange ", .select = select_byte_range},
     {" aotc.Recurrent ", recurrent_select, .takes = recurrent_takes},

@@ -122,6 +122,22 @@ rule "transpose_below_softmax" {
   misses = function() return Softmax { input { 2, 3 } }:transpose { 1, 0 } end,
 }
 
+local function spatial_norm(x, scale) return LayerNormalization { x, scale or constant(1, "float32"), axis = 2 } end
+
+rule "transpose_below_instance_norm" {
+  doc = "Normalise each channel while the channels are last, then transpose.",
+  phase = "arrange",
+  match = LayerNormalization { transposed, 1, axis = 2, epsilon = any "epsilon" },
+  when = function(m) return same(m.perm, join({ 0, m.x.rank - 1 }, range(1, m.x.rank - 1))) end,
+  rewrite = function(m) return aotc.InstanceNormalization { m.x, epsilon = m.epsilon }:transpose(m.perm) end,
+  examples = function()
+    return spatial_norm(input { 2, "n", 4, 5 }:transpose { 0, 3, 1, 2 }), spatial_norm(input { 2, 7, 3 }:transpose { 0, 2, 1 })
+  end,
+  misses = function()
+    return spatial_norm(example()), spatial_norm(input { 2, 7, 3 }:transpose { 0, 2, 1 }, random { 7 })
+  end,
+}
+
 rule "transpose_below_gather" {
   doc = "Gather by a vector of indices first, then transpose.",
   phase = "arrange",

@@ -23,6 +23,14 @@ def test_a_product_writes_in_the_order_that_a_reshape_needs():
     assert program.generated.kernels == ["product", "product"]
 
 
+def test_an_instance_norm_keeps_the_channels_last():
+    text = """(float[2,20,8,12] x) => (y) {
+        a = Conv(x, w) b = InstanceNormalization(a, gain, gain) c = Relu(b) y = MaxPool<kernel_shape=[2,2]>(c)
+    }"""
+    program = check(graph(text, w=random_array([20, 20, 1, 1]), gain=random_array([20])))
+    assert program.generated.kernels == ["product", "norm", "pool", "copy"]
+
+
 def test_an_output_that_is_an_input_or_is_repeated_is_copied():
     check(graph("(float[5,3] x) => (y, z, v) { y = Identity(x) z = Relu(x) v = Identity(z) }"))
 

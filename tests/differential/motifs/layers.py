@@ -183,6 +183,14 @@ def grouped_convolution(g: Sketch, x: Value) -> Value:
     return of_rank_four(epilogue(g, y))
 
 
+@motif("image", "signal", largest=30_000)
+def instance_norm_between_layers(g: Sketch, x: Value) -> Value:
+    run = Run(g, Floats(g), EDGES)
+    y = run.pointwise(x.reshape(0, 0, -1) if is_one_row(x) else x)
+    y = y.then("InstanceNormalization", g.weights(y.shape[1]), g.weights(y.shape[1]), epsilon=0.01)
+    return of_rank_four(g.pick(run.branch, run.resized, lambda y: epilogue(g, y))(y))
+
+
 def two_products(g: Sketch, x: Value, activation: str, widths: tuple[int, ...]) -> Value:
     run = Run(g, Floats(g))
     if g.chance():
