@@ -17,6 +17,14 @@ static void infer_grid_sample(ir_builder *builder, ir_node *node) {
     node->outputs[0]->type = type;
 }
 
+static void infer_channels_last_sample(ir_builder *builder, ir_node *node) {
+    ir_check_dtype(builder, node, 0, 1U << IR_FLOAT32);
+    infer_grid_sample(builder, node);
+    ir_type *type = &node->outputs[0]->type;
+    for (int axis = 1; axis < type->rank - 1; axis++) type->dims[axis] = type->dims[axis + 1];
+    type->dims[type->rank - 1] = ir_input_type(node, 0)->dims[type->rank - 1];
+}
+
 static int64_t grid_sample_scratch(const ir_node *node) {
     int bits_of_taps = strcmp(ir_string(node, "mode"), "cubic") == 0 ? 2 : 1;
     return (int64_t)sizeof(rt_sample_term) * RT_GRID_RUN << bits_of_taps * (ir_input_type(node, 0)->rank - 2);
@@ -68,13 +76,23 @@ static void infer_max_roi_pool(ir_builder *builder, ir_node *node) {
     infer_regions(builder, node, 5, ir_int_at(node, "pooled_shape", 0), ir_int_at(node, "pooled_shape", 1));
 }
 
+static const ir_attribute_spec grid_attributes[] = {{"align_corners", IR_INT, .number = 0},
+                                                    {"mode", IR_STRING, .text = "linear"},
+                                                    {"padding_mode", IR_STRING, .text = "zeros"},
+                                                    {0}};
+
 const ir_op ir_library_sampling_ops[] = {
     {.name = "GridSample",
      .inputs = "x grid",
-     .attributes = IR_ATTRIBUTES({"align_corners", IR_INT, .number = 0}, {"mode", IR_STRING, .text = "linear"},
-                                 {"padding_mode", IR_STRING, .text = "zeros"}),
+     .attributes = grid_attributes,
      .infer = infer_grid_sample,
      IR_LIBRARY(rt_grid_sample, grid_sample_scratch)},
+    /* The channels of x and of the result come last. */
+    {.name = "aotc.GridSample",
+     .inputs = "x grid",
+     .attributes = grid_attributes,
+     .infer = infer_channels_last_sample,
+     IR_LIBRARY(rt_grid_sample_channels_last, grid_sample_scratch)},
     {.name = "RoiAlign",
      .inputs = "x regions batch_indices",
      .attributes = ALIGN_ATTRIBUTES,

@@ -62,6 +62,23 @@ rule "pool_layout" {
   misses = function() return aotc.MaxPool { input { 1, 6, 3 }, kernel_shape = { 2 } } end,
 }
 
+local function sampled(channels, mode)
+  return GridSample { input { 2, channels, 5, "n" }, random({ 2, 3, 4, 2 }, -1.3, 1.3), mode = mode }
+end
+
+rule "grid_sample_layout" {
+  doc = "Sample many channels channels-last, so that a point's weights serve a whole pixel.",
+  phase = "layout",
+  inexact = true,
+  match = GridSample { where("x", { dtype = "float32" }), "grid", as = "sample" },
+  when = function(m) return low(m.x:dim(1)) >= 8 end,
+  rewrite = function(m)
+    return spatial.channels_first(aotc.GridSample { spatial.channels_last(m.x), m.grid, like = m.sample })
+  end,
+  examples = function() return sampled(11, "linear"), sampled(8, "nearest"), sampled(17, "cubic") end,
+  misses = function() return sampled(3, "linear") end,
+}
+
 local function aligned(mode)
   return function()
     local x, regions = input { 2, 11, 5, "n" }, random({ 3, 4 }, -1, 6)

@@ -84,16 +84,17 @@ RT_INLINE double rt_sum_terms(const rt_tensor *x, int64_t first, const rt_sample
     return sum;
 }
 
-/* Lists what the grid's point number `point` reads. Its coordinates come last axis first. */
-RT_FUNCTION int64_t rt_grid_terms(rt_sample_term *terms, const rt_tensor *x, const rt_tensor *grid, int64_t point,
+/* Lists what the grid's point number `point` reads in an image of these lengths. Its coordinates come last axis first.
+ */
+RT_FUNCTION int64_t rt_grid_terms(rt_sample_term *terms, const int64_t *lengths, const rt_tensor *grid, int64_t point,
                                   const rt_grid_mode *mode) {
-    int64_t count = 1, at = (point + 1) * (x->rank - 2);
+    int64_t count = 1, at = (point + 1) * (grid->rank - 2);
     terms[0].offset = 0;
     terms[0].weight = 1;
-    for (int axis = 2; axis < x->rank; axis++) {
+    for (int axis = 0; axis < grid->rank - 2; axis++) {
         rt_taps taps;
-        rt_grid_taps(&taps, rt_get_real(grid, --at), grid->dtype == RT_FLOAT32, x->dims[axis], mode);
-        count = rt_extend_terms(terms, count, &taps, x->dims[axis]);
+        rt_grid_taps(&taps, rt_get_real(grid, --at), grid->dtype == RT_FLOAT32, lengths[axis], mode);
+        count = rt_extend_terms(terms, count, &taps, lengths[axis]);
     }
     return count;
 }
@@ -115,13 +116,18 @@ RT_INLINE void rt_sample_run(const rt_tensor *x, int64_t from, const rt_tensor *
     }
 }
 
+RT_INLINE rt_grid_mode rt_grid_mode_of(const rt_call *call) {
+    rt_grid_mode mode = {2, rt_int_attribute(call, 0) != 0, rt_attribute_is(call, 2, "border"),
+                         rt_attribute_is(call, 2, "reflection")};
+    if (!rt_attribute_is(call, 1, "linear")) mode.taps = rt_attribute_is(call, 1, "cubic") ? 4 : 1;
+    return mode;
+}
+
 /* GridSample(x, grid; align_corners, mode, padding_mode). Scratch: taps ^ spatial axes terms for each point of a run.
  */
 RT_FUNCTION int rt_grid_sample(const rt_call *call) {
     const rt_tensor x = call->inputs[0], y = call->outputs[0];
-    rt_grid_mode mode = {2, rt_int_attribute(call, 0) != 0, rt_attribute_is(call, 2, "border"),
-                         rt_attribute_is(call, 2, "reflection")};
-    if (!rt_attribute_is(call, 1, "linear")) mode.taps = rt_attribute_is(call, 1, "cubic") ? 4 : 1;
+    rt_grid_mode mode = rt_grid_mode_of(call);
     rt_sample_term *terms = (rt_sample_term *)call->scratch;
     int64_t channels = x.dims[1], area = rt_span(&x, 2, x.rank), points = rt_span(&y, 2, y.rank), room = 1;
     for (int axis = 2; axis < x.rank; axis++) room *= mode.taps;
@@ -129,10 +135,42 @@ RT_FUNCTION int rt_grid_sample(const rt_call *call) {
         for (int64_t first = 0; first < points; first += RT_GRID_RUN) {
             int64_t length = points - first < RT_GRID_RUN ? points - first : RT_GRID_RUN, counts[RT_GRID_RUN];
             for (int64_t i = 0; i < length; i++)
-                counts[i] = rt_grid_terms(terms + i * room, &x, &call->inputs[1], image * points + first + i, &mode);
+                counts[i] =
+                    rt_grid_terms(terms + i * room, x.dims + 2, &call->inputs[1], image * points + first + i, &mode);
             for (int64_t plane = image * channels; plane < (image + 1) * channels; plane++)
                 rt_sample_run(&x, plane * area, &y, plane * points + first, length, terms, room, counts);
         }
+    }
+    return RT_OK;
+}
+
+/* Adds four weighted pixels to `sums`. At -O2 gcc makes vector code only of a loop that it knows has no remainder. */
+RT_FUNCTION RT_NOINLINE void rt_add_pixels(float *RT_RESTRICT sums, const float *RT_RESTRICT image, ptrdiff_t channels,
+                                           const rt_sample_term *terms) {
+    const float *a = image + terms[0].offset * channels, *b = image + terms[1].offset * channels;
+    const float *c = image + terms[2].offset * channels, *d = image + terms[3].offset * channels;
+    const float w[4] = {(float)terms[0].weight, (float)terms[1].weight, (float)terms[2].weight, (float)terms[3].weight};
+    const ptrdiff_t whole = channels & ~(ptrdiff_t)7;
+    for (ptrdiff_t i = 0; i < whole; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
+    for (ptrdiff_t i = whole; i < channels; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
+}
+
+/* aotc.GridSample: the same for float32, where the channels of x and of the result come last. */
+RT_FUNCTION int rt_grid_sample_channels_last(const rt_call *call) {
+    const rt_tensor *x = &call->inputs[0], *y = call->outputs;
+    const rt_grid_mode mode = rt_grid_mode_of(call);
+    const ptrdiff_t channels = (ptrdiff_t)x->dims[x->rank - 1];
+    const int64_t points = rt_span(y, 1, y->rank - 1), image_floats = rt_span(x, 1, x->rank);
+    rt_sample_term *terms = (rt_sample_term *)call->scratch;
+    for (int64_t point = 0; point < x->dims[0] * points; point++) {
+        const float *image = (const float *)x->data + point / points * image_floats;
+        float *sums = (float *)y->data + point * channels;
+        int64_t count = rt_grid_terms(terms, x->dims + 1, &call->inputs[1], point, &mode), i = 0;
+        for (ptrdiff_t c = 0; c < channels; c++) sums[c] = 0;
+        for (; i + 4 <= count; i += 4) rt_add_pixels(sums, image, channels, terms + i);
+        for (; i < count; i++)
+            for (ptrdiff_t c = 0; c < channels; c++)
+                sums[c] += (float)terms[i].weight * image[terms[i].offset * channels + c];
     }
     return RT_OK;
 }
@@ -217,17 +255,6 @@ RT_FUNCTION void rt_align_planes(const rt_call *call, const rt_bin *bin, int64_t
     }
     for (int64_t channel = 0; channel < channels; channel++)
         rt_set_real(y, to + channel * y->dims[2] * y->dims[3], pooled[channel]);
-}
-
-/* Adds four weighted pixels to `sums`. At -O2 gcc makes vector code only of a loop that it knows has no remainder. */
-RT_FUNCTION RT_NOINLINE void rt_add_pixels(float *RT_RESTRICT sums, const float *RT_RESTRICT image, ptrdiff_t channels,
-                                           const rt_sample_term *terms) {
-    const float *a = image + terms[0].offset * channels, *b = image + terms[1].offset * channels;
-    const float *c = image + terms[2].offset * channels, *d = image + terms[3].offset * channels;
-    const float w[4] = {(float)terms[0].weight, (float)terms[1].weight, (float)terms[2].weight, (float)terms[3].weight};
-    const ptrdiff_t whole = channels & ~(ptrdiff_t)7;
-    for (ptrdiff_t i = 0; i < whole; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
-    for (ptrdiff_t i = whole; i < channels; i++) sums[i] += (w[0] * a[i] + w[1] * b[i]) + (w[2] * c[i] + w[3] * d[i]);
 }
 
 /* As rt_align_planes, for the average of a float32 image whose channels come last. */

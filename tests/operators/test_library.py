@@ -50,6 +50,8 @@ def sampling_cases():
         body = f'GridSample<mode="{mode}", padding_mode="{padding}", align_corners={corners}>(x, grid)'
         grid = random_array([2, 5, 7, 2], low=-4, high=4) ** 3 / 16
         yield single("float[2,3,4,5] x, float[2,5,7,2] grid", "y", body, {"grid": grid})
+        yield single("float[2,11,4,5] x, float[2,5,7,2] grid", "y", body, {"grid": grid})
+    yield single("float[2,9,3,4,5] x, float[2,2,5,3,3] grid", "y", "GridSample(x, grid)")
     regions = np.array([[0, 1, 2, 9, 7], [1, -3, -2, 30, 5], [1, 4.5, 4, 4.6, 4], [0, 40, 40, 50, 50]], np.float32)
     image = "float[2,11,8,9] x"
     yield single(image, "y", "MaxRoiPool<pooled_shape=[2,3], spatial_scale=0.7>(x, r)", r=regions)

@@ -431,6 +431,14 @@ def aligned_regions(g: Sketch, x: Value) -> Value:
 
 
 @motif()
+def sampled_grid(g: Sketch, x: Value) -> Value:
+    require(is_fixed(x.shape[0]) and g.setup.opset >= 20)
+    grid = g.weights(x.shape[0], g.between(1, 5), g.between(1, 9), 2, low=-1.2, high=1.2)
+    attributes = {"mode": g.nearly("linear", "nearest"), "padding_mode": g.pick("zeros", "border", "reflection")}
+    return conv(g, x, g.pick(3, 8, 13, 24), 1).then("GridSample", grid, align_corners=g.between(0, 1), **attributes)
+
+
+@motif()
 def space_to_batch(g: Sketch, x: Value) -> Value:
     y = with_even_sides(x).transpose(1, 0, 2, 3).then("SpaceToDepth", blocksize=2).transpose(1, 0, 2, 3)
     y = conv(g, y, kernel=2, pads=[1, 0, 0, 1], strides=[1, g.nearly(1, 2)])
