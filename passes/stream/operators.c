@@ -279,13 +279,13 @@ static stream_handler *handler_of(const streamer *self, const ir_node *node) {
     return stream_pointwise;
 }
 
-/* Both number the elements of a whole tensor. A pool's indices end in a GatherElements (rules/opsets/forms.lua). */
+/* Both number the elements of a whole tensor. A pool's indices end in an Add (rules/opsets/pool_indices.lua). */
 static void refuse_numbering(const streamer *self, const ir_node *node) {
     if (ir_is(node, "aotc.Random"))
         stream_refuse_with_cure(self,
                                 "it draws a random number for each moment, and those would change with the blocks",
                                 "export the model with that noise as an input, and pass it in with each block");
-    if (ir_is(node, "GatherElements") && node->origin.op && strcmp(node->origin.op, "MaxPool") == 0)
+    if (ir_is(node, "Add") && node->origin.op && strcmp(node->origin.op, "MaxPool") == 0)
         stream_refuse_with_cure(self, "its indices count places in the whole recording, which has no length here",
                                 "name only outputs that do not need them with --output, or export it without them");
 }

@@ -3,7 +3,6 @@
 language(1)
 
 local define = import "define"
-local window = import "window"
 
 -- They matter only to 8-bit floats, or ask for no more precision than aotc gives anyway.
 upgrade "CastLike" { drop = "saturate round_mode" }
@@ -57,33 +56,6 @@ upgrade "LayerNormalization" {
     local mean = ReduceMean { x, axes }
     local centred = x - mean
     return y, mean, 1 / Sqrt { ReduceMean { centred * centred, axes } + n.epsilon }
-  end,
-}
-
-local function reversed(list)
-  return map(list, function(_, i) return list[#list + 1 - i] end)
-end
-
--- Where in x each maximum lies: at the first tap of its window that equals it.
-local function max_pool_indices(n, y, column_major)
-  local sizes = sublist(n[1].dims, 3)
-  local planes, area, places = y:dim(0) * y:dim(1), product(sizes), product(sublist(y.dims, 3))
-  local coordinates = window.coordinates(window.over(sizes, n))
-  local offsets, inside = window.offsets(coordinates, sizes)
-  local taps = Gather { n[1]:reshape { planes, area }, Where { inside, offsets, 0 }, axis = 1 }
-  local hits = And { inside, Not { Less { taps, y:reshape { planes, 1, places } } } }
-  local first = ArgMax { hits:cast "uint8", axis = 1, keepdims = 0 }
-  if column_major then offsets = window.offsets(reversed(coordinates), reversed(sizes)) end
-  return (GatherElements { offsets, first } + define.iota(planes, 0, 2) * area):reshape(y.dims)
-end
-
-upgrade "MaxPool" {
-  rewrite = function(n, node)
-    local column_major = n.storage_order == 1
-    n.storage_order, n.outputs = nil, 1
-    local y = MaxPool(n)
-    if not node.used[2] then return y end
-    return y, max_pool_indices(n, y, column_major)
   end,
 }
 

@@ -123,6 +123,28 @@ AT_ANY_SIZE = [
 ]
 
 
+def test_a_pools_indices_are_those_of_the_first_maxima():
+    windows = {
+        "kernel_shape=[2,2], strides=[2,2], ceil_mode=1": [2, 9, 5, 7],
+        "kernel_shape=[3,3], strides=[2,1], pads=[1,2,1,0], storage_order=1": [2, 3, 6, 5],
+        "kernel_shape=[2,3], dilations=[2,2], pads=[1,1,0,2]": [1, 3, 6, 7],
+        "kernel_shape=[1,1]": [2, 3, 4, 5],
+        "kernel_shape=[4,3], pads=[1,1,2,1], storage_order=1": [2, 3, 6, 5],
+        'kernel_shape=[3], strides=[2], auto_pad="SAME_LOWER"': [2, 3, 8],
+        "kernel_shape=[2,2,2], strides=[1,2,2], pads=[1,0,1,0,1,0], storage_order=1": [1, 2, 3, 4, 5],
+    }
+    check_all(
+        single(
+            f"{name}{shape} x",
+            "y, i",
+            f"MaxPool<{window}>(x)",
+            {"x": random_array(shape, np.int8, -3, 0).astype(dtype)},
+        )
+        for window, shape in windows.items()
+        for name, dtype in (("float", np.float32), ("int8", np.int8))
+    )
+
+
 def test_sizes_chosen_at_run_time():
     names = [f"y{i}" for i in range(len(AT_ANY_SIZE))]
     model = graph(

@@ -60,6 +60,7 @@ REFUSED = {
     "table of positions": model("8,n", TIMES + "a = Slice(places, first, n)  b = Cast<to = 1>(a)  y = Add(x, b)"),
     "after the end of another": model("1,n", "y = Concat<axis = 1>(x, x)"),
     "its indices count places": model("1,4,n", "p, y = MaxPool<kernel_shape = [2], strides = [2]>(x)"),
+    "count places in the whole": model("1,1,n", "p, y = MaxPool<kernel_shape = [3], pads = [2, 0]>(x)"),
     "noise as an input": model("1,4,n", "r = RandomNormalLike(x)  y = Add(x, r)"),
 }
 

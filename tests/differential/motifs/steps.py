@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..sketch import Sketch, Value, is_fixed, require
+from .layers import window
 from .parts import clearances, conv, dense, epilogue, side
 from .table import motif
 from .weights import filters, kept_wide
@@ -42,6 +43,16 @@ def rounding(g: Sketch, x: Value) -> Value:
     steps = g.numbers.uniform(0.2, 0.6, 8)
     y = y / float(steps[clearances(y.elements, steps, 0.5 * (op == "Round")).argmax()])
     return epilogue(g, y.cast(g.pick(np.int32, np.int64)).cast(np.float32) if op == "Cast" else y.then(op))
+
+
+@motif("tiny", "edges", share=0.5)
+def pool_with_indices(g: Sketch, x: Value) -> Value:
+    y = computed(g, x)
+    attributes = window(g, y, (1, 2, 2, 3, 3, 4)) | {"storage_order": g.nearly(0, 1), "ceil_mode": g.nearly(0, 1)}
+    require(set(attributes["dilations"]) == {1})
+    values, places = g.results(2, "MaxPool", y, **attributes)
+    g.output(places)
+    return epilogue(g, values)
 
 
 @motif("tiny", "edges")
