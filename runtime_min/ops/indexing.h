@@ -19,6 +19,42 @@ RT_FUNCTION rt_combination rt_combination_attribute(const rt_call *call, int ind
     return rt_attribute_is(call, index, "min") ? RT_KEEP_SMALLER : RT_REPLACE;
 }
 
+/* Loops over so many floats become vector code: at -O2 gcc makes that only of a loop that it knows has no remainder. */
+enum { RT_BLOCK = 8 };
+
+/* Without a branch, which the data would make unpredictable. */
+RT_INLINE float rt_either_float(int takes_first, float first, float second) {
+    uint32_t bits, others;
+    memcpy(&bits, &first, sizeof bits);
+    memcpy(&others, &second, sizeof others);
+    bits ^= (bits ^ others) & ((uint32_t)takes_first - 1);
+    memcpy(&first, &bits, sizeof first);
+    return first;
+}
+
+/* As rt_combine does it. */
+RT_INLINE float rt_combined_floats(rt_combination how, float old, float update) {
+    if (how == RT_REPLACE) return update;
+    if (how == RT_ADD) return old + update;
+    if (how == RT_MULTIPLY) return old * update;
+    int is_larger = !(update <= old) & (old == old);
+    return rt_either_float(is_larger == (how == RT_KEEP_LARGER), update, old);
+}
+
+RT_INLINE void rt_combine_block(rt_combination how, float *RT_RESTRICT to, const float *RT_RESTRICT from) {
+    for (int i = 0; i < RT_BLOCK; i++) to[i] = rt_combined_floats(how, to[i], from[i]);
+}
+
+/* Each common way gets a loop of its own. */
+RT_FUNCTION RT_NOINLINE void rt_combine_floats(rt_combination how, float *RT_RESTRICT to, const float *RT_RESTRICT from,
+                                               int64_t count) {
+    int64_t i = 0;
+    for (; how == RT_ADD && i + RT_BLOCK <= count; i += RT_BLOCK) rt_combine_block(RT_ADD, to + i, from + i);
+    for (; how == RT_KEEP_LARGER && i + RT_BLOCK <= count; i += RT_BLOCK)
+        rt_combine_block(RT_KEEP_LARGER, to + i, from + i);
+    for (; i < count; i++) to[i] = rt_combined_floats(how, to[i], from[i]);
+}
+
 /* Combines one element of `from` into one of `to`. Integers wrap round. */
 RT_FUNCTION void rt_combine(rt_combination how, const rt_tensor *to, int64_t to_at, const rt_tensor *from,
                             int64_t from_at) {
@@ -36,41 +72,65 @@ RT_FUNCTION void rt_combine(rt_combination how, const rt_tensor *to, int64_t to_
     }
 }
 
-/* The offset in `data` of a position whose coordinate on `axis` is replaced by an index; -1 if that lies outside. */
-RT_INLINE int64_t rt_element_offset(const rt_tensor *data, const int64_t *position, int axis, const rt_tensor *indices,
-                                    int64_t at) {
-    int64_t index = rt_get_index(indices, at, data->dims[axis]), offset = 0;
-    if (index < 0) return -1;
-    for (int i = 0; i < data->rank; i++) offset = offset * data->dims[i] + (i == axis ? index : position[i]);
-    return offset;
+/* Walks the indices of GatherElements or ScatterElements a row at a time. Index number i of the row picks the element
+ * of the data at start + i * step + index * stride. */
+typedef struct {
+    int64_t position[10], row_length, start, step, stride, limit;
+} rt_index_rows;
+
+RT_INLINE rt_index_rows rt_first_index_row(const rt_tensor *data, const rt_tensor *indices, int axis) {
+    rt_index_rows row = {{0},
+                         indices->dims[data->rank - 1],
+                         0,
+                         axis != data->rank - 1,
+                         rt_span(data, axis + 1, data->rank),
+                         data->dims[axis]};
+    return row;
+}
+
+RT_INLINE void rt_next_index_row(rt_index_rows *row, const rt_tensor *data, const rt_tensor *indices, int axis) {
+    rt_next_position(row->position, indices->dims, data->rank - 1);
+    row->start = 0;
+    for (int i = 0; i < data->rank; i++) row->start = row->start * data->dims[i] + (i == axis ? 0 : row->position[i]);
 }
 
 /* GatherElements(data, indices; axis) */
 RT_FUNCTION int rt_gather_elements(const rt_call *call) {
-    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1];
+    const rt_tensor data = call->inputs[0], indices = call->inputs[1], result = call->outputs[0];
     int axis = (int)rt_int_attribute(call, 0);
-    int64_t position[10] = {0};
-    for (int64_t i = 0, count = rt_count(indices); i < count; i++) {
-        int64_t offset = rt_element_offset(data, position, axis, indices, i);
-        if (offset < 0) return RT_ERROR_INDEX;
-        rt_copy_elements(call->outputs, i, data, offset, 1);
-        rt_next_position(position, indices->dims, indices->rank);
+    rt_index_rows row = rt_first_index_row(&data, &indices, axis);
+    for (int64_t at = 0, count = rt_count(&indices); at < count; rt_next_index_row(&row, &data, &indices, axis)) {
+        for (int64_t i = 0; i < row.row_length; i++, at++) {
+            int64_t index = rt_get_index(&indices, at, row.limit),
+                    offset = row.start + i * row.step + index * row.stride;
+            if (index < 0) return RT_ERROR_INDEX;
+            if (data.dtype == RT_FLOAT32)
+                ((float *)result.data)[at] = ((const float *)data.data)[offset];
+            else
+                rt_copy_elements(&result, at, &data, offset, 1);
+        }
     }
     return RT_OK;
 }
 
 /* ScatterElements(data, indices, updates; axis, reduction) */
 RT_FUNCTION int rt_scatter_elements(const rt_call *call) {
-    const rt_tensor *data = &call->inputs[0], *indices = &call->inputs[1];
+    const rt_tensor data = call->inputs[0], indices = call->inputs[1], updates = call->inputs[2];
+    float *floats = data.dtype == RT_FLOAT32 ? (float *)call->outputs[0].data : NULL;
     int axis = (int)rt_int_attribute(call, 0);
     rt_combination how = rt_combination_attribute(call, 1);
-    int64_t position[10] = {0};
-    rt_copy_elements(call->outputs, 0, data, 0, rt_count(data));
-    for (int64_t i = 0, count = rt_count(indices); i < count; i++) {
-        int64_t offset = rt_element_offset(data, position, axis, indices, i);
-        if (offset < 0) return RT_ERROR_INDEX;
-        rt_combine(how, call->outputs, offset, &call->inputs[2], i);
-        rt_next_position(position, indices->dims, indices->rank);
+    rt_index_rows row = rt_first_index_row(&data, &indices, axis);
+    rt_copy_elements(call->outputs, 0, &data, 0, rt_count(&data));
+    for (int64_t at = 0, count = rt_count(&indices); at < count; rt_next_index_row(&row, &data, &indices, axis)) {
+        for (int64_t i = 0; i < row.row_length; i++, at++) {
+            int64_t index = rt_get_index(&indices, at, row.limit),
+                    offset = row.start + i * row.step + index * row.stride;
+            if (index < 0) return RT_ERROR_INDEX;
+            if (floats)
+                floats[offset] = rt_combined_floats(how, floats[offset], ((const float *)updates.data)[at]);
+            else
+                rt_combine(how, call->outputs, offset, &call->inputs[2], at);
+        }
     }
     return RT_OK;
 }
@@ -116,6 +176,9 @@ RT_FUNCTION int rt_scatter_nd(const rt_call *call) {
         if (slice < 0) return RT_ERROR_INDEX;
         if (how == RT_REPLACE)
             rt_copy_elements(call->outputs, slice * run, updates, tuple * run, run);
+        else if (data->dtype == RT_FLOAT32 && run > 0)
+            rt_combine_floats(how, (float *)call->outputs->data + slice * run,
+                              (const float *)updates->data + tuple * run, run);
         else
             for (int64_t i = 0; i < run; i++) rt_combine(how, call->outputs, slice * run + i, updates, tuple * run + i);
     }
@@ -140,17 +203,27 @@ RT_FUNCTION void rt_accumulate_line(const rt_tensor *x, const rt_tensor *y, int6
     }
 }
 
+/* The same for sums of floats, along a block of neighbouring lines. */
+RT_FUNCTION RT_NOINLINE void rt_sum_lines(const float *RT_RESTRICT x, float *RT_RESTRICT y, int64_t step,
+                                          int64_t length) {
+    double sums[RT_BLOCK] = {0};
+    for (int64_t at = 0; length > 0; length--, at += step)
+        for (int i = 0; i < RT_BLOCK; i++) y[at + i] = (float)(sums[i] += x[at + i]);
+}
+
 RT_FUNCTION int rt_accumulate(const rt_call *call, int multiply) {
     const rt_tensor *x = &call->inputs[0];
     int64_t axis = rt_get_index(&call->inputs[1], 0, x->rank);
     if (axis < 0) return RT_ERROR_VALUE;
     rt_lines lines = rt_lines_along(x, (int)axis);
     int exclusive = rt_int_attribute(call, 0) != 0, reverse = rt_int_attribute(call, 1) != 0;
+    int is_plain = x->dtype == RT_FLOAT32 && !multiply && !exclusive && lines.length > 0;
+    int64_t step = reverse ? -lines.inner : lines.inner;
     for (int64_t outer = 0; outer < lines.outer; outer++) {
-        int64_t first = (outer * lines.length + (reverse ? lines.length - 1 : 0)) * lines.inner;
-        for (int64_t inner = 0; inner < lines.inner; inner++)
-            rt_accumulate_line(x, call->outputs, first + inner, reverse ? -lines.inner : lines.inner, lines.length,
-                               multiply, exclusive);
+        int64_t at = (outer * lines.length + (reverse ? lines.length - 1 : 0)) * lines.inner, end = at + lines.inner;
+        for (; is_plain && at + RT_BLOCK <= end; at += RT_BLOCK)
+            rt_sum_lines((const float *)x->data + at, (float *)call->outputs->data + at, step, lines.length);
+        for (; at < end; at++) rt_accumulate_line(x, call->outputs, at, step, lines.length, multiply, exclusive);
     }
     return RT_OK;
 }
@@ -179,6 +252,23 @@ RT_INLINE int64_t rt_largest_float(const float *x, rt_lines lines, float sign) {
     return best;
 }
 
+/* The same for a block of neighbouring lines. Returns whether the places hold. */
+RT_FUNCTION int rt_largest_floats(const float *x, rt_lines lines, float sign, int64_t *places) {
+    float largest[RT_BLOCK], sums[RT_BLOCK] = {0}, sum = 0;
+    int32_t best[RT_BLOCK] = {0};
+    for (int i = 0; i < RT_BLOCK; i++) largest[i] = sign * x[i];
+    for (int32_t place = 0; place < lines.length; place++) {
+        for (int i = 0; i < RT_BLOCK; i++) {
+            float value = sign * x[place * lines.inner + i];
+            best[i] += -(value > largest[i]) & (place - best[i]);
+            largest[i] = value > largest[i] ? value : largest[i];
+            sums[i] += value;
+        }
+    }
+    for (int i = 0; i < RT_BLOCK; i++) places[i] = best[i], sum += sums[i];
+    return sum == sum;
+}
+
 /* The place of the largest order key along a line, after an exclusive or with `flip`. */
 RT_INLINE int64_t rt_largest_key(const rt_tensor *x, int64_t first, rt_lines lines, uint64_t flip, int last_of_equals) {
     int64_t best = 0;
@@ -194,12 +284,16 @@ RT_FUNCTION int rt_find_extremes(const rt_call *call, uint64_t flip) {
     const rt_tensor x = call->inputs[0];
     rt_lines lines = rt_lines_along(&x, (int)rt_int_attribute(call, 0));
     int last_of_equals = rt_int_attribute(call, 2) != 0;
-    int is_plain = x.dtype == RT_FLOAT32 && !last_of_equals && lines.length > 0;
+    int is_plain = x.dtype == RT_FLOAT32 && !last_of_equals && lines.length > 0 && lines.length <= INT32_MAX;
+    float sign = flip ? -1.0f : 1.0f;
     int64_t *result = (int64_t *)call->outputs[0].data;
     for (int64_t outer = 0; outer < lines.outer; outer++) {
-        for (int64_t inner = 0; inner < lines.inner; inner++) {
-            int64_t first = outer * lines.length * lines.inner + inner;
-            int64_t best = is_plain ? rt_largest_float((const float *)x.data + first, lines, flip ? -1.0f : 1.0f) : -1;
+        int64_t first = outer * lines.length * lines.inner, end = first + lines.inner;
+        while (is_plain && first + RT_BLOCK <= end &&
+               rt_largest_floats((const float *)x.data + first, lines, sign, result))
+            first += RT_BLOCK, result += RT_BLOCK;
+        for (; first < end; first++) {
+            int64_t best = is_plain ? rt_largest_float((const float *)x.data + first, lines, sign) : -1;
             *result++ = best < 0 ? rt_largest_key(&x, first, lines, flip, last_of_equals) : best;
         }
     }

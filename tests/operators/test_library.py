@@ -44,6 +44,28 @@ def fourier_cases():
             yield single(f"double{list(x.shape)} x", "y", f"DFT<{attributes}>(x, n)", {"x": x}, {"y": y}, n=length)
 
 
+def indexing_cases():
+    """Wide enough for the loops over blocks of floats, with a remainder."""
+    x, updates = "float[5,6,19] x", random_array([7, 6, 19])
+    for way in ("none", "add", "mul", "max", "min"):
+        rows = np.int64([4, -5, 2] if way == "none" else [4, -5, 2, 0, 2, -1, 2])
+        yield single(x, "y", f'ScatterND<reduction="{way}">(x, i, u)', i=rows[:, None], u=updates[: len(rows)])
+        for axis, length in enumerate((5, 6, 19)):
+            places = np.argsort(random_array([4, 5, 11], seed=axis), axis) - length // 2
+            places = places if way == "none" else places // 2
+            body = f'ScatterElements<axis={axis}, reduction="{way}">(x, i, u)'
+            yield single(x, "y", body, i=places, u=updates[:4, :5, :11])
+            if way == "add":
+                yield single(x, "y", f"GatherElements<axis={axis}>(x, i)", i=places)
+    ties = {"x": random_array([5, 6, 19], np.int8, -2, 2).astype(np.float32)}
+    for axis, flag in itertools.product(range(3), (0, 1)):
+        yield single(x, "y", f"CumSum<reverse={flag}>(x, axis)", axis=axis)
+        yield single(x, "y", f"{('ArgMax', 'ArgMin')[flag]}<axis={axis}>(x)", ties)
+    holes = ties["x"].copy()
+    holes[2, 3, 9] = np.nan
+    yield single(x, "y", "ArgMax<axis=1, keepdims=0>(x)", {"x": holes}, {"y": np.argmax(holes, 1)})
+
+
 def sampling_cases():
     modes = itertools.product(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1])
     for mode, padding, corners in modes:
@@ -89,13 +111,13 @@ def test_fourier_transforms_of_every_kind_of_length():
     check_all(cases, size=64)
 
 
-def test_sampling_and_ranking():
-    check_all([*sampling_cases(), *ranking_cases()], size=64)
+def test_indexing_sampling_and_ranking():
+    check_all([*indexing_cases(), *sampling_cases(), *ranking_cases()], size=64)
 
 
 @pytest.mark.wide
 def test_all_under_the_sanitizers():
-    check_all([*fourier_cases(), *sampling_cases(), *ranking_cases()], toolchain=SANITIZED, size=128)
+    check_all([*fourier_cases(), *indexing_cases(), *sampling_cases(), *ranking_cases()], toolchain=SANITIZED, size=128)
 
 
 def test_wide_integers_stay_exact():
