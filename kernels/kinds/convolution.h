@@ -23,6 +23,8 @@ typedef struct {
 
 /* In a band, the batch and the first axis's outputs are the band's. */
 window_shape window_shape_of(const kernel_plan *plan);
+/* The same with the channels and the filters of one group. */
+window_shape window_one_group(window_shape shape);
 /* The inputs that some neighbouring outputs read. */
 ir_size window_reach(const window_axis *axis, ir_size outputs);
 /* Reads x, lets the kernel run by bands, and gives the template what kernels/templates/lib/window.lua takes. */

@@ -20,7 +20,7 @@ static const form forms[] = {{2, "winograd_2.3_2.3", 2, 30, 60, 20}, {4, "winogr
 
 /* As the template takes it. The steps are the bytes from one point of a transform to the next. */
 typedef struct {
-    int64_t outputs, vectors, height, block, groups, weights_step, tiles_step;
+    int64_t outputs, vectors, height, block, shares, weights_step, tiles_step;
 } blocking;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
 } estimate;
 
 static bool suits(const window_shape *shape) {
-    bool suits = shape->count == 2 && shape->groups == 1 && shape->channels.constant % 4 == 0;
+    bool suits = shape->count == 2 && shape->channels.constant % 4 == 0;
     for (const window_axis *axis = shape->axes; axis < shape->axes + shape->count; axis++)
         suits &= size_is(axis->taps, 3) && axis->stride == 1 && axis->dilation == 1;
     return suits;
@@ -58,7 +58,7 @@ static blocking blocking_of(const kernel_plan *plan, const window_shape *shape, 
                                        : target->registers > 16 ? 8
                                                                 : 6),
             blocks = ir_divide_up(tiles, block);
-    bool shares_columns = blocks * size_high(shape->batch) < 4 * threads;
+    bool shares_columns = blocks * size_high(shape->batch) * shape->groups < 4 * threads;
     return (blocking){kind->outputs,
                       VECTORS,
                       height,
@@ -102,7 +102,7 @@ static void fit_target(kernel_plan *plan, const window_shape *shape, const kerne
     }
     const estimate *taken = &estimates[kernel_choose(plan, &choice)];
     const blocking *b = &taken->blocks;
-    const int64_t fields[] = {b->outputs, b->vectors, b->height, b->block, b->groups, b->weights_step, b->tiles_step};
+    const int64_t fields[] = {b->outputs, b->vectors, b->height, b->block, b->shares, b->weights_step, b->tiles_step};
     kernel_set_for(plan, target,
                    ir_ints_attribute(plan->context, "winograd", b->outputs ? IR_COUNT(fields) : 0, fields));
     plan->scratch_bytes = ir_max(plan->scratch_bytes, taken->scratch_bytes);
@@ -110,7 +110,7 @@ static void fit_target(kernel_plan *plan, const window_shape *shape, const kerne
 }
 
 void integer_winograd_fit(kernel_plan *plan, int64_t largest_sum) {
-    window_shape shape = window_shape_of(plan);
+    window_shape shape = window_one_group(window_shape_of(plan));
     for (int i = 0; suits(&shape) && i < plan->targets.count; i++) {
         const kernel_target *target = plan->targets.items[i];
         if (target->dot.widens && shape.channels.constant >= 2 * (int64_t)target->lanes)

@@ -29,6 +29,12 @@ window_shape window_shape_of(const kernel_plan *plan) {
     return shape;
 }
 
+window_shape window_one_group(window_shape shape) {
+    shape.channels = size_divide(shape.channels, size_of(shape.groups));
+    shape.filters = size_divide(shape.filters, size_of(shape.groups));
+    return shape;
+}
+
 void window_read(kernel_plan *plan, int dense_axes) {
     static const char *const names[] = {"outputs", "taps", "strides", "dilations", "pads_before", "pads_after"};
     window_shape shape = window_shape_of(plan);

@@ -251,9 +251,7 @@ static window_shape one_group(const kernel_plan *plan) {
     int64_t joined = ir_max(plan->options->lead->lanes / ir_max(widest, 1), 1);
     while (shape.groups % joined) joined--;
     shape.groups /= joined;
-    shape.channels = size_divide(shape.channels, size_of(shape.groups));
-    shape.filters = size_divide(shape.filters, size_of(shape.groups));
-    return shape;
+    return window_one_group(shape);
 }
 
 static void fit(kernel_plan *plan) {

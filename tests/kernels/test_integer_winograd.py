@@ -22,18 +22,18 @@ def extremes(shape, dtype, seed):
     "toolchain", [NATIVE.but(WITHOUT_VNNI), *(pytest.param(each, marks=pytest.mark.wide) for each in WIDE)], ids=str
 )
 def test_it_is_exact(toolchain, form):
-    text = """(uint8[2,36,h,9] a, int8[1,32,23,41] b, int8 b_zero) => (y, z) {
+    text = """(uint8[2,36,h,9] a, int8[1,32,23,41] b, int8 b_zero, uint8[1,108,9,10] c) => (y, z, grouped) {
+        grouped = ConvInteger<group=3, pads=[1,1,1,1]>(c, u, a_zero)
         y = ConvInteger<pads=[1,2,1,0]>(a, v, a_zero) z = ConvInteger<pads=[0,1,1,1]>(b, w, b_zero)
     }"""
-    model = graph(
-        text, a_zero=np.uint8(3), v=extremes([21, 36, 3, 3], np.int8, 1), w=extremes([5, 32, 3, 3], np.int8, 2)
-    )
+    shapes = {"u": [63, 36, 3, 3], "v": [21, 36, 3, 3], "w": [5, 32, 3, 3]}
+    model = graph(text, a_zero=np.uint8(3), **{name: extremes(shape, np.int8, name) for name, shape in shapes.items()})
     flags = ["--dim", "h=1..13", "--choose", f"algorithm={form}", *["--threads", "2"] * (toolchain != WASM)]
     program = build(model, *flags, toolchain=toolchain)
-    assert "short_dot" in program.generated.source
+    assert program.generated.source.count("The last tile stands in") >= 3
     for rows in (1, 6, 13):
         inputs = {"a": extremes([2, 36, rows, 9], np.uint8, rows), "b": extremes([1, 32, 23, 41], np.int8, rows)}
-        inputs["b_zero"] = np.asarray(rows - 7, np.int8)
+        inputs |= {"b_zero": np.asarray(rows - 7, np.int8), "c": extremes([1, 108, 9, 10], np.uint8, rows)}
         actual = program.run(inputs)
         for name, expected in reference(model, inputs).items():
             np.testing.assert_array_equal(actual[name], expected)

@@ -184,6 +184,16 @@ def quantised_run(g: Sketch, x: Value) -> Value:
     return numbers.left(Run(g, numbers).layers(numbers.entered(x), g.between(1, 5)))
 
 
+@motif("tiny", "image", share=0.5, largest=6_000)
+def quantised_groups(g: Sketch, x: Value) -> Value:
+    """Wide enough for Winograd's algorithm."""
+    numbers, groups = Bytes(g), g.between(2, 3)
+    y = numbers.input(x.shape[0], groups * g.pick(8, 16, 20, 32), *x.shape[2:])
+    shape = [groups * g.pick(5, 16, 19), y.shape[1] // groups, 3, 3]
+    g.output(x.then("Neg"))
+    return numbers.left(numbers.convolved(y, shape, group=groups, pads=[1] * 4))
+
+
 @motif("sequence", "edges", share=2.5)
 def quantised_products(g: Sketch, x: Value) -> Value:
     numbers = Bytes(g)
