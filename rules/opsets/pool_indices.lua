@@ -43,7 +43,9 @@ end
 -- For a few taps, which are slices of x. The choice among them is made in floats, so that it runs in vectors.
 local function by_slicing(x, y, w, column_major)
   local sizes, chosen, corner = sublist(x.dims, 3), nil, 0
-  local steps = map(sizes, function(_, i) return product(column_major and sublist(sizes, 1, i - 1) or sublist(sizes, i + 1)) end)
+  local steps = map(sizes, function(_, i)
+    return product(column_major and sublist(sizes, 1, i - 1) or sublist(sizes, i + 1))
+  end)
   for tap = product(w.kernel) - 1, 0, -1 do
     local place, offset = {}, 0
     for i, count in ipairs(w.kernel) do

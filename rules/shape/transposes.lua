@@ -131,7 +131,8 @@ rule "transpose_below_instance_norm" {
   when = function(m) return same(m.perm, join({ 0, m.x.rank - 1 }, range(1, m.x.rank - 1))) end,
   rewrite = function(m) return aotc.InstanceNormalization { m.x, epsilon = m.epsilon }:transpose(m.perm) end,
   examples = function()
-    return spatial_norm(input { 2, "n", 4, 5 }:transpose { 0, 3, 1, 2 }), spatial_norm(input { 2, 7, 3 }:transpose { 0, 2, 1 })
+    return spatial_norm(input { 2, "n", 4, 5 }:transpose { 0, 3, 1, 2 }),
+      spatial_norm(input { 2, 7, 3 }:transpose { 0, 2, 1 })
   end,
   misses = function()
     return spatial_norm(example()), spatial_norm(input { 2, 7, 3 }:transpose { 0, 2, 1 }, random { 7 })

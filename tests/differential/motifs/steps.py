@@ -48,8 +48,9 @@ def rounding(g: Sketch, x: Value) -> Value:
 @motif("tiny", "edges", share=0.5)
 def pool_with_indices(g: Sketch, x: Value) -> Value:
     y = computed(g, x)
-    attributes = window(g, y, (1, 2, 2, 3, 3, 4)) | {"storage_order": g.nearly(0, 1), "ceil_mode": g.nearly(0, 1)}
+    attributes = window(g, y, (1, 2, 2, 3, 3, 4))
     require(set(attributes["dilations"]) == {1})
+    attributes |= {"storage_order": g.nearly(0, 1), "ceil_mode": g.nearly(0, 1)}
     values, places = g.results(2, "MaxPool", y, **attributes)
     g.output(places)
     return epilogue(g, values)
