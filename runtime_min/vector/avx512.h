@@ -64,6 +64,16 @@ VEC_INLINE vec_mask vec_mask_first(ptrdiff_t n) {
     return (vec_mask)((1u << n) - 1);
 }
 
+/* gcc takes a masked load for a blend with a whole vector. Where it knows the mask and can drop the blend, it reads all
+   of that vector, which may lie past the end of a page. */
+VEC_INLINE vec_mask vec_mask_for_load(ptrdiff_t n) {
+    vec_mask mask = vec_mask_first(n);
+#if defined(__GNUC__) && !defined(__clang__) && !RT_EMULATE_AVX512
+    if (!(__builtin_constant_p(n) && n == VEC_LANES)) __asm__("" : "+k"(mask));
+#endif
+    return mask;
+}
+
 VEC_INLINE vec vec_load(const vec_element *p) {
     return _mm512_loadu_ps(p);
 }
@@ -78,7 +88,7 @@ VEC_INLINE vec vec_load_part(const vec_element *p, ptrdiff_t n) {
     memcpy(&v, p, (size_t)n * sizeof *p);
     return v;
 #else
-    return _mm512_maskz_loadu_ps(vec_mask_first(n), p);
+    return _mm512_maskz_loadu_ps(vec_mask_for_load(n), p);
 #endif
 }
 

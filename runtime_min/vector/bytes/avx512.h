@@ -77,7 +77,7 @@ VEC_INLINE vec_int vec_load_bytes(const void *p, ptrdiff_t n, int is_signed) {
     for (ptrdiff_t i = 0; i < n; i++) lanes[i] = is_signed ? ((const int8_t *)p)[i] : ((const uint8_t *)p)[i];
     return vec_int_load(lanes);
 #else
-    __m128i bytes = _mm_maskz_loadu_epi8((__mmask16)((1u << n) - 1), p);
+    __m128i bytes = _mm_maskz_loadu_epi8(vec_mask_for_load(n), p);
     return is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes);
 #endif
 }
