@@ -37,5 +37,5 @@ def test_an_adapted_layer_is_one_product(shape, base, product, shapes):
     text = f"""(float[{shape}] x) => (y) {{ {base}
         down = {product} (x, a)  up = {product} (down, b)  scaled = Mul(up, alpha)  y = Add(base, scaled) }}"""
     weights = dict(zip("wab", map(random_array, shapes)), bias=random_array([20]), alpha=2.0)
-    program = check(graph(text, **weights), "--report-rules")
+    program = check(graph(text, **weights), "--report-rules", "--choose", "algorithm=direct")
     assert "1  low_rank_adapter" in program.generated.stdout and len(program.generated.kernels) == 1
