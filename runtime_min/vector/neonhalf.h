@@ -84,7 +84,9 @@ VEC_INLINE vec vec_load_part(const vec_element *p, ptrdiff_t n) {
 VEC_INLINE void vec_store_few(vec_element *p, uint16x4_t four, ptrdiff_t n) {
     const uint64_t bits = vget_lane_u64(vreinterpret_u64_u16(four), 0);
     if (n >= 4) vst1_u16(p, four);
-    if (n > 0 && n < 4) memcpy(p, &bits, (size_t)n * sizeof *p);
+    if (n == 2 || n == 3) memcpy(p, &bits, 2 * sizeof *p);
+    if (n == 1) vst1_lane_u16(p, four, 0);
+    if (n == 3) vst1_lane_u16(p + 2, four, 2);
 }
 
 VEC_INLINE void vec_store_part(vec_element *p, vec v, ptrdiff_t n) {
