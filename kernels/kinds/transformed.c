@@ -8,6 +8,7 @@
 enum {
     BLOCK_STEP = 12 /* which the tiles' heights divide */,
     LEAST_OWN_BLOCK = 16,
+    LEAST_FAR_BLOCK = 20,
     LINE = KERNEL_ALIGNMENT / sizeof(float)
 };
 
@@ -32,13 +33,18 @@ void transformed_plan(kernel_plan *plan, const transformed_product *product, con
     kernel_set_int(plan, "groups", product->groups);
 }
 
+static bool has_far_weights(const kernel_plan *plan, const transformed_product *product) {
+    int64_t bytes = product->groups * product->positions * product->depth * product->columns * 4;
+    return bytes > 3 * plan->options->core->l2_bytes;
+}
+
 /* Among how many threads the columns of a block are shared. Each of those transforms all of its inputs, so that is only
- * done where blocks of their own would be too small. */
+ * done where blocks of their own would be too small. Such a block must also repay a pass over all of the weights. */
 static int64_t column_groups(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
     int64_t threads = kernel_threads(plan), groups = 1;
+    int64_t least = has_far_weights(plan, product) ? LEAST_FAR_BLOCK : LEAST_OWN_BLOCK;
     for (int64_t more = 2; more <= threads && product->columns >= more * 2 * KERNEL_PANEL; more++)
-        if (threads % more == 0 && size_high(tiles) * product->groups * groups < threads * LEAST_OWN_BLOCK)
-            groups = more;
+        if (threads % more == 0 && size_high(tiles) * product->groups * groups < threads * least) groups = more;
     return groups;
 }
 
@@ -61,11 +67,8 @@ static int64_t even_block(const kernel_plan *plan, const transformed_product *pr
 /* Weights that stay near can pass by a block that stays nearer. Larger ones should pass seldom. With a range, the last
  * block may be nearly all waste. */
 static int64_t wanted_block(const kernel_plan *plan, const transformed_product *product, ir_size tiles) {
-    const kernel_core *core = plan->options->core;
     int64_t tile_bytes = product->positions * product->depth * 4;
-    int64_t block = tile_bytes * product->columns * product->groups > 3 * core->l2_bytes
-                        ? 4 * BLOCK_STEP
-                        : 3 * core->l1_bytes / tile_bytes;
+    int64_t block = has_far_weights(plan, product) ? 4 * BLOCK_STEP : 3 * plan->options->core->l1_bytes / tile_bytes;
     return ir_min(ir_max(block / BLOCK_STEP, 1), size_is_constant(tiles) ? 8 : 2) * BLOCK_STEP;
 }
 
